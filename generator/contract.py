@@ -1,0 +1,221 @@
+"""The plain data that the generator's stages, its jobs and the web app exchange.
+
+Jobs run untrusted code, so whatever they return is decoded into these types, which validates it.
+"""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct, field
+
+Target = Literal["ascend950"]
+Executor = Literal["emulator"]
+Author = Literal["compiler"]
+Status = Literal["queued", "running", "waiting", "passed", "failed", "errored", "cancelled"]
+DesignPath = Literal["simple", "complex"]
+Family = Literal["elementwise", "reduction", "softmax", "normalization", "matmul", "gather", "other"]
+Paradigm = Literal[
+    "Elementwise", "Broadcast", "Reduction", "Contraction", "LayoutTransform", "IndexGather", "ScatterUpdate",
+    "NumericalStable", "FusedComposite",
+]  # fmt: skip
+Dtype = Literal["float64", "float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"]
+
+# The task itself is wrong, so no author could succeed.
+BadInputKind = Literal["syntax", "no_model", "bad_case", "model_error", "too_large"]
+FailureKind = Literal[
+    BadInputKind,
+    # Class A: the code, or a job's limits.
+    "unsupported", "timeout", "memory", "degradation", "candidate_error", "build", "crash", "out_of_bounds",
+    "misaligned", "capacity", "deadlock", "assertion", "wrong_output", "input_changed", "unwritten",
+    # Class B: the environment, or our own fault.
+    "environment", "not_modelled", "internal",
+    # Class D: the numbers.
+    "precision",
+]  # fmt: skip
+
+
+class Failure(Struct, frozen=True):
+    """Why a run or a case did not pass. `message` and `place` may quote submitted text; the rest cannot."""
+
+    failure_class: Literal["A", "B", "C", "D"] = field(name="class")
+    kind: FailureKind
+    message: str
+    case: str | None = None  # a CaseVerdict.name
+    place: str | None = None  # "model.py:12", "kernel/op_kernel/gelu_f16.asc:40" or "output 0 at [3, 127]"
+
+
+class FailureError(Exception):
+    """Raised wherever a typed failure is found; it crosses the sandbox intact."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+class Request(Struct, frozen=True):
+    """What was asked for. File names are relative to the run's `input/` folder."""
+
+    name: str
+    model_file: str
+    cases_file: str | None = None
+    target: Target = "ascend950"
+    executor: Executor = "emulator"
+    author: Author = "compiler"
+    use_knowledge: bool = True
+    full_size: bool = False
+
+
+class Profile(Struct, frozen=True):
+    """What kind of operator a task is, judged by what it computes."""
+
+    path: DesignPath
+    family: Family
+    paradigms: list[Paradigm]
+    operators: list[str]  # ATen names, such as "gelu"
+    dtypes: list[Dtype]
+
+
+class Schedule(Struct, frozen=True):
+    """How one kernel maps its loops to the chip."""
+
+    form: Literal["elementwise", "row", "column", "cube", "simt"]
+    tile: tuple[int, ...]  # elements per tile; (M, N, K) on the Cube; threads per core in SIMT
+    cores: int
+    stages: int  # buffering depth of the copies
+    streamed: bool = False  # the reduced axis passes through UB in pieces
+
+
+class OnChipBuffer(Struct, frozen=True):
+    name: str
+    memory: Literal["UB", "L1", "L0C"]
+    dtype: Dtype
+    elements: int
+    versions: int
+    bytes: int
+
+
+class KernelDesign(Struct, frozen=True):
+    name: str
+    dtype: Dtype
+    schedule: Schedule
+    buffers: list[OnChipBuffer]
+
+
+class Design(Struct, frozen=True):
+    """What an author delivered. `files` are relative to the task folder."""
+
+    variants: int
+    kernels: list[KernelDesign]
+    files: list[str]
+
+
+class CaseTiming(Struct, frozen=True):
+    """One call of the operator, summed over its kernels, at the size that ran."""
+
+    time_us: float
+    roofline_us: float
+    bottleneck: str
+    bytes_moved: int
+    operations: int
+
+
+class Precision(Struct, frozen=True):
+    """The judge's two statistics beside their limits, and the mean and maximum relative error."""
+
+    mean_error: float
+    mean_limit: float
+    max_error: float
+    max_limit: float
+    mere: float
+    mare: float
+
+
+class CaseVerdict(Struct, frozen=True):
+    name: str  # "7" for the task's seventh case, "7.2" for a size derived from it
+    inputs: str  # "x: float16[128, 128], dim=-1"
+    status: Literal["passed", "failed", "refused"]  # only a derived size can be refused without failing
+    reduced_to: str | None = None  # the inputs that ran, when the case was too large
+    kernels: list[str] = []
+    precision: Precision | None = None
+    timing: CaseTiming | None = None
+    failure: Failure | None = None
+
+
+class CaseCounts(Struct, frozen=True):
+    total: int = 0
+    passed: int = 0
+    reduced: int = 0
+
+
+class Timing(Struct, frozen=True):
+    method: Literal["model", "device"]
+    geomean_us: float
+    roofline_ratio: float
+
+
+class Cards(Struct, frozen=True):
+    used: list[str] = []
+    written: list[str] = []
+
+
+class Result(Struct, frozen=True):
+    """A run's public answer; fields that its phases have not reached keep their defaults."""
+
+    status: Status
+    target: Target
+    failure: Failure | None = None
+    path: DesignPath | None = None
+    executed_on: Executor | None = None
+    mode: Literal["eval"] = "eval"
+    cases: CaseCounts = CaseCounts()
+    unseen_sizes: CaseCounts = CaseCounts()
+    attempts: int = 0
+    timing: Timing | None = None
+    cards: Cards = Cards()
+
+
+class PhaseRecord(Struct, frozen=True):
+    number: int
+    name: str
+    status: Literal["running", "passed", "failed", "errored", "skipped"]
+    seconds: float = 0.0
+    summary: str = ""
+    files: list[str] = []  # relative to the task folder
+
+
+class CardNote(Struct, frozen=True):
+    """A card as preflight hands it to a run."""
+
+    id: str
+    title: str
+    status: str
+    trust: str
+    advice: str
+
+
+class Evidence(Struct, frozen=True):
+    """What a finished run can teach. Every field is typed or ours, so none carries submitted text."""
+
+    run_id: str
+    target: Target
+    executed_on: Executor | None
+    family: Family
+    paradigms: list[Paradigm]
+    dtypes: list[Dtype]
+    cases: CaseCounts
+    schedules: list[tuple[Dtype, Schedule]]
+    timing: Timing | None
+    failure_class: Literal["A", "B", "C", "D"] | None
+    failure_kind: FailureKind | None
+
+
+class Knowledge(Protocol):
+    def preflight(self, profile: Profile, target: Target) -> list[CardNote]:
+        """The few cards to read before designing this operator."""
+
+    def learn(self, evidence: Evidence) -> list[str]:
+        """Write or extend cards and return their ids. Learning from one run twice changes nothing."""
+
+
+class Recorder(Protocol):
+    def phase(self, record: PhaseRecord) -> None:
+        """Called when a phase starts, when it has progress to report and when it ends."""
