@@ -1,0 +1,1 @@
+"""Who may use the server: sign-in, API tokens and the first administrator."""
