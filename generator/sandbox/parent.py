@@ -1,0 +1,62 @@
+"""The fork parent: it pays for the imports once, then forks a warden for each job until its owner hangs up."""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import tempfile
+import traceback
+import warnings
+from functools import partial
+
+import psutil
+
+from generator.sandbox import confinement_problem, system
+
+# Only to save each job the time: a module that fails here fails again, and is reported, in the job that needs it.
+PRELOADED = ("tilelang.ascend.language", "generator.workflow.jobs", "generator.judge.jobs")
+
+
+def main(control_descriptor: int) -> None:
+    _preload()
+    from generator.sandbox import warden
+
+    if psutil.Process().num_threads() != 1:
+        raise RuntimeError("An import started a thread, so this process cannot be forked safely.")
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the wardens
+    control = socket.socket(fileno=control_descriptor)
+
+    def become_warden(connection: int, log: int) -> None:
+        control.close()
+        warden.serve(connection, log)
+
+    while descriptors := socket.recv_fds(control, 1, 2)[1]:
+        warden.fork(partial(become_warden, *descriptors))
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _preload() -> None:
+    gc.disable()  # imports make little garbage, and looking for it takes a fifth of their time
+    with tempfile.TemporaryDirectory(prefix="opwright-") as home, warnings.catch_warnings(action="ignore"):
+        os.environ.update(HOME=home, TORCHINDUCTOR_CACHE_DIR=home)  # both libraries make cache folders on import
+        _trace_once()
+        for module in PRELOADED:
+            try:
+                importlib.import_module(module)
+            except Exception:
+                traceback.print_exc()
+    confinement_problem()
+    system.readable_paths()
+    gc.freeze()  # or each job's first collection would copy every page that it shares with this process
+    gc.enable()
+
+
+def _trace_once() -> None:
+    """torch.export and meta tensors load 1,200 more modules on first use."""
+    import torch
+
+    torch.export.export(
+        torch.nn.Softmax(-1), (torch.empty(2, 3, device="meta"),), dynamic_shapes=[{0: torch.export.Dim.AUTO}]
+    )
