@@ -1,0 +1,169 @@
+"""Reads a case file: JSON Lines, with one `{"inputs": [...]}` for each call of the model."""
+
+import inspect
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import torch
+
+from generator.contract import FailureError
+from generator.tasks.errors import bad_task
+from generator.tasks.recipes import Recipe, Tape
+
+MAX_CASES = 1000
+MAX_FILE_BYTES = 8 * 2**20
+SPELLINGS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
+BLANK = re.compile(r"\s*")
+
+Shape = list[Annotated[int, msgspec.Meta(ge=0)]]
+
+
+class Item(msgspec.Struct):
+    """One argument. Fields that only other tools read are ignored."""
+
+    type: Literal["tensor", "tensor_list", "attr", "scalar"]
+    name: str = ""
+    dtype: str | None = None
+    shape: Shape | None | msgspec.UnsetType = msgspec.UNSET
+    shapes: list[Shape] | None = None
+    value: Any = msgspec.UNSET
+    range: tuple[int | float, int | float] | None = None
+    range_values: Any = None
+    dim: int | None = None
+
+
+class Line(msgspec.Struct):
+    inputs: list[Item]
+
+
+def read_cases(path: Path, forward: inspect.Signature) -> list[list[Any]]:
+    """The positional arguments of each case, with recipes for tensors."""
+    cases: list[list[Any]] = []
+    for line, document in _documents(path):
+        if len(cases) == MAX_CASES:
+            raise bad_task("too_large", f"{path.name} has more than the limit of {MAX_CASES:,} cases.", path.name)
+        try:
+            cases.append(_arguments(msgspec.convert(document, Line).inputs, forward))
+        except (ValueError, TypeError, RuntimeError, OverflowError, msgspec.ValidationError) as error:
+            raise _bad_line(path, line, str(error).splitlines()[0]) from error
+    if not cases:
+        raise bad_task("bad_case", f"{path.name} holds no cases.", path.name)
+    return cases
+
+
+def _bad_line(path: Path, line: int, reason: str) -> FailureError:
+    return bad_task("bad_case", f"{path.name}, line {line}: {reason}", f"{path.name}:{line}")
+
+
+def _documents(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each case with the line on which it starts. One may span lines, and an array may hold several."""
+    text, position, line = _text(path), 0, 1
+    while (start := BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", position, start)
+        try:
+            document, position = json.JSONDecoder().raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            # A line that was cut short is only noticed on the next one.
+            cut_short = text[start:].partition("\n")[0].strip() not in ("{", "[")
+            raise _bad_line(path, line if cut_short else error.lineno, f"not valid JSON ({error.msg})") from error
+        except (RecursionError, ValueError) as error:
+            raise _bad_line(path, line, f"not usable JSON ({error})") from error
+        yield from ((line, case) for case in (document if isinstance(document, list) else [document]))
+        line += text.count("\n", start, position)
+
+
+def _text(path: Path) -> str:
+    if not path.is_file():
+        raise bad_task("bad_case", f"The case file {path.name} does not exist.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise bad_task("too_large", f"{path.name} is over the limit of {MAX_FILE_BYTES >> 20} MiB.", path.name)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise bad_task("bad_case", f"{path.name} is not UTF-8 text; save it as UTF-8.", path.name) from error
+
+
+def _arguments(items: list[Item], forward: inspect.Signature) -> list[Any]:
+    """Match items to parameters by name if every name is known, and otherwise by position."""
+    named = {item.name: _value(item) for item in items}
+    if len(named) < len(items) or not named.keys() <= forward.parameters.keys():
+        values = [_value(item) for item in items]
+        forward.bind(*values)
+        return values
+    if "dim" in forward.parameters:
+        named = {"dim": item.dim for item in items if item.type == "tensor_list" and item.dim is not None} | named
+    bound = forward.bind(**named)
+    if keyword_only := [name for name in named if forward.parameters[name].kind is inspect.Parameter.KEYWORD_ONLY]:
+        raise ValueError(f"forward takes {keyword_only[0]!r} only by keyword, and cases are passed by position")
+    bound.apply_defaults()
+    return list(bound.args)
+
+
+def _value(item: Item) -> Any:
+    if item.type == "tensor_list":
+        if item.shapes is None:
+            raise ValueError(f"the tensor list {item.name!r} has no `shapes`")
+        return [_tensor(item, shape) for shape in item.shapes]
+    if item.type != "tensor":
+        return _attribute(item)
+    if item.shape is msgspec.UNSET:
+        raise ValueError(f"the tensor {item.name!r} has no `shape`; write null for an absent input")
+    return None if item.shape is None else _tensor(item, item.shape)
+
+
+def _attribute(item: Item) -> Any:
+    value = item.value
+    if value is msgspec.UNSET:
+        if item.type != "scalar" or not (bounds := _bounds(item)):
+            raise ValueError(f"{item.name!r} has no `value`")
+        value = sum(bounds) / 2 if _dtype(item.dtype).is_floating_point else int(sum(bounds) // 2)
+    if value is None:
+        return None
+    if item.dtype == "dtype":
+        return _dtype(value)
+    if item.dtype == "tuple" and isinstance(value, list):
+        return tuple(value)
+    wanted = {"int": int, "float": float, "bool": bool}.get(item.dtype or "")
+    if wanted is None or isinstance(value, list):
+        return value
+    try:
+        return msgspec.convert(value, wanted, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{item.name!r} is declared {item.dtype}, but its value is {value!r}") from error
+
+
+def _bounds(item: Item) -> tuple[Any, Any] | None:
+    """`range_values` also has forms that name a distribution; only a plain pair is a range."""
+    match item.range or item.range_values:
+        case [int() | float() as low, int() | float() as high]:
+            if low > high:
+                raise ValueError(f"the range of {item.name!r} starts at {low}, above its end, {high}")
+            return low, high
+    return None
+
+
+def _dtype(name: object) -> torch.dtype:
+    spelling = str(name).strip().lower().removeprefix("torch.")
+    dtype = vars(torch).get(SPELLINGS.get(spelling, spelling))
+    if not isinstance(dtype, torch.dtype):
+        raise ValueError(f"unknown dtype {name!r}")
+    return dtype
+
+
+def _tensor(item: Item, shape: list[int]) -> Recipe:
+    dtype, bounds, tape = _dtype(item.dtype), _bounds(item), Tape()
+    literal = item.value not in (msgspec.UNSET, None)
+    with tape.recording():
+        if literal:
+            given = torch.tensor(item.value, dtype=dtype)
+            tensor = given.reshape(shape) if given.dim() else given.expand(shape)
+        elif dtype.is_floating_point or dtype.is_complex:
+            tensor = torch.empty(shape, dtype=dtype).uniform_(*bounds) if bounds else torch.randn(shape, dtype=dtype)
+        else:
+            low, high = bounds or (0, 1 if dtype is torch.bool else 100)
+            tensor = torch.randint(int(low), int(high) + 1, shape, dtype=dtype)
+    return Recipe(tape, tensor, tuple(shape), any_index=not (bounds or literal))
