@@ -1,0 +1,98 @@
+"""A lowered kernel and what running it reports, as plain data that needs neither torch nor TileLang."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+from generator.contract import Failure, FailureError, FailureKind
+
+# Names reach file names, shell scripts and Markdown, so decoding refuses anything but a C identifier.
+IDENTIFIER = r"\A[A-Za-z_][A-Za-z0-9_]{0,127}\Z"
+Identifier = Annotated[str, Meta(pattern=IDENTIFIER)]
+Memory = Literal["UB", "L1", "L0A", "L0B", "L0C"]
+Route = Literal[
+    "gm_to_ub", "ub_to_gm", "ub_to_l1", "gm_to_l1", "l1_fill", "l1_to_l0", "l0c_to_gm", "l0c_to_ub",
+    "cube_8bit", "cube_16bit", "cube_hf32", "cube_float32", "simd_compute", "simd_load", "simd_store",
+    "simt_gm", "simt_ub", "scalar_gm",
+]  # fmt: skip
+
+
+class Parameter(Struct, frozen=True):
+    name: Identifier
+    dtype: Identifier  # TileLang's name for it, which is torch's too: "float16", "int64"
+    is_buffer: bool
+    written: bool = False  # TileLang found a store to it; the emulator refuses stores to the other buffers
+
+
+class Allocation(Struct, frozen=True):
+    """The part of an on-chip memory that a kernel reserves. TileLang merges a memory's buffers into one."""
+
+    memory: Memory
+    buffers: tuple[Identifier, ...]
+    bytes: Annotated[int, Meta(ge=0, lt=2**63)]
+
+
+class Kernel(Struct, frozen=True):
+    name: Identifier  # the prim_func's
+    source: str  # formatted Ascend C, ending in TileLang's C launcher
+    parameters: tuple[Parameter, ...]  # the launcher's: the prim_func's own, then its T.dynamic sizes
+    allocations: tuple[Allocation, ...] = ()
+
+
+class Buffer(NamedTuple):
+    address: int
+    bytes: int
+
+
+Argument = Buffer | int | float
+
+
+class Finding(Struct, frozen=True):
+    kind: FailureKind
+    message: str
+    line: int | None = None  # in Kernel.source
+    core: str | None = None  # "AIV 1 of block 3"
+    buffer: str | None = None  # an argument's name, or an on-chip memory's
+
+    def failure(self, kernel: Kernel, case: str | None = None) -> Failure:
+        """The finding as a run's failure, placed in the delivered file."""
+        ours = self.kind in ("environment", "not_modelled", "internal")
+        place = source_path(kernel.name) + (f":{self.line}" if self.line else "")
+        message = f"{self.message} (on {self.core})" if self.core else self.message
+        return Failure("B" if ours else "A", self.kind, message, case, place)
+
+
+class Work(Struct, frozen=True, array_like=True):
+    """What one core issued on one route: `amount` is bytes, Cube operations or SIMD issue slots."""
+
+    route: Route
+    instructions: int
+    amount: int
+
+
+class Core(Struct, frozen=True, array_like=True):
+    block: int
+    unit: Literal["AIC", "AIV 0", "AIV 1"]
+    work: list[Work]
+
+
+class Grid(Struct, frozen=True):
+    """One launch on the device. A prim_func makes one for each T.Kernel in it."""
+
+    blocks: int
+    cores: list[Core]
+
+
+class Report(Struct, frozen=True):
+    findings: list[Finding]  # a launch stops at its first
+    grids: list[Grid]
+
+    def check(self, kernel: Kernel) -> None:
+        if self.findings:
+            raise FailureError(self.findings[0].failure(kernel))
+
+
+def source_path(name: str) -> str:
+    """Where a kernel's source is delivered, relative to the task folder."""
+    return str(PurePosixPath("kernel", "op_kernel", f"{name}.asc"))
