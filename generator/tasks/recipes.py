@@ -13,7 +13,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten = torch.ops.aten
 UNINITIALISED = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty}
-HALVES = (torch.float16, torch.bfloat16)
 
 Arguments = dict[str, Any]
 Edit = Callable[[Any, Arguments], Arguments]
@@ -136,8 +135,6 @@ class _ValueRequests(TorchFunctionMode):
 
 def _on_cpu(operator: Any, arguments: Arguments) -> Any:
     arguments = arguments | {name: None for name in ("generator", "device", "pin_memory") if name in arguments}
-    if operator is aten.randn.default and arguments.get("dtype") in HALVES:  # Several times faster in float32.
-        return call_by_name(operator, arguments | {"dtype": torch.float32}).to(arguments["dtype"])
     result = call_by_name(operator, arguments)
     return result.zero_() if operator.overloadpacket in UNINITIALISED else result
 

@@ -1,0 +1,141 @@
+"""Runs a case without data and notes what the model does: its operators, their cost and what indexes what."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from generator.contract import FailureError
+from generator.tasks.case import Case
+from generator.tasks.errors import blamed_on
+from generator.tasks.recipes import Arguments, Recipe, by_name, on_meta, storage_id, tensors_in
+from generator.tasks.task import Task
+from generator.tasks.weights import weights_of
+
+MATRIX_PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot"}
+CHEAP_ELEMENTS = 2**22
+
+
+@dataclass(frozen=True)
+class Call:
+    operator: Any
+    arguments: Arguments
+    results: list[torch.Tensor]
+
+    @property
+    def name(self) -> str:
+        """Such as "softmax" for `aten._softmax`, and "add" for `aten.add_`."""
+        return self.operator.overloadpacket.__name__.strip("_")
+
+    @property
+    def operands(self) -> list[torch.Tensor]:
+        return tensors_in(self.arguments)
+
+    @property
+    def operations(self) -> int:
+        if self.operator.is_view or not self.results:
+            return 0
+        if self.name in MATRIX_PRODUCTS:
+            return 2 * self.results[0].numel() * self.operands[-2].shape[-1]
+        if self.name == "convolution":
+            places = self.operands[0] if self.arguments["transposed"] else self.results[0]
+            return 2 * places.numel() * self.arguments["weight"].shape[1:].numel()
+        return max(tensor.numel() for tensor in self.operands + self.results)
+
+    def indexed(self) -> Iterator[tuple[torch.Tensor, int]]:
+        """Each tensor that serves as an index, with the length of the axis that it points into."""
+        match self.arguments:
+            case {"self": source, "dim": int(dim), "index": torch.Tensor() as index}:
+                yield index, source.shape[dim] if source.dim() else 1
+            case {"self": source, "indices": list(indices)}:
+                yield from ((i, n) for i, n in zip(indices, source.shape, strict=False) if i is not None)
+            case {"weight": table, "indices": index} if self.name == "embedding":
+                yield index, table.shape[0]
+            case {"indices": index, "num_weights": rows}:
+                yield index, rows
+            case {"self": scores, "target": index} if self.name.startswith("nll_loss"):
+                yield index, scores.shape[min(1, scores.dim() - 1)]
+
+
+@dataclass
+class Observation:
+    inputs: list[torch.Tensor]
+    weights: list[torch.Tensor]
+    calls: list[Call] = field(default_factory=list)
+    outputs: list[torch.Tensor] | None = None  # None if the model needs data to go on
+
+    @property
+    def elements(self) -> int:
+        """Of the largest tensor, be it an input, a weight, an intermediate or an output."""
+        made = [result for call in self.calls if not call.operator.is_view for result in call.results]
+        return max((tensor.numel() for tensor in self.inputs + self.weights + made), default=0)
+
+    @property
+    def operations(self) -> int:
+        return sum(call.operations for call in self.calls)
+
+    def extents(self) -> dict[int, int]:
+        """For each input that the model indexes with, the length of the shortest axis that it points into."""
+        origin = {storage_id(x): n for n, x in enumerate(self.inputs) if x.dtype in (torch.int32, torch.int64)}
+        extents: dict[int, int] = {}
+        for call in self.calls:
+            if call.name in ("to_copy", "clone") and storage_id(call.operands[0]) in origin:
+                origin[storage_id(call.results[0])] = origin[storage_id(call.operands[0])]
+            for index, extent in call.indexed():
+                if (number := origin.get(storage_id(index))) is not None:
+                    extents[number] = min(extent, extents.get(number, extent))
+        return extents
+
+
+class _Watch(TorchDispatchMode):
+    def __init__(self, calls: list[Call]) -> None:
+        super().__init__()
+        self.calls = calls
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        # Noted before it runs, so that an operator that needs data is still seen.
+        self.calls.append(call := Call(func, by_name(func, args, kwargs or {}), []))
+        needs_data = torch.Tag.data_dependent_output in func.tags and not any(x.is_meta for x in call.operands)
+        constant = not call.operands or func is torch.ops.aten.lift_fresh.default
+        keep_real = needs_data or (constant and "size" not in call.arguments)
+        result = func(*args, **(kwargs or {})) if keep_real else on_meta(func, args, kwargs or {})
+        call.results.extend(tensors_in(result))
+        return result
+
+
+def observe(task: Task, case: Case) -> Observation:
+    """Raises FailureError if the model rejects the case."""
+    model, args = task.example(case)
+    seen = Observation(tensors_in(args), list(weights_of(model).values()))
+    with blamed_on(task.folder, case.name), torch.no_grad():
+        try:
+            with _Watch(seen.calls):
+                seen.outputs = tensors_in(model(*args))
+        except Exception as error:
+            if not isinstance(error, NotImplementedError) and "meta" not in str(error).lower():
+                raise
+    return seen
+
+
+def observe_own_case(task: Task, case: Case) -> Observation:
+    """Like `observe`, but a small case that the model rejects is run for real, for PyTorch's usual message."""
+    try:
+        return observe(task, case)
+    except FailureError:
+        model, args = task.example(case)
+        if Observation(tensors_in(args), list(weights_of(model).values())).elements <= CHEAP_ELEMENTS:
+            with blamed_on(task.folder, case.name), torch.no_grad():
+                task.model(case, seed=0)(*tree_map_only(Recipe, lambda recipe: recipe.draw(seed=0), case.args))
+        raise
+
+
+def observe_if_valid(task: Task, case: Case) -> Observation | None:
+    """None if the model rejects these sizes, or if only data could tell."""
+    try:
+        seen = observe(task, case)
+    except FailureError:
+        return None
+    return None if seen.outputs is None else seen

@@ -1,0 +1,106 @@
+"""Proposes other sizes for a case: smaller ones for a case too large to emulate, and ones that no author saw."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import count
+
+from generator.tasks.axes import Axes, Lengths
+from generator.tasks.observation import Observation
+
+# Far below the size at which a case is reduced, yet several tiles for each of 64 cores.
+REDUCED_ELEMENTS = 2**23
+REDUCED_OPERATIONS = 2**33
+# An axis that is summed away gives the cores no tiles, so it is shortened first, down to this.
+SUMMED_LENGTH = 512
+FAVOURS = (4, 16, 64, 256, 1024, 2**40)
+
+LONG = 40_009
+ODD_ELEMENTS = 2**16
+PROBE_ELEMENTS = 2**21
+PROBE_OPERATIONS = 2**30
+
+
+def reductions(axes: Axes) -> list[Lengths]:
+    """The best balanced comes first. The others keep one axis ever longer, as a schedule may depend on it."""
+    favoured = [(0, 1), *((index, favour) for favour in FAVOURS for index in range(len(axes.axes)))]
+    proposals = (_shrunk(axes, *choice) for choice in favoured) if axes.axes else ()
+    return [lengths for lengths in dict.fromkeys(proposals) if lengths != axes.lengths]
+
+
+def _shrunk(axes: Axes, favoured: int, favour: int) -> Lengths:
+    lengths = axes.lengths
+    summed = [index for index in range(len(lengths)) if _is_summed(axes, index) and (index != favoured or favour == 1)]
+
+    def priority(index: int) -> tuple[bool, float]:
+        length = lengths[index]
+        return index in summed and length > SUMMED_LENGTH, length / favour if index == favoured else length
+
+    while not _within(axes.observe(lengths), REDUCED_ELEMENTS, REDUCED_OPERATIONS):
+        order = sorted((i for i in range(len(lengths)) if lengths[i] > 3), key=priority, reverse=True)
+        trials = (axes.changed(lengths, index, _halved(lengths[index])) for index in order)
+        if not (shorter := next((trial for trial in trials if trial != lengths and axes.observe(trial)), None)):
+            break
+        lengths = shorter
+    return lengths
+
+
+def _is_summed(axes: Axes, index: int) -> bool:
+    before = axes.observe(axes.lengths)
+    after = axes.observe(axes.changed(axes.lengths, index, axes.lengths[index] + 1))
+    assert before
+    return after is not None and [x.shape for x in before.outputs or ()] == [x.shape for x in after.outputs or ()]
+
+
+def _halved(length: int) -> int:
+    """About half, with the same remainder against the tile widths that still fit, so that a tail stays one."""
+    width = min(256, 1 << (length // 4).bit_length() - 1)
+    return length // 2 // width * width + length % width
+
+
+def _within(seen: Observation | None, elements: int, operations: int) -> bool:
+    return seen is not None and seen.elements <= elements and seen.operations <= operations
+
+
+def unseen(axes: Axes) -> Iterator[tuple[str, Lengths]]:
+    """Small probes, each with its purpose: lengths that divide nothing, and 1, 0 and a long one on each axis."""
+    if not axes.axes:
+        return
+    odd = axes.approach(_primes_from(round(ODD_ELEMENTS ** (1 / _rank(axes)) * 0.8), len(axes.axes)))
+    short = axes.approach([2 + (index >= len(axes.axes) // 2) for index in range(len(axes.axes))])
+    ones = tuple(axis.nearest(1) for axis in axes.axes)
+    probes = [("odd", odd), ("ones", ones)]
+    for index, axis in enumerate(axes.axes):
+        slot = min(axis.slots)
+        probes += [
+            (f"one {slot}", axes.changed(odd, index, 1)),
+            (f"zero {slot}", axes.changed(short, index, 0)),
+            (f"long {slot}", _stretched(axes, short, index)),
+            ("spare", _stretched(axes, ones, index)),
+        ]
+    taken = {axes.lengths}
+    for purpose, lengths in probes:
+        if lengths not in taken and _within(axes.observe(lengths), PROBE_ELEMENTS, PROBE_OPERATIONS):
+            taken.add(lengths)
+            yield purpose, lengths
+
+
+def _rank(axes: Axes) -> int:
+    """The most dimensions that move in any one input."""
+    slots = axes.case.slots
+    moving = (slots[slot] for axis in axes.axes for slot in axis.slots)
+    inputs = Counter(slot.tensor for slot in moving if slot.tensor is not None and not slot.in_constructor)
+    return max([*inputs.values(), min(2, len(axes.axes))])
+
+
+def _primes_from(start: int, how_many: int) -> list[int]:
+    primes = (n for n in count(max(start, 3)) if all(n % divisor for divisor in range(2, int(n**0.5) + 1)))
+    return [next(primes) for _ in range(how_many)]
+
+
+def _stretched(axes: Axes, lengths: Lengths, index: int) -> Lengths:
+    """With one axis as long as a probe can afford; that is less if it spans two dimensions of one tensor."""
+    for length in (LONG, 4099, 521):
+        trial = axes.changed(lengths, index, length)
+        if _within(axes.observe(trial), PROBE_ELEMENTS, PROBE_OPERATIONS):
+            break
+    return trial
