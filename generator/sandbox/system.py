@@ -41,9 +41,9 @@ def site_folders() -> list[str]:
 @cache
 def readable_paths() -> list[Path]:
     toolchains = [folder.parent for folder in _compiler_folders()]
-    prefixes = ["/", "/usr", "/usr/local", sys.prefix, sys.base_prefix, *toolchains]
+    prefixes = ["/", "/usr", "/usr/local", sys.prefix, sys.base_prefix, *map(str, toolchains)]
     paths = [Path(prefix, name) for prefix in prefixes for name in UNDER_A_PREFIX]
-    paths += map(Path, [PACKAGE, sysconfig.get_path("stdlib"), *site_folders(), *SYSTEM_FILES])
+    paths += map(Path, [str(PACKAGE), sysconfig.get_path("stdlib"), *site_folders(), *SYSTEM_FILES])
     return sorted({path.resolve() for path in paths if os.access(path, os.F_OK)})
 
 

@@ -79,14 +79,14 @@ class Warden:
         return wire.encode(breach or self._crash(exit_code))
 
     def _wait(self) -> Reply | None:
-        exited = os.pidfd_open(self.pid)
+        exited, owner = os.pidfd_open(self.pid), self.owner.fileno()
         next_check = time.monotonic() + POLL_SECONDS
         while True:
-            ready, _, _ = select.select([exited, self.owner, *self.pipes], [], [], POLL_SECONDS)
-            if exited in ready or self.owner in ready:  # the owner hangs up to cancel, and by dying
+            ready, _, _ = select.select([exited, owner, *(pipe.reader for pipe in self.pipes)], [], [], POLL_SECONDS)
+            if exited in ready or owner in ready:  # the owner hangs up to cancel, and by dying
                 return None
             for pipe in self.pipes:
-                if pipe in ready:
+                if pipe.reader in ready:
                     pipe.pump()
             if time.monotonic() >= next_check:
                 if breach := self._breach():

@@ -1,0 +1,34 @@
+"""Takes a run through phases 0 to 7. Nothing imported from here loads torch, TileLang or a submitted file.
+
+request = stage_task(task, cases, folder)    # or fill folder/input yourself
+start(folder, request)
+with LandlockSandbox() as sandbox:
+    outcome = run_all(Context(run_id, folder, sandbox, knowledge, recorder))
+"""
+
+from generator.sandbox import LandlockSandbox, Sandbox, confinement_problem, remove_tree
+from generator.workflow.context import Context
+from generator.workflow.folder import RunFolder, files_under, read_state, result, start
+from generator.workflow.phases import PHASES
+from generator.workflow.runner import run_all, run_phase
+from generator.workflow.staging import stage_task
+from generator.workflow.state import State, exit_code
+
+__all__ = [
+    "PHASES",
+    "Context",
+    "LandlockSandbox",
+    "RunFolder",
+    "Sandbox",
+    "State",
+    "confinement_problem",
+    "exit_code",
+    "files_under",
+    "read_state",
+    "remove_tree",
+    "result",
+    "run_all",
+    "run_phase",
+    "stage_task",
+    "start",
+]

@@ -1,0 +1,58 @@
+"""What a run is handed from outside, and what each of its phases works with."""
+
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from generator.contract import Knowledge, PhaseRecord, Recorder
+from generator.sandbox import Job, Sandbox
+from generator.sandbox.job import T
+from generator.workflow.folder import RunFolder
+from generator.workflow.state import JobTime, State
+
+
+@dataclass(frozen=True)
+class Context:
+    run_id: str
+    folder: Path
+    sandbox: Sandbox
+    knowledge: Knowledge | None = None
+    recorder: Recorder | None = None
+    cache: Path | None = None  # builds that runs share; without it, each run starts cold
+    cancel: threading.Event = field(default_factory=threading.Event)  # set it to kill the run's jobs and end it
+
+
+class Step:
+    """One phase while it runs. It is also that phase's Sandbox: its jobs log here, are timed and can be cancelled."""
+
+    def __init__(self, number: int, name: str, context: Context, state: State) -> None:
+        self.number, self.name, self.context, self.state = number, name, context, state
+        self.folder = RunFolder(context.folder.absolute())
+        self.scratch = self.folder.scratch / str(number)
+        self.parallelism = context.sandbox.parallelism
+        self._started = time.monotonic()
+        self._lock = threading.Lock()
+
+    @property
+    def seconds(self) -> float:
+        return round(time.monotonic() - self._started, 3)
+
+    def log(self, text: str) -> None:
+        with self.folder.log(self.number).open("a", encoding="utf-8", errors="replace") as log:
+            log.write(text + "\n")
+
+    def progress(self, summary: str) -> None:
+        if self.context.recorder:
+            self.context.recorder.phase(PhaseRecord(self.number, self.name, "running", self.seconds, summary))
+
+    def run(self, job: Job, returns: type[T]) -> T:
+        started = time.monotonic()
+        try:
+            job = replace(job, log=self.folder.log(self.number), cancel=self.context.cancel)
+            return self.context.sandbox.run(job, returns)
+        finally:
+            with self._lock:
+                spent = self.state.job_times.setdefault(job.function, JobTime())
+                spent.jobs += 1
+                spent.seconds = round(spent.seconds + time.monotonic() - started, 3)

@@ -1,0 +1,1 @@
+"""The files that describe a run, each rendered from its state alone."""

@@ -1,0 +1,72 @@
+"""The task folder's README.md: how the run went, what is here and how to use it."""
+
+import math
+import re
+from pathlib import Path
+
+from generator.workflow import wording
+from generator.workflow.documents.markdown import code, document, fenced, table
+from generator.workflow.project import GIVEN_CASES
+from generator.workflow.state import State
+
+CONTENTS = {
+    "model.py": "The PyTorch model, as submitted",
+    GIVEN_CASES: "The cases that were given with it",
+    "model_new_tilelang.py": "`ModelNew`, which launches the kernels",
+    "design": "The kernels in TileLang, and how they were designed",
+    "docs": "The design, the plan, a walkthrough and the review",
+    "kernel": "The kernels in Ascend C, with launchers and a build script; needs no TileLang",
+    "verdicts.json": "The verdict on each case",
+    "performance.json": "Estimated times",
+    "trace.md": "What happened in each phase, with any errors",
+}
+USAGE = """\
+## Using it
+
+`ModelNew` takes `Model`'s arguments and loads its `state_dict`. It is for inference, and raises an error for inputs
+that it does not cover. Save this as `try_it.py` in this folder:
+
+{example}
+
+On an NPU host with TileLang and `torch_npu`, run `python try_it.py`. Anywhere else, run `opwright emulate try_it.py`.
+To generate the operator again, run `opwright generate .` here."""
+EXAMPLE = """\
+import torch
+
+from model import Model
+from model_new_tilelang import ModelNew
+
+reference = Model{constructor}.eval()
+operator = ModelNew{constructor}.eval()
+operator.load_state_dict(reference.state_dict())
+
+inputs = dict({inputs}).values()
+with torch.no_grad():
+    expected = reference(*inputs)
+    actual = operator.to("npu")(*[x.to("npu") if torch.is_tensor(x) else x for x in inputs])
+print(expected, actual, sep="\\n")"""
+
+
+def render(state: State, task: Path) -> str:
+    rows = [[code(name), meaning] for name, meaning in CONTENTS.items() if (task / name).exists()]
+    return document(
+        [
+            f"# {code(state.request.name)} for {state.request.target}",
+            wording.verdict(state.final_result()),
+            table(["Here", "What it is"], rows),
+            USAGE.format(example=fenced(_example(state), "python")) if state.outcome == "passed" else "",
+        ]
+    )
+
+
+def _example(state: State) -> str:
+    """The lightest case that passed, turned from "x: float16[8, 4], dim=-1; Model(4)" into Python."""
+    verdict = min(state.verdicts, key=lambda verdict: verdict.timing.bytes_moved if verdict.timing else math.inf)
+    described = re.sub(r"\b(b?float\d+|u?int\d+|bool)(\[[\d, ]*\])", _tensor, verdict.reduced_to or verdict.inputs)
+    inputs, _, constructor = re.sub(r"\b(\w+): ", r"\1=", described).partition("; Model")
+    return EXAMPLE.format(constructor=constructor or "()", inputs=inputs)
+
+
+def _tensor(match: re.Match[str]) -> str:
+    dtype, shape = match.groups()
+    return f"torch.{'rand' if 'float' in dtype else 'zeros'}({shape}, dtype=torch.{dtype})"  # 0 is a valid index

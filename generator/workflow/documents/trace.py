@@ -1,0 +1,187 @@
+"""trace.md: the facts of a run under upstream's headings, each in English beside the Chinese."""
+
+from collections.abc import Iterator
+
+from generator.contract import CaseVerdict, Failure, KernelDesign, Result
+from generator.workflow import wording
+from generator.workflow.documents.markdown import bullets, code, document, fenced, table
+from generator.workflow.documents.tables import ABSENT, case_table
+from generator.workflow.state import State, counts
+
+TITLE = "# Trace: "
+RESULT = "Result (结果)"
+OUTCOMES = {"passed": "pass (通过)", "failed": "fail (失败)", "errored": "error (失败)", "skipped": "skipped (跳过)"}
+SELECT, DESIGN, GENERATE, PROFILE, VERIFY = range(2, 7)
+QUOTED_FAILURES = 10
+
+
+def render(state: State) -> str:
+    result = state.final_result()
+    sections = [
+        (TITLE + code(state.request.name), _overview(state, result)),
+        ("## Knowledge (知识库)", _knowledge(state)),
+        ("## Stage 0: Case reduction (阶段零: Case 精简)", _selection(state)),
+        (
+            "## Stage 0.5: Design document, simple path only (阶段〇.五: 设计文档 (仅简单算子路径))",
+            _design(state, "simple"),
+        ),
+        ("## Stage 1: TileLang, complex path only (阶段一: TileLang (仅复杂算子路径))", _design(state, "complex")),
+        ("## Stage 2: Ascend C (阶段二: AscendC)", _generation(state)),
+        ("## Stage 3: Profiling (阶段三: 性能分析)", _profiling(state, result)),
+        ("## Stage 4: Full verification (阶段四: 全量用例验证)", _verification(state, result)),
+        ("## Summary table (汇总表报告)", _summary(state, result)),
+        ("## Evaluation output (评测输出摘要)", _evaluation(state, result)),
+    ]
+    return document(block for heading, blocks in sections for block in [heading, *blocks])
+
+
+def _overview(state: State, result: Result) -> Iterator[str]:
+    profile, request = state.profile, state.request
+    final = {"passed": "PASS (emulated)", "failed": "FAIL", "errored": "ERROR"}.get(result.status, "CANCELLED")
+    yield bullets(
+        [
+            ("Time (时间)", state.started_at or ABSENT),
+            ("Operator (算子)", code(request.name)),
+            ("Design path (设计路径)", profile.path if profile else "not classified"),
+            ("Paradigms", ", ".join(profile.paradigms) if profile and profile.paradigms else ABSENT),
+            ("Target, author and executor", f"{request.target}, {request.author}, {request.executor}"),
+            ("Mode", f"{result.mode}: the model is judged after `.eval()`, without gradients"),
+            ("Final result (最终结果)", f"{final}. {wording.verdict(result)}"),
+        ]
+    )
+    yield table(
+        ["Phase", "Outcome", "Seconds"],
+        [[f"{phase.number} {phase.name}", OUTCOMES[phase.status], f"{phase.seconds:.1f}"] for phase in state.phases],
+    )
+    yield from _own_error(state, 0, 1)
+
+
+def _knowledge(state: State) -> Iterator[str]:
+    none_read = "none" if state.request.use_knowledge else "none, as the run asked"
+    read = [f"{code(note.id)} ({code(note.title)}; {code(note.status)}, {code(note.trust)})" for note in state.notes]
+    written = ", ".join(map(code, state.cards_written))
+    yield bullets([("Cards from preflight", "; ".join(read) or none_read), ("Cards written", written or "none")])
+
+
+def _selection(state: State) -> Iterator[str]:
+    sizes = [("Cases before (原始 case 数)", state.case_count), ("Cases after (精简后 case 数)", len(state.selection))]
+    yield _result(state, SELECT, [(label, str(count)) for label, count in sizes])
+    if state.selection:
+        yield table(
+            ["Case", "Inputs", "Chosen for"], [[c.case, code(c.inputs), code(c.reason)] for c in state.selection]
+        )
+
+
+def _design(state: State, path: str) -> Iterator[str]:
+    if state.profile and state.profile.path != path:
+        yield bullets([(RESULT, f"{OUTCOMES['skipped']}: this operator takes the {state.profile.path} path")])
+        return
+    yield _result(state, DESIGN, [("Files (产物)", _files(state, DESIGN)), ("Tuning (性能迭代)", "none")])
+    if state.design:
+        header = ["Kernel", "Dtype", "Form", "Tile", "Cores", "Buffering depth", "On-chip bytes"]
+        yield table(header, map(_kernel_row, state.design.kernels))
+    yield from _own_error(state, DESIGN)
+
+
+def _kernel_row(kernel: KernelDesign) -> list[str]:
+    schedule = kernel.schedule
+    form = schedule.form + (", streamed" if schedule.streamed else "")
+    numbers = [schedule.cores, schedule.stages, sum(buffer.bytes for buffer in kernel.buffers)]
+    return [code(kernel.name), kernel.dtype, form, " x ".join(map(str, schedule.tile)), *(f"{n:,}" for n in numbers)]
+
+
+def _generation(state: State) -> Iterator[str]:
+    selected = {choice.case for choice in state.selection}
+    judged = counts([verdict for verdict in state.verdicts if verdict.name in selected], len(selected))
+    yield _result(
+        state,
+        GENERATE,
+        [
+            ("Files (产物)", _files(state, GENERATE)),
+            ("Build (编译)", "with g++, for the emulator only" if _built(state) else "no kernel ran"),
+            ("Attempts (执行次数)", str(len(state.attempts))),
+            ("Selected cases that passed on the emulator", wording.cases_passed(judged)),
+            ("Detours (走偏点)", "none: the compiler writes one candidate"),
+        ],
+    )
+    yield from _own_error(state, GENERATE)
+
+
+def _profiling(state: State, result: Result) -> Iterator[str]:
+    conclusion = wording.estimate(result.timing) if result.timing else "no case gave a time"
+    settings = "a model of the chip, applied to the bytes and operations that the kernels issued on the emulator"
+    yield _result(state, PROFILE, [("Settings (测试配置)", settings), ("Statistics (总体统计)", conclusion)])
+    yield from _own_error(state, PROFILE)
+
+
+def _verification(state: State, result: Result) -> Iterator[str]:
+    refused = sum(verdict.status == "refused" for verdict in state.unseen)
+    yield _result(
+        state,
+        VERIFY,
+        [
+            ("Passed on the emulator", wording.cases_passed(result.cases)),
+            ("Sizes that the author never saw", wording.cases_passed(result.unseen_sizes, "size")),
+            ("Unseen sizes that the operator refused with an error", str(refused)),
+        ],
+    )
+    yield from _own_error(state, VERIFY)
+
+
+def _summary(state: State, result: Result) -> Iterator[str]:
+    accurate = "yes (是), emulated" if result.status == "passed" else "no (否)"
+    columns = [
+        ("Level", ABSENT),
+        ("Problem ID", ABSENT),
+        ("Name (算子名称)", code(state.request.name)),
+        ("Kind (算子类型)", state.profile.family if state.profile else ABSENT),
+        ("Built (编译通过)", "yes (是), for the emulator" if _built(state) else "no (否)"),
+        ("Accurate (精度正确)", accurate),
+        ("PyTorch time (PyTorch 参考延迟)", "not measured"),
+        (
+            "Ascend C time (生成AscendC代码延迟)",
+            f"{result.timing.geomean_us / 1000:.4g} ms, estimated" if result.timing else ABSENT,
+        ),
+        ("Speed-up (加速比)", "not measured"),
+        ("Status (最终状态)", result.status),
+        ("Accurate (精度正确)", accurate),
+        ("0.6x PyTorch (性能0.6x pytorch)", "not measured"),
+        ("0.8x PyTorch (性能0.8x pytorch)", "not measured"),
+    ]
+    yield table([label for label, _ in columns], [[value for _, value in columns]])
+
+
+def _evaluation(state: State, result: Result) -> Iterator[str]:
+    verdicts: list[CaseVerdict] = state.verdicts + state.unseen
+    yield case_table(verdicts) or "No case was judged."
+    failures = [v.failure for v in verdicts if v.status == "failed" and v.failure and v.failure != result.failure]
+    for failure in failures[:QUOTED_FAILURES]:
+        yield from _quoted("Also failed", failure)
+    if len(failures) > QUOTED_FAILURES:
+        yield "The other failures are in verdicts.json."
+
+
+def _result(state: State, phase: int, details: list[tuple[str, str]]) -> str:
+    status = state.phases[phase].status
+    return bullets([(RESULT, OUTCOMES[status]), *(details if status != "skipped" else [])])
+
+
+def _own_error(state: State, *phases: int) -> Iterator[str]:
+    if state.failure and any(state.phases[phase].status in ("failed", "errored") for phase in phases):
+        yield from _quoted("Key error (关键错误信息)", state.failure)
+
+
+def _quoted(label: str, failure: Failure) -> Iterator[str]:
+    case = f", case {code(failure.case)}" if failure.case else ""
+    place = f", at {code(failure.place)}" if failure.place else ""
+    yield f"{label}: {wording.failure_label(failure)}{case}{place}"
+    yield fenced(failure.message)
+
+
+def _files(state: State, phase: int) -> str:
+    """TileLang's headers are left out."""
+    return ", ".join(code(name) for name in state.phases[phase].files if not name.endswith(".h")) or "none"
+
+
+def _built(state: State) -> bool:
+    return any(verdict.timing or verdict.precision for verdict in state.verdicts)

@@ -1,0 +1,72 @@
+"""Phases 4 and 6: has the judge run the latest candidate, and delivers what came of it, pass or fail."""
+
+from generator.contract import CaseCounts, CaseVerdict, Failure, FailureError
+from generator.emulator.kernel import Kernel
+from generator.emulator.project import write_project
+from generator.judge import Inspection, Judge
+from generator.workflow import project
+from generator.workflow.context import Step
+from generator.workflow.documents import performance, review
+from generator.workflow.state import Attempt, counts
+
+
+def inspection(step: Step) -> Inspection:
+    return step.folder.load("inspection", Inspection)
+
+
+def judge_selected(step: Step) -> CaseCounts:
+    attempt, judge = step.state.attempts[-1], _judge(step)
+    selected = {choice.case for choice in step.state.selection}
+    cases = [case for case in inspection(step).cases if case.name in selected]
+    attempt.verdicts = judge.judge(cases, _progress(step, "selected cases"))
+    step.folder.save("kernels", judge.kernels())
+    _deliver(step, attempt, judge.kernels())
+    _raise_first_failure(attempt.verdicts)
+    return counts(attempt.verdicts, len(cases))
+
+
+def judge_the_rest(step: Step) -> None:
+    attempt, judge, cases = step.state.attempts[-1], _judge(step), inspection(step).cases
+    verdicts = {verdict.name: verdict for verdict in attempt.verdicts}
+    rest = [case for case in cases if case.name not in verdicts]
+    verdicts |= {verdict.name: verdict for verdict in judge.judge(rest, _progress(step, "other cases"))}
+    attempt.verdicts = [verdicts[case.name] for case in cases if case.name in verdicts]
+    attempt.unseen = judge.judge_unseen(cases, _progress(step, "unseen sizes"))
+    kernels = {kernel.name: kernel for kernel in step.folder.load("kernels", list[Kernel]) + judge.kernels()}
+    _deliver(step, attempt, list(kernels.values()))
+    step.folder.deliver_json("performance.json", performance.render(step.state))
+    _raise_first_failure(attempt.verdicts + attempt.unseen)
+    _check_every_kernel_ran(attempt)
+
+
+def _judge(step: Step) -> Judge:
+    task, request = step.folder.task, project.in_task_folder(step.state.request)
+    return Judge(step, task, request, task, step.scratch, step.context.cache or step.folder.scratch / "cache")
+
+
+def _progress(step: Step, what: str):
+    return lambda done, total: step.progress(f"Judged {done} of {total} {what}.")
+
+
+def _deliver(step: Step, attempt: Attempt, kernels: list[Kernel]) -> None:
+    if kernels:
+        write_project(kernels, step.folder.task)
+    facts = {"executed_on": step.state.request.executor, "timing_method": "model", "mode": "eval"}
+    step.folder.deliver_json("verdicts.json", facts | {"cases": attempt.verdicts, "unseen_sizes": attempt.unseen})
+    if step.state.profile and step.state.profile.path == "simple":
+        step.folder.deliver("docs/REVIEW.md", review.render(step.state, attempt.design))
+
+
+def _raise_first_failure(verdicts: list[CaseVerdict]) -> None:
+    for verdict in verdicts:
+        if verdict.status == "failed" and verdict.failure:
+            raise FailureError(verdict.failure)
+
+
+def _check_every_kernel_ran(attempt: Attempt) -> None:
+    ran = {
+        name for verdict in attempt.verdicts + attempt.unseen if verdict.status == "passed" for name in verdict.kernels
+    }
+    if missed := [kernel.name for kernel in attempt.design.kernels if kernel.name not in ran]:
+        message = f"No case or unseen size reached {', '.join(missed)}, so the operator is not fully verified."
+        raise FailureError(Failure("B", "internal", message))

@@ -1,0 +1,87 @@
+"""The eight phases. Each notes what it found in the step's state and returns a summary, or raises FailureError."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from generator import judge
+from generator.sandbox import confinement_problem
+from generator.workflow import author, judging, learning, project, wording
+from generator.workflow.context import Step
+from generator.workflow.documents import performance, readme, trace
+from generator.workflow.state import Attempt, Choice
+from generator.workflow.wording import cases_passed, plural
+
+
+def classify(step: Step) -> str:
+    if problem := confinement_problem():
+        step.log(f"Jobs are not fully confined on this machine. {problem}")
+    inspection = judge.inspect(step, step.folder.input, step.state.request, step.scratch)
+    step.folder.save("inspection", inspection)
+    step.state.profile, step.state.case_count = inspection.profile, len(inspection.cases)
+    path, family = inspection.profile.path, inspection.profile.family
+    return f"Family {family}, on the {path} path. {learning.preflight(step, inspection.profile)}"
+
+
+def prepare(step: Step) -> str:
+    project.create(step.folder, step.state.request)
+    project.check_environment()
+    return f"The task folder is ready, with {plural(step.state.case_count, 'case')}."
+
+
+def select_cases(step: Step) -> str:
+    chosen = judge.select_cases(judging.inspection(step).cases)
+    step.state.selection = [Choice(each.case.name, each.case.inputs, each.reason) for each in chosen]
+    for choice in step.state.selection:
+        step.log(f"Case {choice.case} ({choice.inputs}): {choice.reason}")
+    return f"Selected {len(chosen)} of {plural(step.state.case_count, 'case')}."
+
+
+def design(step: Step) -> str:
+    made = author.compile_candidate(step, judging.inspection(step).profile)
+    step.state.attempts.append(Attempt(made))
+    return f"The compiler wrote {plural(len(made.kernels), 'kernel')} for {plural(made.variants, 'variant')}."
+
+
+def generate(step: Step) -> str:
+    return f"Passed on the emulator: {cases_passed(judging.judge_selected(step), 'selected case')}."
+
+
+def profile(step: Step) -> str:
+    step.folder.deliver_json("performance.json", performance.render(step.state))
+    timing = step.state.result().timing
+    return wording.estimate(timing) if timing else "No case gave a time to estimate."
+
+
+def verify_all(step: Step) -> str:
+    judging.judge_the_rest(step)
+    result = step.state.result()
+    return (
+        f"Passed on the emulator: {cases_passed(result.cases)} and {cases_passed(result.unseen_sizes, 'unseen size')}."
+    )
+
+
+def learn(step: Step) -> str:
+    step.folder.deliver("trace.md", trace.render(step.state))
+    step.folder.deliver("README.md", readme.render(step.state, step.folder.task))
+    if not step.context.knowledge or step.state.cancelled:
+        return "Wrote trace.md."
+    step.state.cards_written = step.context.knowledge.learn(learning.evidence(step.context.run_id, step.state))
+    step.folder.deliver("trace.md", trace.render(step.state))  # now it names the cards
+    return f"Wrote trace.md and {plural(len(step.state.cards_written), 'card')}."
+
+
+class Phase(NamedTuple):
+    name: str
+    run: Callable[[Step], str]
+
+
+PHASES = (
+    Phase("Classify", classify),
+    Phase("Prepare", prepare),
+    Phase("Select cases", select_cases),
+    Phase("Design", design),
+    Phase("Generate", generate),
+    Phase("Profile", profile),
+    Phase("Verify all", verify_all),
+    Phase("Learn", learn),
+)

@@ -1,0 +1,72 @@
+"""Lays out the task folder, where the model is always model.py, so that the folder is itself a valid TASK."""
+
+import filecmp
+import keyword
+import re
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from generator.contract import Failure, FailureError, Profile, Request
+from generator.sandbox import remove_tree
+from generator.workflow.folder import RunFolder, files_under
+
+MODEL = "model.py"
+# Cases that were given apart from the model. Under this name they go on replacing the model's own.
+GIVEN_CASES_SUFFIX = ".cases.jsonl"
+GIVEN_CASES = "model" + GIVEN_CASES_SUFFIX
+GENERATED = (
+    "model_new_tilelang.py", "design", "docs", "kernel", "performance.json", "verdicts.json", "trace.md", "README.md",
+)  # fmt: skip
+
+
+def create(folder: RunFolder, request: Request) -> None:
+    remove_tree(folder.task)
+    for name, source in _layout(folder.input, request).items():
+        (folder.task / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder.input / source, folder.task / name)
+
+
+def check_environment() -> None:
+    if not shutil.which("g++"):
+        raise FailureError(Failure("B", "environment", "The emulator needs g++, which is not on the PATH. Install it."))
+
+
+def in_task_folder(request: Request) -> Request:
+    """The request with the names that its files have in task/."""
+    return replace(request, model_file=MODEL, cases_file=GIVEN_CASES if request.cases_file else None)
+
+
+def identifier(name: str, profile: Profile) -> str:
+    """What the operator is called in code: "19_ReLU" gives "relu", and a name that says nothing gives its family."""
+    word = re.sub(r"[^a-z0-9]+", "_", name.lower()).lstrip("_0123456789")[:40].rstrip("_")
+    if word in ("", "model", "task") or keyword.iskeyword(word):
+        return "custom" if profile.family == "other" else profile.family
+    return word
+
+
+def _layout(inputs: Path, request: Request) -> dict[str, str]:
+    """Each file of the task folder, with the submitted file that it is a copy of."""
+    layout = {MODEL: request.model_file} | ({GIVEN_CASES: request.cases_file} if request.cases_file else {})
+    for source in files_under(inputs):
+        for name in _names(source, request):
+            if Path(name).parts[0] in GENERATED:
+                raise _clash(f"{source} has a name that the delivered folder uses for its own files.")
+            if not filecmp.cmp(inputs / layout.setdefault(name, source), inputs / source, shallow=False):
+                raise _clash(f"{layout[name]} and {source} would both be called {name} in the delivered folder.")
+    return layout
+
+
+def _names(source: str, request: Request) -> list[str]:
+    """A model opens its files by a fixed name or by one derived from __file__; both work without editing it."""
+    stem = Path(request.model_file).stem
+    derived = re.fullmatch(re.escape(stem) + r"([._-][^/]*)", source)
+    if source == request.model_file:
+        return []
+    names = [source, "model" + derived[1]] if derived and not source.endswith(".py") else [source]
+    return [name for name in names if not (name == GIVEN_CASES and request.cases_file)]
+
+
+def _clash(message: str) -> FailureError:
+    return FailureError(Failure("A", "model_error", f"{message} Rename it."))

@@ -1,0 +1,100 @@
+"""Copies a TASK, as named on the command line, into a run's input/ folder."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from generator.contract import Failure, FailureError, FailureKind, Request
+from generator.workflow.folder import RunFolder
+from generator.workflow.needs import MAX_SOURCE_BYTES, needed_files
+from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIX
+
+MAX_FILES = 200
+MAX_BYTES = 256 * 2**20
+
+
+def stage_task(task: Path, cases: Path | None, folder: Path, hidden: Sequence[Path] = ()) -> Request:
+    """Raises FailureError for a task that is missing or too large. Nothing in a `hidden` folder is picked up."""
+    try:
+        model = _find_model(task)
+        files = _gather(model, task.is_dir(), [path.resolve() for path in hidden])
+        cases_file = _add_cases(files, model, cases)
+        for name, source in files.items():
+            (RunFolder(folder).input / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, RunFolder(folder).input / name)
+    except PermissionError as error:
+        raise _bad("no_model", f"{error.filename} cannot be read: permission denied.") from error
+    return Request(task.resolve().name if task.is_dir() else task.stem, model.name, cases_file)
+
+
+def _find_model(task: Path) -> Path:
+    if task.is_dir():
+        sources = [path for path in task.glob("*.py") if path.name not in GENERATED]
+        if task / "model.py" not in sources and len(sources) != 1:
+            raise _bad("no_model", f"The folder {task} has no model.py. Name the model's file instead.")
+        task = sources[0] if len(sources) == 1 else task / "model.py"
+    if not task.is_file():
+        raise _bad("no_model", f"{task} is not a file or a folder." if task.exists() else f"{task} does not exist.")
+    if task.stat().st_size > MAX_SOURCE_BYTES:
+        raise _bad("too_large", f"{task} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB for a model.")
+    return task.parent.resolve() / task.name
+
+
+def _gather(model: Path, whole_folder: bool, hidden: list[Path]) -> dict[str, Path]:
+    """Each file under its name in input/."""
+    root = model.parent
+    hidden = [path for path in hidden if not root.is_relative_to(path)]  # an earlier run's task/ is a fair TASK
+    files = {model.name: model}
+    # A model that the user named may be a link. One that was found in a folder is checked like the rest.
+    for path in chain([model], needed_files(model), _walk(root)) if whole_folder else needed_files(model):
+        if any(path.resolve().is_relative_to(secret) for secret in hidden):
+            continue
+        if not path.resolve().is_relative_to(root):
+            raise _bad("no_model", f"{path} is a link that leads out of the task's folder. Put a copy there instead.")
+        files[str(path.relative_to(root))] = path
+        _check_limits(files)
+    return files
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    """A task folder's own files: no links, nothing hidden and nothing that an earlier run delivered."""
+    for parent, folders, names in os.walk(root):
+        here = Path(parent)
+        skipped = {"__pycache__", *(GENERATED if here == root else ())}
+        folders[:] = [name for name in folders if name not in skipped and not _is_foreign(here / name)]
+        paths = (here / name for name in sorted(names) if name not in skipped and not name.startswith("."))
+        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def _is_foreign(folder: Path) -> bool:
+    return folder.name.startswith(".") or any(os.access(folder / name, os.F_OK) for name in ("trace.md", "pyvenv.cfg"))
+
+
+def _add_cases(files: dict[str, Path], model: Path, cases: Path | None) -> str | None:
+    if cases is None:
+        name = model.stem + GIVEN_CASES_SUFFIX
+        return name if name in files else None
+    if not cases.is_file():
+        raise _bad(
+            "bad_case", f"The cases file {cases} {'is not a regular file' if cases.exists() else 'does not exist'}."
+        )
+    name = cases.name
+    if name in files and not cases.samefile(files[name]):  # the model may still open the file of that name
+        name = model.stem + GIVEN_CASES_SUFFIX
+    files[name] = cases
+    _check_limits(files)
+    return name
+
+
+def _check_limits(files: dict[str, Path]) -> None:
+    advice = "If the folder holds more than the task, name the model's file instead."
+    if len(files) > MAX_FILES:
+        raise _bad("too_large", f"The task has more than the limit of {MAX_FILES} files. {advice}")
+    if sum(path.stat().st_size for path in files.values()) > MAX_BYTES:
+        raise _bad("too_large", f"The task's files exceed the limit of {MAX_BYTES >> 20} MiB. {advice}")
+
+
+def _bad(kind: FailureKind, message: str) -> FailureError:
+    return FailureError(Failure("A", kind, message))

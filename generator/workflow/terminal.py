@@ -1,0 +1,144 @@
+"""A run at the command line: its arguments, its phases live on standard error, then its verdict."""
+
+import json
+import re
+import signal
+from argparse import ArgumentParser
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from generator.contract import Failure, PhaseRecord, Recorder, Result
+from generator.workflow import wording
+from generator.workflow.context import Context
+from generator.workflow.delivery import deliver, output_folder
+from generator.workflow.folder import RunFolder, read_state
+from generator.workflow.runner import run_all
+from generator.workflow.state import State, exit_code
+
+COLOURS = {"passed": "green", "failed": "red", "errored": "yellow", "skipped": "dim", "cancelled": "yellow"}
+SHOWN_CASES = 8
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("task", type=Path, metavar="TASK", help="a model.py of any name, or a task folder")
+    parser.add_argument("--cases", type=Path, metavar="FILE", help="JSON Lines cases to use instead of the model's own")
+    parser.add_argument("--out", type=output_folder, metavar="DIR", help="a new folder, or one that a run wrote")
+    parser.add_argument("--full-size", action="store_true", help="do not reduce the largest cases on the emulator")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
+
+
+class PhaseDisplay:
+    """A Recorder that keeps a line for each finished phase, and spins on the running one."""
+
+    def __init__(self, live: Live, also: Recorder | None) -> None:
+        self.live, self.also, self.spinner = live, also, Spinner("dots")
+
+    def phase(self, record: PhaseRecord) -> None:
+        if self.also:
+            self.also.phase(record)
+        if record.status == "running":
+            self.live.update(_phase_line(record, self.spinner))
+        else:
+            self.live.update("")
+            self.live.console.print(_phase_line(record, Text(record.status, COLOURS[record.status])))
+
+
+def run_live(context: Context) -> Result:
+    """Run every phase, from the main thread. Ctrl-C and SIGTERM cancel the run, which still ends in good order."""
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = {number: signal.signal(number, lambda *_: context.cancel.set()) for number in stops}
+    try:
+        with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+            return run_all(replace(context, recorder=PhaseDisplay(live, context.recorder)))
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def report(folder: Path, out: Path | None, as_json: bool, extra: Mapping[str, object] = {}) -> int:
+    """Copy the task folder to `out`, print the verdict and return the exit code. `extra` goes into the JSON."""
+    state, files = read_state(folder), RunFolder(folder).task
+    try:
+        if out and (aside := deliver(files, out)):
+            _say(f"What was there before is now in {aside}", stderr=True)
+    except OSError as error:
+        return refuse(Failure("B", "environment", f"The files could not be written to {out}: {error}"), as_json)
+    if as_json:
+        _print_json(state.result(), {**extra, "folder": str(out or files), "seconds": _seconds(state)})
+    else:
+        _print_verdict(state)
+        _say(f"Files: {out or files}")
+    return exit_code(state.result())
+
+
+def refuse(failure: Failure, as_json: bool) -> int:
+    """Report a failure that lies outside the phases, and return the exit code."""
+    result = Result("errored" if failure.failure_class == "B" else "failed", "ascend950", failure)
+    _say(failure.message, "red", stderr=True)
+    if as_json:
+        _print_json(result, {})
+    return exit_code(result)
+
+
+def _phase_line(record: PhaseRecord, status: RenderableType) -> Table:
+    line = Table.grid(padding=(0, 1))
+    for width in (14, 7, 7):
+        line.add_column(width=width, no_wrap=True)
+    line.add_column(overflow="fold")
+    seconds = "" if record.status in ("running", "skipped") else f"{record.seconds:5.1f} s"
+    summary = "" if record.status == "skipped" else record.summary.partition("\n")[0][:300]
+    line.add_row(f"{record.number} {record.name}", status, Text(seconds, "dim"), _plain(summary))
+    return line
+
+
+def _print_verdict(state: State) -> None:
+    result = state.result()
+    _say("\n" + wording.verdict(result), f"bold {COLOURS[result.status]}")
+    failures = [v for v in state.verdicts + state.unseen if v.status == "failed" and v.failure]
+    if result.failure and result.failure not in [verdict.failure for verdict in failures]:
+        _say(_described(result.failure))
+    for verdict in failures[:SHOWN_CASES]:
+        _say(f"Case {verdict.name}: {verdict.reduced_to or verdict.inputs}", "bold")
+        _say(f"  {_described(verdict.failure)}" if verdict.failure else "")
+    if len(failures) > SHOWN_CASES:
+        _say(f"{len(failures) - SHOWN_CASES} more failed; see verdicts.json.")
+    if result.status == "passed" and result.timing:
+        _say(wording.estimate(result.timing))
+    for label, cards in (("Cards read", result.cards.used), ("Cards written", result.cards.written)):
+        if cards:
+            _say(f"{label}: {', '.join(cards)}")
+
+
+def _described(failure: Failure) -> str:
+    return (
+        f"{failure.place}: {failure.message}"
+        if failure.place and failure.place not in failure.message
+        else failure.message
+    )
+
+
+def _seconds(state: State) -> dict[str, object]:
+    return {"phases": {phase.name: phase.seconds for phase in state.phases}, "jobs": state.job_times}
+
+
+def _print_json(result: Result, extra: Mapping[str, object]) -> None:
+    document = msgspec.to_builtins(result) | msgspec.to_builtins(dict(extra))
+    print(json.dumps(document, indent=2))
+
+
+def _say(text: str, style: str = "", stderr: bool = False) -> None:
+    Console(stderr=stderr).print(_plain(text), style=style, soft_wrap=True)
+
+
+def _plain(text: str) -> Text:
+    """Messages can quote submitted text, which must reach the terminal as neither markup nor escape codes."""
+    return Text(CONTROL_CHARACTERS.sub("\ufffd", text))
