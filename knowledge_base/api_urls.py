@@ -1,5 +1,10 @@
-"""The REST endpoints for cards."""
+"""The addresses of the REST endpoints for cards."""
 
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from knowledge_base import api
+
+urlpatterns = [
+    path("search/", api.search),
+    path("cards/<path:card_id>/", api.card),
+]

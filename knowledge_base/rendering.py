@@ -1,9 +1,33 @@
 """Markdown to HTML that is safe to put in a page, whoever wrote the Markdown."""
 
-import markdown
+import re
+from collections.abc import Callable
+
 import nh3
 from django.utils.safestring import SafeString, mark_safe
+from markdown import Markdown
+from markdown.extensions.toc import slugify_unicode
+
+_EXTENSIONS = ["tables", "footnotes", "sane_lists", "toc", "pymdownx.highlight", "pymdownx.superfences"]
+_SETTINGS = {"toc": {"slugify": slugify_unicode, "marker": ""}, "tables": {"use_align_attribute": True}}
+
+# An image would make the reader's browser call whatever address the author chose.
+_TAGS = nh3.ALLOWED_TAGS - {"img"}
+_ATTRIBUTES = {"*": {"id"}, "a": {"href", "title"}, "ol": {"start"}, "td": {"align"}, "th": {"align"}}
+_CLASSES = {"div": {"class"}, "span": {"class"}}  # for Pygments
+_COMMENT_LINE = re.compile(r"<p>&lt;!--[^<]*--&gt;</p>")
 
 
-def render_markdown(text: str) -> SafeString:
-    return mark_safe(nh3.clean(markdown.markdown(text, extensions=["tables", "pymdownx.superfences"])))
+def render_markdown(text: str, link: Callable[[str], str] = str) -> SafeString:
+    """HTML in the text is shown as text, so `LocalTensor<half>` reads as typed. `link` maps each link's target."""
+    converter = Markdown(extensions=_EXTENSIONS, extension_configs=_SETTINGS)
+    converter.preprocessors.deregister("html_block")
+    converter.inlinePatterns.deregister("html")
+    html = nh3.clean(
+        _COMMENT_LINE.sub("", converter.convert(text)),
+        tags=_TAGS,
+        attributes=_ATTRIBUTES | _CLASSES,
+        attribute_filter=lambda tag, name, value: link(value) if name == "href" else value,
+        url_schemes={"http", "https", "mailto"},
+    )
+    return mark_safe(html)

@@ -1,0 +1,108 @@
+"""A card: one Markdown file of an OKF bundle, read the same however it was saved."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from knowledge_base import frontmatter, sections
+
+Status = Literal["draft", "stable", "deprecated"]
+Trust = Literal["unverified", "machine-confirmed", "human-reviewed"]
+
+# OKF's own words and those of its dialects. Any other word counts as a draft, which claims the least.
+_STATUSES: dict[str, Status] = {
+    **dict.fromkeys(("", "stable", "active", "verified"), "stable"),
+    **dict.fromkeys(("deprecated", "superseded", "retracted"), "deprecated"),
+}
+
+
+class Source(Struct, frozen=True):
+    resource: str
+    title: str
+
+
+class Card(Struct, frozen=True):
+    """The fields that Opwright understands. `text` is the whole file, so it has every other key too."""
+
+    id: str
+    type: str
+    title: str
+    description: str
+    status: Status
+    trust: Trust
+    tags: list[str]
+    platforms: list[str]
+    aliases: list[str]  # other names, and the error strings that okf.v1 calls `signal`
+    sources: list[Source]
+    generated_by: str
+    generated_at: str
+    verified_by: list[str]
+    replaced_by: str  # the card to read instead of this retired one
+    amends: str  # the card to which this one is a proposed change
+    body: str
+    text: str
+
+
+def parse(card_id: str, text: str) -> Card:
+    """Raises BrokenCardError, with the cause, if the front matter cannot be read."""
+    fields, body = frontmatter.read(text)
+    generated = next(iter(_mappings(fields.get("generated"))), {})
+    verified_by = [actor for check in _mappings(fields.get("verified")) if (actor := _line(check.get("by")))]
+    return Card(
+        id=card_id,
+        type=_line(fields.get("type")) or "Note",
+        title=_line(fields.get("title")) or _title_from(body) or card_id.rpartition("/")[2],
+        description=_line(fields.get("description")),
+        status=_STATUSES.get(_line(fields.get("status")).lower(), "draft"),
+        trust=_trust(verified_by),
+        tags=_words(fields.get("tags")),
+        platforms=_words(fields.get("platforms")),
+        aliases=_words(fields.get("aliases")) + _words(fields.get("signal")),
+        sources=_sources(fields),
+        generated_by=_line(generated.get("by")),
+        generated_at=_line(generated.get("at")),
+        verified_by=verified_by,
+        replaced_by=_line(fields.get("replaced_by")),
+        amends=_line(fields.get("amends")),
+        body=body,
+        text=text,
+    )
+
+
+def _trust(verified_by: list[str]) -> Trust:
+    if any(actor.startswith("human:") for actor in verified_by):
+        return "human-reviewed"
+    return "machine-confirmed" if verified_by else "unverified"
+
+
+def _title_from(body: str) -> str:
+    return next((heading.title for heading in sections.headings(body) if heading.level == 1), "")
+
+
+def _sources(fields: dict[str, Any]) -> list[Source]:
+    titles = {_line(fields.get("resource")): ""}
+    for source in _listed(fields.get("sources")):
+        if isinstance(source, dict):
+            titles[_line(source.get("resource") or source.get("url"))] = _line(source.get("title"))
+        else:
+            titles[_line(source)] = ""
+    return [Source(resource, title or resource) for resource, title in titles.items() if resource]
+
+
+def _line(value: object) -> str:
+    return " ".join(value.split()) if isinstance(value, str) else ""
+
+
+def _words(value: object) -> list[str]:
+    """A YAML list, or one string with commas, as its distinct items."""
+    items = re.split("[,，、]", value) if isinstance(value, str) else _listed(value)
+    return list(dict.fromkeys(filter(None, map(_line, items))))
+
+
+def _mappings(value: object) -> list[dict[str, Any]]:
+    return [item for item in _listed(value) if isinstance(item, dict)]
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,53 @@
+"""The little that is kept in memory about every card: enough to filter, order and list without opening files."""
+
+from typing import Self
+
+from msgspec import Struct
+
+from knowledge_base.bundle import Stamp
+from knowledge_base.cards import Card, Status, Trust
+
+# With BM25's saturation, this puts a draft behind a reviewed card that has the same words.
+_DRAFT_WEIGHT = 0.5
+_TRUST_WEIGHTS: dict[Trust, float] = {"human-reviewed": 1.0, "machine-confirmed": 0.95, "unverified": 0.9}
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    id: str
+    stamp: Stamp
+    problem: str = ""  # why the file is not a card; the fields below are then unset
+    type: str = ""
+    title: str = ""
+    description: str = ""
+    status: Status = "draft"
+    trust: Trust = "unverified"
+    tags: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()
+    generated_by: str = ""
+    amends: str = ""
+
+    @classmethod
+    def of(cls, card: Card, stamp: Stamp) -> Self:
+        return cls(
+            id=card.id,
+            stamp=stamp,
+            type=card.type,
+            title=card.title,
+            description=card.description,
+            status=card.status,
+            trust=card.trust,
+            tags=tuple(tag.casefold() for tag in card.tags),
+            platforms=tuple(platform.casefold() for platform in card.platforms),
+            generated_by=card.generated_by,
+            amends=card.amends,
+        )
+
+    @property
+    def in_use(self) -> bool:
+        """Neither broken, nor retired, nor a change that waits for a curator."""
+        return not (self.problem or self.status == "deprecated" or (self.amends and self.status == "draft"))
+
+    @property
+    def standing(self) -> float:
+        """How far the card can be relied on, as a factor for its score."""
+        return _TRUST_WEIGHTS[self.trust] * (_DRAFT_WEIGHT if self.status == "draft" else 1.0)

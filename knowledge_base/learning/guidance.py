@@ -1,0 +1,169 @@
+"""What each kind of failure means and what to do about it."""
+
+from typing import Literal, NamedTuple
+
+from generator.contract import FailureKind
+
+
+class Guidance(NamedTuple):
+    # Only a failure of the kernel, or of what the compiler covers, tells the next author anything.
+    about: Literal["kernel", "limits", "task", "installation"]
+    title: str
+    symptom: str
+    fix: str
+
+
+GUIDANCE: dict[FailureKind, Guidance] = {
+    "syntax": Guidance(
+        "task",
+        "The model file has a syntax error",
+        "Python could not parse a submitted file, so nothing was compiled.",
+        "Correct the line that the run names. `python -m py_compile model.py` finds it without a run.",
+    ),
+    "no_model": Guidance(
+        "task",
+        "The model file defines no usable Model",
+        "The file has no `torch.nn.Module` named `Model`.",
+        "Define or import `class Model(torch.nn.Module)` at the top level of the file, with a `forward` method.",
+    ),
+    "bad_case": Guidance(
+        "task",
+        "The task's cases cannot be read",
+        "The task gives no inputs, or one of its cases is malformed.",
+        "Supply `get_inputs`, `get_input_groups` or a case file with one JSON object on each line.",
+    ),
+    "model_error": Guidance(
+        "task",
+        "The PyTorch model raises an exception",
+        "The model failed in PyTorch itself, so there is no reference to compare a kernel with.",
+        "Call the model on the failing case in plain PyTorch. Check that the case's shapes and dtypes suit it.",
+    ),
+    "too_large": Guidance(
+        "task",
+        "The task is over a size limit",
+        "A submitted file or case is larger than Opwright accepts.",
+        "The run's message names the limit. Submit a smaller file or case: kernels take their sizes at run time.",
+    ),
+    "unsupported": Guidance(
+        "kernel",
+        "The compiler does not cover an operator",
+        "The compiler refused an operator, or one use of it. It never falls back to PyTorch.",
+        "Rewrite the line that the run names with covered operators, or split the model there and generate the rest.",
+    ),
+    "timeout": Guidance(
+        "limits",
+        "A job ran out of time",
+        "Loading the model, computing its reference or running a kernel passed the time limit.",
+        "Look for a loop that never ends at the line that the run names. If the work is real, use smaller cases.",
+    ),
+    "memory": Guidance(
+        "limits",
+        "A job ran out of memory",
+        "Loading the model, computing its reference or running a kernel passed the memory limit.",
+        "Look for large allocations at import time and for large intermediates. The reference is in float64.",
+    ),
+    "degradation": Guidance(
+        "kernel",
+        "The candidate computes outside its kernels",
+        "Part of the result came from PyTorch or from Python, which the judge does not accept.",
+        "Let `forward` only allocate buffers, take views and launch kernels. Move all arithmetic into a kernel.",
+    ),
+    "candidate_error": Guidance(
+        "kernel",
+        "The candidate's Python raises an exception",
+        "`ModelNew` failed while it was being built or was launching its kernels.",
+        "Give `ModelNew` the arguments of `Model`, and each kernel the dtypes and sizes that it declares.",
+    ),
+    "build": Guidance(
+        "kernel",
+        "The kernel does not lower or compile",
+        "TileLang refused the kernel, or the C++ that it emitted did not compile.",
+        "Read the first error. Common causes are [maths in T.Parallel inside T.SimdVF]"
+        "(/traps/parallel_in_simd_vf.md) and [a variable named after a C++ keyword](/traps/cpp_keyword_names.md).",
+    ),
+    "crash": Guidance(
+        "limits",
+        "A job crashed",
+        "The process died without a verdict.",
+        "If a kernel was running, check its addresses and divisors. Otherwise look for native code or an exit call "
+        "in the model.",
+    ),
+    "out_of_bounds": Guidance(
+        "kernel",
+        "The kernel reads or writes out of bounds",
+        "A copy or a register access touched memory outside its buffer.",
+        "Check the last tile: copy `min(tile, size - offset)` elements, and round UB buffers up to whole registers. "
+        "See [masking tails](/traps/runtime_tail_masks.md).",
+    ),
+    "misaligned": Guidance(
+        "kernel",
+        "An on-chip address is misaligned",
+        "A copy or a register access used an address that the instruction does not allow.",
+        "Start UB buffers and their rows on 32-byte boundaries: pad the row pitch, and keep the copied length exact.",
+    ),
+    "capacity": Guidance(
+        "kernel",
+        "The tiles overflow on-chip memory",
+        "The kernel's buffers need more UB, L1 or L0 than a core has.",
+        "Add up every buffer times its versions, then shrink the tile or stream the long axis. "
+        "See [the UB budget](/traps/ub_capacity.md).",
+    ),
+    "deadlock": Guidance(
+        "kernel",
+        "The kernel deadlocks",
+        "A pipe, a core or a thread waits for a flag or a barrier that never comes.",
+        "Pair each wait with one set on every path, including cores that get no tile. Keep barriers out of "
+        "conditions that differ between threads.",
+    ),
+    "assertion": Guidance(
+        "kernel",
+        "An assertion in the kernel fails",
+        "The kernel stopped at a check of its own arguments or data.",
+        "Read the condition at the line that the run names. Where it guards an index, check the case's index range.",
+    ),
+    "wrong_output": Guidance(
+        "kernel",
+        "The output is wrong",
+        "The output differs from the reference in a way that rounding cannot explain.",
+        "Compare dtype and shape, then look at the first wrong place. The end of a row suggests a tail; a misplaced "
+        "infinity suggests [a saturating conversion](/traps/vcvt_saturates.md).",
+    ),
+    "input_changed": Guidance(
+        "kernel",
+        "The kernel overwrites an input",
+        "An input tensor held other values after the call.",
+        "Store only to outputs and workspace. Check [the order of the arguments](/traps/argument_order.md).",
+    ),
+    "unwritten": Guidance(
+        "kernel",
+        "Part of the output is never written",
+        "Some output elements still held the poison that the judge put there before the call.",
+        "Count tiles with a ceiling division, store the partial last tile, and check that the cores' shares add up "
+        "to the whole. See [masking tails](/traps/runtime_tail_masks.md).",
+    ),
+    "precision": Guidance(
+        "kernel",
+        "The error is over the precision limit",
+        "The output is further from the float64 reference than the judge allows.",
+        "If the error is large, check the constants and the formula. If it is small, accumulate in float32, round "
+        "once at the store, subtract the maximum before `exp`, and take variance about the mean.",
+    ),
+    "environment": Guidance(
+        "installation",
+        "A tool that the run needs is missing or broken",
+        "The run stopped because of the host, so it says nothing about the operator.",
+        "Install or repair what the run's message names, then launch again.",
+    ),
+    "not_modelled": Guidance(
+        "kernel",
+        "The emulator does not model a device call",
+        "The kernel uses a call that the emulator has no definition for, so it was neither passed nor found wrong.",
+        "Express that step with calls that the emulator models, or add the call from the vendor's API reference.",
+    ),
+    "internal": Guidance(
+        "installation",
+        "Opwright itself failed",
+        "The run stopped at a fault in Opwright, so it says nothing about the operator.",
+        "Report it with the log of the phase that failed.",
+    ),
+}

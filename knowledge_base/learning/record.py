@@ -1,0 +1,82 @@
+"""The evidence on a learned card: bounded plain data in its front matter, and a line for each item in its body."""
+
+from typing import Self
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from generator.contract import Dtype, Evidence, Schedule
+
+MAX_RUNS = 10
+MAX_SCHEDULES = 12
+
+_EXECUTORS = {"emulator": "emulated, not run on a device", None: "no kernel ran"}
+_TIMING_METHODS = {"model": "estimated", "device": "measured"}
+
+
+class PassedSchedule(Struct, frozen=True):
+    dtype: Dtype
+    schedule: Schedule
+
+    def line(self) -> str:
+        schedule = self.schedule
+        size = " x ".join(map(str, schedule.tile))
+        return (
+            f"- {self.dtype}, {schedule.form}{' (streamed)' if schedule.streamed else ''}: "
+            f"{f'{size} threads' if schedule.form == 'simt' else f'tile {size}'}, "
+            f"{schedule.cores} cores, buffering depth {schedule.stages}."
+        )
+
+
+class RunNote(Struct, frozen=True):
+    run: str
+    date: str
+    outcome: str
+
+    def line(self) -> str:
+        run = quote(self.run, safe="")
+        return f"- [Run {run}](/runs/{run}/), {self.date}: {self.outcome}"
+
+
+class Record(Struct, frozen=True):
+    """Both lists are newest first."""
+
+    runs: int = 0
+    recent: list[RunNote] = []
+    schedules: list[PassedSchedule] = []
+    tagged: list[str] = []  # the tags added so far, so that one which a person removed does not come back
+
+    def has(self, run_id: str) -> bool:
+        return any(note.run == run_id for note in self.recent)
+
+    def extended(self, evidence: Evidence, tags: list[str], date: str) -> Self:
+        passed = [] if evidence.failure_kind else [PassedSchedule(*pair) for pair in evidence.schedules]
+        return type(self)(
+            runs=self.runs + 1,
+            recent=[RunNote(evidence.run_id, date, _outcome(evidence)), *self.recent][:MAX_RUNS],
+            schedules=list(dict.fromkeys(passed + self.schedules))[:MAX_SCHEDULES],
+            tagged=list(dict.fromkeys(self.tagged + tags)),
+        )
+
+    def lists(self) -> dict[str, list[str]]:
+        """The body's lines, by the heading that they go under."""
+        return {
+            "Schedules": [schedule.line() for schedule in self.schedules],
+            "Evidence": [note.line() for note in self.recent],
+        }
+
+
+def _outcome(evidence: Evidence) -> str:
+    cases, timing = evidence.cases, evidence.timing
+    subject = ", ".join([*([evidence.family] if evidence.family != "other" else evidence.paradigms), *evidence.dtypes])
+    facts = [subject] if subject else []
+    if evidence.failure_kind:
+        facts.append(f"failed with class {evidence.failure_class}, {evidence.failure_kind}")
+    if evidence.executed_on and cases.total:
+        reduced = f" ({cases.reduced} at reduced size)" if cases.reduced else ""
+        facts.append(f"{cases.passed} of {cases.total} cases passed{reduced}")
+    facts.append(_EXECUTORS[evidence.executed_on])
+    if timing and not evidence.failure_kind:
+        method = _TIMING_METHODS[timing.method]
+        facts.append(f"{method} {timing.geomean_us:,.1f} µs, {timing.roofline_ratio:.2f} times the roofline")
+    return "; ".join(facts) + "."

@@ -1,0 +1,107 @@
+"""Searching and browsing the cards. Pages, REST and the command line all come through here."""
+
+import heapq
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from knowledge_base import ranking, snippets, tokens
+from knowledge_base.cards import Status, Trust
+from knowledge_base.catalog import Entry
+from knowledge_base.errors import CardError, QueryError
+from knowledge_base.library import Library
+
+# An answer is confident when one of the first few cards has this much of the query.
+_CONFIDENT_COVERAGE = 0.5
+_CONFIDENT_AMONG = 3
+
+
+class Query(Struct, frozen=True):
+    q: Annotated[str, Meta(max_length=10_000, description="Plain text. Leave it out to list every card.")] = ""
+    k: Annotated[int, Meta(ge=1, le=100, description="How many results to return.")] = 10
+    offset: Annotated[int, Meta(ge=0, le=10**9, description="How many results to skip.")] = 0
+    type: Annotated[str, Meta(description="Only cards of this type.")] = ""
+    tag: Annotated[str, Meta(description="Only cards with this tag.")] = ""
+    status: Annotated[
+        Literal["", Status], Meta(description="Only cards with this status, even retired ones and proposed changes.")
+    ] = ""
+
+    def admits(self, entry: Entry) -> bool:
+        return (
+            (entry.status == self.status and not entry.problem if self.status else entry.in_use)
+            and (not self.type or entry.type.casefold() == self.type.casefold())
+            and (not self.tag or self.tag.casefold() in entry.tags)
+        )
+
+
+class Hit(Struct, frozen=True):
+    id: str
+    title: str
+    snippet: str
+    highlights: Annotated[list[snippets.Span], Meta(description="Start and end, in characters of the snippet.")]
+    score: float
+    status: Status
+    trust: Trust
+    type: str
+    tags: list[str]
+
+
+class Results(Struct, frozen=True):
+    total: int
+    confident: Annotated[bool, Meta(description="False when no card has enough of the query.")]
+    results: list[Hit]
+
+
+def parse_query(parameters: Mapping[str, Any]) -> Query:
+    """A query from a URL's or a command's parameters. Those that are blank keep their defaults."""
+    given = {name: parameters[name] for name in Query.__struct_fields__ if parameters.get(name) not in (None, "")}
+    try:
+        return msgspec.convert(given, Query, strict=False)
+    except msgspec.ValidationError as error:
+        raise QueryError(str(error).replace("at `$.", "for `")) from None
+
+
+def search(library: Library, query: Query) -> Results:
+    snapshot = library.snapshot()
+    if query.q.strip():
+        matches = ranking.match(snapshot, tokens.query_terms(query.q))
+    else:
+        matches = dict.fromkeys(snapshot.entries, ranking.Match(score=0.0, coverage=0.0))
+    admitted = [(entry, match) for number, match in matches.items() if query.admits(entry := snapshot.entries[number])]
+    best = heapq.nsmallest(max(query.offset + query.k, _CONFIDENT_AMONG), admitted, key=_order)
+    pattern = snippets.pattern_for(query.q)
+    return Results(
+        total=len(admitted),
+        confident=any(match.coverage >= _CONFIDENT_COVERAGE for _, match in best[:_CONFIDENT_AMONG]),
+        results=[_hit(library, entry, match.score, pattern) for entry, match in best[query.offset :][: query.k]],
+    )
+
+
+def _order(candidate: tuple[Entry, ranking.Match]) -> tuple[float, float, str]:
+    entry, match = candidate
+    standing = entry.standing
+    return -match.score * standing, -standing, entry.id
+
+
+def _hit(library: Library, entry: Entry, score: float, pattern: re.Pattern[str]) -> Hit:
+    text = entry.description
+    if score or not text:
+        try:
+            text = f"{text} {snippets.plain(library.bundle.read(entry.id).body)}".strip()
+        except CardError:  # it changed on disk a moment ago
+            text = entry.description
+    snippet = snippets.excerpt(text, pattern)
+    return Hit(
+        id=entry.id,
+        title=entry.title,
+        snippet=snippet,
+        highlights=snippets.highlights(snippet, pattern),
+        score=round(score * entry.standing, 3),
+        status=entry.status,
+        trust=entry.trust,
+        type=entry.type,
+        tags=list(entry.tags),
+    )

@@ -1,0 +1,64 @@
+"""Copies the cards that ship with Opwright into the live bundle, leaving a team's edits and deletions alone."""
+
+from hashlib import sha256
+from importlib import resources
+from pathlib import Path
+
+import msgspec
+
+from knowledge_base import listings
+from knowledge_base.bundle import Bundle, write_atomically
+from knowledge_base.errors import NoSuchCardError
+
+# It lives in the bundle so that it travels with a copy or a git clone of it.
+_RECORD = ".shipped.json"
+
+
+class _Record(msgspec.Struct):
+    release: str = ""  # a digest of all the cards last offered
+    copied: dict[str, str] = {}  # by id, the digest of the text last copied in
+
+
+def shipped_cards() -> dict[str, bytes]:
+    source = Bundle(Path(str(resources.files("runbooks"))))
+    return {card_id: source.path(card_id).read_bytes() for card_id in sorted(source.scan())}
+
+
+def is_installed(bundle: Bundle, offered: dict[str, bytes]) -> bool:
+    return _read_record(bundle).release == _release(offered)
+
+
+def install(bundle: Bundle, offered: dict[str, bytes]) -> None:
+    """Add the cards never seen before, and update those that are still as they were copied."""
+    copied = _read_record(bundle).copied
+    messages = []
+    for card_id, content in offered.items():
+        try:
+            path = bundle.path(card_id)
+        except NoSuchCardError:  # someone put a link in its place, which is an edit too
+            continue
+        live = _digest(path.read_bytes()) if path.is_file() else None
+        if live == copied.get(card_id) and live != _digest(content):
+            write_atomically(path, content)
+            verb = "Update" if live else "Creation"
+            messages.append(f"**{verb}**: {listings.link(card_id, f'/{card_id}.md')}, shipped with Opwright.")
+            live = _digest(content)
+        if live == _digest(content) or card_id not in copied:
+            copied[card_id] = _digest(content)
+    if messages:
+        listings.log(bundle.root, messages)
+    record = msgspec.json.encode(_Record(_release(offered), copied))
+    write_atomically(bundle.root / _RECORD, msgspec.json.format(record))
+
+
+def _read_record(bundle: Bundle) -> _Record:
+    path = bundle.root / _RECORD
+    return msgspec.json.decode(path.read_bytes(), type=_Record) if path.exists() else _Record()
+
+
+def _release(offered: dict[str, bytes]) -> str:
+    return _digest(msgspec.msgpack.encode(offered))
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()
