@@ -8,6 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
+import msgspec
+
 from generator.contract import Failure, FailureError
 from generator.sandbox import wire
 from generator.sandbox.job import MIB, T
@@ -40,7 +42,7 @@ def read_text(folder: Path, name: str | PurePath, limit: int = LIMIT) -> str:
 def read_json(folder: Path, name: str | PurePath, returns: type[T], limit: int = LIMIT) -> T:
     try:
         return wire.decode(read_bytes(folder, name, limit), returns)
-    except (ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise _refusal(name, f"is malformed: {error}") from error
 
 

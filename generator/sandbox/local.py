@@ -155,7 +155,7 @@ def _unpack(answer: bytes, returns: type[T]) -> T:
         if reply.failure is None:
             return wire.decode(reply.value, returns)
         failure = reply.failure
-    except (ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         failure = Failure("A", "crash", f"The job's result is malformed: {error}")
     if len(failure.message) > MESSAGE_CHARACTERS:
         failure = msgspec.structs.replace(failure, message=failure.message[:MESSAGE_CHARACTERS] + " [cut off]")
