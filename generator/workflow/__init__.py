@@ -6,7 +6,7 @@ with LandlockSandbox() as sandbox:
     outcome = run_all(Context(run_id, folder, sandbox, knowledge, recorder))
 """
 
-from generator.sandbox import LandlockSandbox, Sandbox, confinement_problem, remove_tree
+from generator.sandbox import LandlockSandbox, Sandbox, confinement_problem, open_file, remove_tree
 from generator.workflow.context import Context
 from generator.workflow.folder import RunFolder, files_under, read_state, result, start
 from generator.workflow.phases import PHASES
@@ -24,6 +24,7 @@ __all__ = [
     "confinement_problem",
     "exit_code",
     "files_under",
+    "open_file",
     "read_state",
     "remove_tree",
     "result",

@@ -1,5 +1,7 @@
 """Phases 4 and 6: has the judge run the latest candidate, and delivers what came of it, pass or fail."""
 
+from collections.abc import Callable
+
 from generator.contract import CaseCounts, CaseVerdict, Failure, FailureError
 from generator.emulator.kernel import Kernel
 from generator.emulator.project import write_project
@@ -27,14 +29,14 @@ def judge_selected(step: Step) -> CaseCounts:
 
 def judge_the_rest(step: Step) -> None:
     attempt, judge, cases = step.state.attempts[-1], _judge(step), inspection(step).cases
-    verdicts = {verdict.name: verdict for verdict in attempt.verdicts}
-    rest = [case for case in cases if case.name not in verdicts]
-    verdicts |= {verdict.name: verdict for verdict in judge.judge(rest, _progress(step, "other cases"))}
-    attempt.verdicts = [verdicts[case.name] for case in cases if case.name in verdicts]
-    attempt.unseen = judge.judge_unseen(cases, _progress(step, "unseen sizes"))
-    kernels = {kernel.name: kernel for kernel in step.folder.load("kernels", list[Kernel]) + judge.kernels()}
-    _deliver(step, attempt, list(kernels.values()))
-    step.folder.deliver_json("performance.json", performance.render(step.state))
+    judged = {verdict.name for verdict in attempt.verdicts}
+    attempt.verdicts += judge.judge([c for c in cases if c.name not in judged], _progress(step, "other cases"))
+    attempt.verdicts.sort(key=lambda verdict: int(verdict.name))
+    try:
+        attempt.unseen = judge.judge_unseen(cases, _progress(step, "unseen sizes"))
+    finally:
+        _deliver(step, attempt, list(dict.fromkeys(step.folder.load("kernels", list[Kernel]) + judge.kernels())))
+        step.folder.deliver_json("performance.json", performance.render(step.state))
     _raise_first_failure(attempt.verdicts + attempt.unseen)
     _check_every_kernel_ran(attempt)
 
@@ -44,7 +46,7 @@ def _judge(step: Step) -> Judge:
     return Judge(step, task, request, task, step.scratch, step.context.cache or step.folder.scratch / "cache")
 
 
-def _progress(step: Step, what: str):
+def _progress(step: Step, what: str) -> Callable[[int, int], None]:
     return lambda done, total: step.progress(f"Judged {done} of {total} {what}.")
 
 
