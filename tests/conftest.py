@@ -4,10 +4,15 @@ import os
 import shutil
 import tempfile
 
+import django
 import pytest
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
 SESSION_HOME = os.environ["OPWRIGHT_HOME"] = tempfile.mkdtemp(prefix="opwright-tests-")
+
+
+def pytest_configure():
+    django.setup()
 
 
 def pytest_unconfigure():
