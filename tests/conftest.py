@@ -4,15 +4,15 @@ import os
 import shutil
 import tempfile
 
-import django
 import pytest
 
-os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+from webapp.home import set_up
+
 SESSION_HOME = os.environ["OPWRIGHT_HOME"] = tempfile.mkdtemp(prefix="opwright-tests-")
 
 
 def pytest_configure():
-    django.setup()
+    set_up(database=False)
 
 
 def pytest_unconfigure():
@@ -24,7 +24,6 @@ def home(db, settings, tmp_path):
     """An empty database and an empty data folder, for this test alone."""
     settings.OPWRIGHT_HOME = tmp_path / "home"
     settings.OPWRIGHT_HOME.mkdir()
-    settings.SECRET_KEY = "only for tests"
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     return settings.OPWRIGHT_HOME
 

@@ -1,11 +1,15 @@
-"""What holds for every request: a login, and a content security policy."""
+"""What holds for every request: a size limit, a login, and a content security policy."""
 
 from collections.abc import Callable
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth import middleware
-from django.http import HttpRequest, HttpResponse
-from django_htmx.http import HttpResponseClientRefresh
+from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
+from django.middleware.common import CommonMiddleware
+from django.utils.translation import gettext as _
+
+from webapp.errors import error_response
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -21,9 +25,31 @@ def content_security_policy(get_response: View) -> View:
     return add_policy
 
 
+def request_size_limit(get_response: View) -> View:
+    """Django's own limit leaves uploaded files out. This one refuses before any of the body is read."""
+
+    def check_size(request: HttpRequest) -> HttpResponse:
+        if int(request.headers.get("Content-Length") or 0) > settings.MAX_REQUEST_BYTES:
+            return error_response(
+                request, 413, _("A request can hold at most %d MiB.") % (settings.MAX_REQUEST_BYTES >> 20)
+            )
+        return get_response(request)
+
+    return check_size
+
+
+class SameMethodRedirect(HttpResponsePermanentRedirect):
+    status_code = 308
+
+
+class AppendSlashMiddleware(CommonMiddleware):
+    # After the usual 301, a client repeats a POST as a GET, and seems to have succeeded.
+    response_redirect_class = SameMethodRedirect
+
+
 class LoginRequiredMiddleware(middleware.LoginRequiredMiddleware):
     def handle_no_permission(self, request: Any, view_func: Any) -> Any:
         # htmx would follow the redirect and swap the sign-in form into the middle of the page.
         if request.htmx:
-            return HttpResponseClientRefresh()
+            return error_response(request, 403, _("You are signed out. Sign in again in another tab to carry on."))
         return super().handle_no_permission(request, view_func)

@@ -25,9 +25,10 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "webapp.middleware.content_security_policy",
+    "webapp.middleware.request_size_limit",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
+    "webapp.middleware.AppendSlashMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -50,7 +51,7 @@ TEMPLATES = [
 DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": OPWRIGHT_HOME / "opwright.sqlite3",
+        "NAME": OPWRIGHT_HOME / home.DATABASE_FILE,
         "OPTIONS": {
             "init_command": "PRAGMA journal_mode=WAL",
             # A transaction that takes the write lock late fails at once instead of waiting for it.
@@ -70,6 +71,10 @@ AUTH_PASSWORD_VALIDATORS = [
 # Browsers share cookies between the ports of a host, and other tools listen on localhost too.
 SESSION_COOKIE_NAME = "opwright_session"
 CSRF_COOKIE_NAME = "opwright_csrf"
+CSRF_FAILURE_VIEW = "webapp.errors.stale_form"
+
+MAX_REQUEST_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = env.int("OPWRIGHT_MAX_UPLOAD_MIB", default=16) << 20
+DATA_UPLOAD_MAX_NUMBER_FILES = 100
 
 TIME_ZONE = env.str("OPWRIGHT_TIME_ZONE", default="UTC")
 
@@ -84,12 +89,15 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "webapp.api.exception_handler",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Opwright",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": ["webapp.api.add_components"],
+    "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
 }
 

@@ -1,0 +1,57 @@
+"""What the REST endpoints share: the shape of errors, and OpenAPI schemas taken from msgspec types."""
+
+from typing import Any
+
+import msgspec
+from drf_spectacular.authentication import TokenScheme
+from rest_framework import views
+from rest_framework.exceptions import ValidationError
+from rest_framework.response import Response
+
+_components: dict[str, Any] = {}
+
+
+class Error(msgspec.Struct):
+    """`errors` has the messages for each field that was refused."""
+
+    detail: str
+    errors: dict[str, list[str]] = {}
+
+
+def field_errors(detail: Any) -> dict[str, list[str]]:
+    """A serializer's errors, with those of a list's items moved up to the list."""
+    return {name: _messages(errors) for name, errors in detail.items()}
+
+
+def _messages(errors: Any) -> list[str]:
+    if isinstance(errors, str):
+        return [str(errors)]
+    return [
+        message for item in (errors.values() if isinstance(errors, dict) else errors) for message in _messages(item)
+    ]
+
+
+def exception_handler(exception: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(exception, ValidationError) and isinstance(exception.detail, dict):
+        errors = field_errors(exception.detail)
+        detail = " ".join(f"{name}: {message}" for name, messages in errors.items() for message in messages)
+        return Response(msgspec.to_builtins(Error(detail, errors)), status=400)
+    return views.exception_handler(exception, context)
+
+
+def schema_of(kind: Any) -> dict[str, Any]:
+    (schema,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
+    _components.update(components)
+    return schema
+
+
+def add_components(result: dict[str, Any], **_: object) -> dict[str, Any]:
+    """drf-spectacular's hook, which adds the definitions that `schema_of` referred to."""
+    result["components"].setdefault("schemas", {}).update(_components)
+    return result
+
+
+class BearerScheme(TokenScheme):  # type: ignore[no-untyped-call]
+    target_class = "webapp.accounts.authentication.BearerAuthentication"
+    name = "bearerToken"
+    priority = 1

@@ -1,0 +1,62 @@
+"""Start the web server, on this machine's loopback address, and a worker. Ctrl-C stops both."""
+
+import os
+import socket
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from webapp import home
+from webapp.commands import BROKEN, CommandError
+from webapp.commands.supervisor import Child, supervise
+
+LOOPBACK = "127.0.0.1"
+GUNICORN = [
+    "gunicorn", "webapp.wsgi", "--workers=2", "--threads=4", "--preload", "--graceful-timeout=3",
+    "--log-level=warning", "--no-control-socket",
+]  # fmt: skip
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=_port, default=8000, metavar="N", help="default: 8000; 0 picks a free one")
+
+
+def run(options: Namespace) -> int:
+    # The socket is ours, so a port in use is found before anything starts, and early requests wait for gunicorn.
+    with _listen(options.port) as listener:
+        home.set_up()
+        _welcome(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
+        web = Child("web server", [*GUNICORN, f"--bind=fd://{listener.fileno()}"], [listener.fileno()])
+        supervise([web, Child("worker", ["webapp", "worker"])])
+    return 0
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not a port: give a number from 0 to 65535")
+    return int(text)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        reason = os.strerror(error.errno or 0).lower()
+        raise CommandError(f"Cannot listen on port {port}: {reason}. Choose another with --port.", BROKEN) from error
+
+
+def _welcome(address: str) -> None:
+    """Say how to sign in. The first start also makes the administrator and queues an example."""
+    from django.contrib.auth.models import User
+    from django.db import connection
+
+    from webapp.accounts.users import ADMIN, create_first_admin
+    from webapp.runs.launch import launch_example
+
+    print(f"Opwright is at {address}/\n  Data folder: {home.location()}")
+    if password := create_first_admin():
+        print(f"  User name:   {ADMIN}\n  Password:    {password}  (shown only this once)", flush=True)
+        example = launch_example(User.objects.get(username=ADMIN))
+        print(f"  An example:  {address}{example.get_absolute_url()}")
+    else:
+        print(f"  Sign in as {ADMIN} with the password printed on the first start.")
+    print(f"To set a new password: opwright changepassword {ADMIN}\nCtrl-C stops the server.", flush=True)
+    connection.close()

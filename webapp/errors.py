@@ -1,0 +1,36 @@
+"""Error responses: a page for people, and `{"detail": ...}` under /api/."""
+
+from http import HTTPStatus
+
+from django.conf import settings
+from django.core.exceptions import DisallowedHost, TooManyFilesSent
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+
+
+def error_response(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    if request.path.startswith("/api/") or "HX-Request" in request.headers:
+        return JsonResponse({"detail": detail}, status=status)
+    return render(request, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    detail = _("The request is malformed.")
+    if isinstance(exception, TooManyFilesSent):
+        detail = _("A request can hold at most %d files.") % (settings.DATA_UPLOAD_MAX_NUMBER_FILES or 0)
+    elif isinstance(exception, DisallowedHost):
+        detail = _("This host name is not listed in OPWRIGHT_ALLOWED_HOSTS.")
+    return error_response(request, 400, detail)
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return error_response(request, 403, _("This form has expired. Copy what you typed, reload it and send it again."))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return error_response(request, 404, _("There is nothing at this address."))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return error_response(request, 500, _("Opwright failed to answer. The server's output has the traceback."))

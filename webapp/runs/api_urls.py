@@ -1,0 +1,15 @@
+"""The REST endpoints, under /api/v1/runs/."""
+
+from django.urls import path
+
+from webapp.runs import api
+
+urlpatterns = [
+    path("", api.Runs.as_view()),
+    path("<int:id>/", api.run),
+    path("<int:id>/cases/", api.cases),
+    path("<int:id>/files/", api.file_list),
+    path("<int:id>/files/<path:path>", api.file),
+    path("<int:id>/logs/<int:phase>/", api.log),
+    path("<int:id>/download/", api.download),
+]

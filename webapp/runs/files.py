@@ -1,0 +1,86 @@
+"""A run's files as pages and the API hand them out: regular files only, and never through a link."""
+
+import os
+import stat
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from django.http import FileResponse, Http404
+
+from generator import workflow
+from webapp.runs.models import Run
+
+LOG_TAIL_BYTES = 32 << 10
+
+
+@dataclass(frozen=True)
+class File:
+    folder: Path
+    name: str
+    size: int
+
+    def open(self) -> BinaryIO:
+        return workflow.open_file(self.folder, self.name, limit=1 << 30)
+
+    def text(self) -> str:
+        with self.open() as file:
+            return file.read().decode("utf-8-sig", errors="replace")
+
+
+def listing(folder: Path) -> dict[str, File]:
+    files = []
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            path = Path(parent, name)
+            try:
+                status = path.lstat()
+            except FileNotFoundError:  # A phase is replacing it.
+                continue
+            if stat.S_ISREG(status.st_mode):
+                files.append(File(folder, str(path.relative_to(folder)), status.st_size))
+    return {file.name: file for file in sorted(files, key=lambda file: (file.name.count("/"), file.name))}
+
+
+def task_files(run: Run) -> dict[str, File]:
+    return listing(run.folder / "task")
+
+
+def viewable_files(run: Run) -> dict[str, File]:
+    """The task folder, and the submitted files, which are all there is of a task that did not load."""
+    return listing(run.folder / "input") | task_files(run)
+
+
+def log_files(run: Run) -> dict[str, File]:
+    return listing(run.folder / "logs")
+
+
+def log_tail(log: File) -> str:
+    with log.open() as file:
+        file.seek(max(0, log.size - LOG_TAIL_BYTES))
+        return file.read(LOG_TAIL_BYTES).decode(errors="replace")
+
+
+def text_response(files: dict[str, File], name: str) -> FileResponse:
+    """Always plain text, so that a browser never runs what somebody submitted."""
+    if name not in files:
+        raise Http404(f"This run has no file named {name}.")
+    return FileResponse(files[name].open(), content_type="text/plain; charset=utf-8", filename=Path(name).name)
+
+
+def zip_response(run: Run) -> FileResponse:
+    files = task_files(run)
+    if not files:
+        raise Http404("This run has no task folder to download.")
+    root = f"{run.slug}-{run.pk}"
+    archive = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
+    with zipfile.ZipFile(archive, "w") as zipped:
+        for name, file in files.items():
+            entry = zipfile.ZipInfo(f"{root}/{name}", run.created.timetuple()[:6])
+            entry.external_attr = (stat.S_IFREG | (0o755 if name.endswith(".sh") else 0o644)) << 16
+            with file.open() as content:
+                zipped.writestr(entry, content.read(), zipfile.ZIP_DEFLATED)
+    archive.seek(0)
+    return FileResponse(archive, as_attachment=True, filename=f"{root}.zip")

@@ -1,0 +1,57 @@
+"""Launches a run of uploaded files, for the form and the REST API alike."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.files.uploadedfile import SimpleUploadedFile, UploadedFile
+from django.utils.translation import gettext as _
+from rest_framework.exceptions import PermissionDenied
+
+from generator import contract, workflow
+from webapp.runs import examples, queue
+from webapp.runs.lifecycle import create_run, staging_folder
+from webapp.runs.models import Run
+
+
+def refusal(user: Any) -> str | None:
+    """Why this user may not launch runs here, if there is a reason."""
+    problem = workflow.confinement_problem()
+    if problem and not user.is_superuser:
+        return _("Only administrators can launch runs, because this server cannot confine a model's code. %s") % problem
+    return None
+
+
+def launch(
+    user: Any,
+    model: UploadedFile,
+    cases: UploadedFile | None = None,
+    files: Sequence[UploadedFile] = (),
+    name: str = "",
+    no_knowledge: bool = False,
+    **options: Any,
+) -> Run:
+    """Queue a run of uploaded files. The arguments are LaunchSerializer's fields."""
+    if reason := refusal(user):
+        raise PermissionDenied(reason)
+    request = contract.Request(
+        name=name or Path(str(model.name)).stem,
+        model_file=str(model.name),
+        cases_file=cases.name if cases else None,
+        use_knowledge=not no_knowledge,
+        **options,
+    )
+    with staging_folder() as folder:
+        (folder / "input").mkdir()
+        for upload in filter(None, (model, cases, *files)):
+            with (folder / "input" / str(upload.name)).open("xb") as target:
+                target.writelines(upload.chunks())
+        run = create_run(folder, request, user)
+    queue.enqueue(run.pk)
+    return run
+
+
+def launch_example(user: User) -> Run:
+    model = SimpleUploadedFile("model.py", examples.source(examples.DEFAULT).encode())
+    return launch(user, model, name=examples.DEFAULT)

@@ -1,0 +1,95 @@
+"""The record of a run and its phases. Its files, logs and verdicts are in its folder."""
+
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.text import slugify
+from django.utils.translation import gettext_lazy as _
+
+from generator import contract
+
+STATUSES = {
+    "queued": _("Queued"),
+    "running": _("Running"),
+    "waiting": _("Waiting"),
+    "passed": _("Passed"),
+    "failed": _("Failed"),
+    "errored": _("Errored"),
+    "cancelled": _("Cancelled"),
+}
+UNFINISHED = ("queued", "running", "waiting")
+MAX_NAME = 100
+
+
+class Run(models.Model):
+    name = models.CharField(max_length=MAX_NAME, db_index=True)
+    # A run from the command line has no owner, and does not go through the queue.
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="runs")
+    status = models.CharField(max_length=10, choices=STATUSES, default="queued", db_index=True)
+    request_json = models.JSONField()
+    result_json = models.JSONField()
+    created = models.DateTimeField(auto_now_add=True)
+    started = models.DateTimeField(null=True)
+    updated = models.DateTimeField(auto_now=True)
+    # Lists sort by these.
+    seconds = models.FloatField(null=True)
+    geomean_us = models.FloatField(null=True)
+    roofline_ratio = models.FloatField(null=True)
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:run", args=[self.pk])
+
+    @property
+    def folder(self) -> Path:
+        return settings.OPWRIGHT_HOME / "runs" / str(self.pk)
+
+    @property
+    def slug(self) -> str:
+        return slugify(self.name) or "task"
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    @cached_property
+    def request(self) -> contract.Request:
+        return msgspec.convert(self.request_json, contract.Request)
+
+    @property
+    def result(self) -> contract.Result:
+        return msgspec.convert(self.result_json, contract.Result)
+
+    def record(self, result: contract.Result) -> None:
+        """Save the run's latest answer. This is the one place where its status changes."""
+        self.status, self.result_json = result.status, msgspec.to_builtins(result)
+        if result.timing:
+            self.geomean_us, self.roofline_ratio = result.timing.geomean_us, result.timing.roofline_ratio
+        if self.status == "running":
+            self.started = self.started or timezone.now()
+        elif self.finished and self.started and self.seconds is None:
+            self.seconds = (timezone.now() - self.started).total_seconds()
+        self.save()
+
+    def phase_records(self) -> list[contract.PhaseRecord]:
+        return [msgspec.convert(phase, contract.PhaseRecord, from_attributes=True) for phase in self.phases.all()]
+
+
+class Phase(models.Model):
+    """A `contract.PhaseRecord`."""
+
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="phases")
+    number = models.PositiveSmallIntegerField()
+    name = models.CharField(max_length=40)
+    status = models.CharField(max_length=10)
+    seconds = models.FloatField()
+    summary = models.TextField()
+    files = models.JSONField()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_record_per_phase")]

@@ -1,0 +1,75 @@
+"""The side-by-side code view: which files it offers, their highlighting, and links from a failure to its line."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import lru_cache
+from pathlib import PurePath
+from urllib.parse import urlencode
+
+import pygments
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext_lazy as _
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+from webapp.runs.files import File
+
+MAX_SHOWN_BYTES = 512 << 10
+LEXERS = {".py": "python", ".asc": "cpp", ".cpp": "cpp", ".h": "cpp", ".json": "json", ".sh": "bash", ".md": "markdown"}
+# In the order in which the compiler produces them. A file belongs to the first group that matches.
+GROUPS = [
+    (_("Model"), "model.py"),
+    (_("IR"), "design/ir.txt"),
+    (_("TileLang"), "design/tile_level/*.py"),
+    (_("TileLang"), "design/block_level/*.py"),
+    (_("TileLang"), "model_new_tilelang.py"),
+    (_("Ascend C"), "kernel/*.asc"),
+    (_("Other files"), "*"),
+]
+
+
+@dataclass(frozen=True)
+class Pane:
+    side: str
+    file: File
+
+    @property
+    def lines(self) -> list[SafeString] | None:
+        """None when the file is too large to show."""
+        if self.file.size > MAX_SHOWN_BYTES:
+            return None
+        return _highlight(self.file.text(), LEXERS.get(PurePath(self.file.name).suffix, "text"))
+
+
+def grouped(files: dict[str, File]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    remaining = list(files)
+    for label, pattern in GROUPS:
+        for name in [name for name in remaining if fnmatch(name, pattern)]:
+            groups.setdefault(str(label), []).append(name)
+            remaining.remove(name)
+    return groups
+
+
+def panes(files: dict[str, File], model_file: str, left: str | None, right: str | None) -> list[Pane]:
+    """Unless others are asked for: the model, beside the furthest that the run got."""
+    chosen = {"left": files.get(left or "") or files.get("model.py") or files.get(model_file)}
+    stages = ("kernel/*.asc", "design/tile_level/*.py", "design/ir.txt")
+    furthest = next((file for stage in stages for name, file in files.items() if fnmatch(name, stage)), None)
+    chosen["right"] = files.get(right or "") or furthest
+    return [Pane(side, file) for side, file in chosen.items() if file]
+
+
+def place_link(place: str | None, files: dict[str, File]) -> str | None:
+    """The address, within a run's page, of a place such as "model.py:12". Generated files open beside the model."""
+    name, _colon, line = (place or "").rpartition(":")
+    if name not in files or not line.isdigit():
+        return None
+    side = "right" if "/" in name else "left"
+    return f"?{urlencode({side: name})}#{side}-{line}"
+
+
+@lru_cache(maxsize=64)
+def _highlight(text: str, language: str) -> list[SafeString]:
+    html = pygments.highlight(text, get_lexer_by_name(language, stripnl=False), HtmlFormatter(nowrap=True))
+    return [mark_safe(line) for line in html.removesuffix("\n").split("\n")]  # Pygments has escaped the text.

@@ -1,0 +1,72 @@
+"""How the run pages write numbers and places."""
+
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+from django.utils.translation import gettext as _
+
+from webapp.runs import source
+from webapp.runs.wording import FAILURES
+
+register = template.Library()
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    return "{} min {} s".format(*divmod(round(seconds), 60))
+
+
+@register.filter
+def microseconds(value: float) -> str:
+    return f"{value:,.{2 if value < 10 else 1 if value < 1000 else 0}f} µs"
+
+
+@register.filter
+def scientific(value: float) -> str:
+    return f"{value:.1e}" if value else "0"
+
+
+@register.filter
+def over(value: float, base: float) -> str:
+    return f"{value / base:,.2f}×" if base else ""
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    if (timezone.now() - moment).total_seconds() < 60:
+        return _("just now")
+    return _("%s ago") % timesince(moment, depth=1)
+
+
+@register.filter
+def words(identifier: str) -> str:
+    return identifier.replace("_", " ")
+
+
+@register.filter
+def explained(kind: str) -> str:
+    return str(FAILURES.get(kind, ""))
+
+
+@register.filter
+def file_link(name: str) -> str:
+    if name.endswith(".md"):
+        return f"?{urlencode({'document': name})}#documents"
+    return f"?{urlencode({'right': name})}#code"
+
+
+@register.simple_tag(takes_context=True)
+def place(context: Any, place: str) -> SafeString:
+    if link := source.place_link(place, context["files"]):
+        return format_html('<a class="mono" href="{}">{}</a>', link, place)
+    return format_html("<code>{}</code>", place)

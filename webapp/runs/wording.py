@@ -1,0 +1,30 @@
+"""Each kind of failure in plain words, as the headline of a verdict."""
+
+from django.utils.translation import gettext_lazy as _
+
+FAILURES = {
+    "syntax": _("The model is not valid Python."),
+    "no_model": _("The file does not define a usable Model."),
+    "bad_case": _("The task's cases cannot be used."),
+    "model_error": _("The model itself could not be run."),
+    "too_large": _("The task is over a size limit."),
+    "unsupported": _("The compiler does not cover this model."),
+    "timeout": _("A job ran past its time limit."),
+    "memory": _("A job went over its memory limit."),
+    "degradation": _("The operator leaves part of the work to PyTorch."),
+    "candidate_error": _("The operator's Python raised an error."),
+    "build": _("The Ascend C does not build."),
+    "crash": _("A job crashed."),
+    "out_of_bounds": _("The kernel reads or writes outside a buffer."),
+    "misaligned": _("The kernel uses a misaligned address."),
+    "capacity": _("The kernel needs more on-chip memory than the chip has."),
+    "deadlock": _("The kernel waits for something that never comes."),
+    "assertion": _("An assertion in the kernel failed."),
+    "wrong_output": _("The operator's output is wrong."),
+    "input_changed": _("The operator changes one of its inputs."),
+    "unwritten": _("The kernel leaves part of its output unwritten."),
+    "environment": _("Something on this machine stopped the run. The model is not at fault."),
+    "not_modelled": _("The kernel uses a call that the emulator does not model."),
+    "internal": _("Opwright itself went wrong. The model is not at fault."),
+    "precision": _("The operator's output is too far from PyTorch's."),
+}
