@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from typing import Any, get_args
 
-from django.core.files.uploadedfile import UploadedFile
+from django.core.files import File
 from django.db.models import F, QuerySet
 from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext_lazy as _
@@ -14,6 +14,7 @@ from generator import contract
 from webapp.runs.models import MAX_NAME, STATUSES, Run
 
 MAX_FILE_NAME_BYTES = 200
+MAX_MODEL_MIB = 1
 SORTS = {
     "id": "id",
     "name": "name",
@@ -30,7 +31,7 @@ def _one_of(literal: Any) -> serializers.ChoiceField:
     return serializers.ChoiceField(choices, default=choices[0], error_messages={"invalid_choice": message})
 
 
-def _check_file_name(file: UploadedFile) -> None:
+def _check_file_name(file: File) -> None:
     if len(os.fsencode(file.name or "")) > MAX_FILE_NAME_BYTES:
         raise serializers.ValidationError(_("A file's name can have at most %d bytes.") % MAX_FILE_NAME_BYTES)
 
@@ -51,6 +52,11 @@ class LaunchSerializer(serializers.Serializer[None]):
     author = _one_of(contract.Author)
     no_knowledge = serializers.BooleanField(help_text="Neither read nor write cards.", default=False)
     full_size = serializers.BooleanField(help_text="Do not reduce the largest cases.", default=False)
+
+    def validate_model(self, model: File) -> File:
+        if model.size > MAX_MODEL_MIB << 20:
+            raise serializers.ValidationError(_("A model file can be at most %d MiB.") % MAX_MODEL_MIB)
+        return model
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         # Ignoring a misspelt `cases` would judge the operator on something other than what was sent.

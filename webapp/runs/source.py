@@ -14,7 +14,8 @@ from pygments.lexers import get_lexer_by_name
 
 from webapp.runs.files import File
 
-MAX_SHOWN_BYTES = 512 << 10
+MAX_SHOWN_BYTES = 256 << 10
+MAX_SHOWN_LINES = 10_000
 LEXERS = {".py": "python", ".asc": "cpp", ".cpp": "cpp", ".h": "cpp", ".json": "json", ".sh": "bash", ".md": "markdown"}
 # In the order in which the compiler produces them. A file belongs to the first group that matches.
 GROUPS = [
@@ -36,9 +37,9 @@ class Pane:
     @property
     def lines(self) -> list[SafeString] | None:
         """None when the file is too large to show."""
-        if self.file.size > MAX_SHOWN_BYTES:
+        if self.file.size > MAX_SHOWN_BYTES or (text := self.file.text()).count("\n") > MAX_SHOWN_LINES:
             return None
-        return _highlight(self.file.text(), LEXERS.get(PurePath(self.file.name).suffix, "text"))
+        return _highlight(text, LEXERS.get(PurePath(self.file.name).suffix, "text"))
 
 
 def grouped(files: dict[str, File]) -> dict[str, list[str]]:
@@ -69,7 +70,7 @@ def place_link(place: str | None, files: dict[str, File]) -> str | None:
     return f"?{urlencode({side: name})}#{side}-{line}"
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def _highlight(text: str, language: str) -> list[SafeString]:
     html = pygments.highlight(text, get_lexer_by_name(language, stripnl=False), HtmlFormatter(nowrap=True))
     return [mark_safe(line) for line in html.removesuffix("\n").split("\n")]  # Pygments has escaped the text.

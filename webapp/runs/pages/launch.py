@@ -15,7 +15,7 @@ from rest_framework.exceptions import APIException, ValidationError
 from webapp.api import field_errors
 from webapp.runs import examples
 from webapp.runs.launch import launch, refusal
-from webapp.runs.serializers import LaunchSerializer
+from webapp.runs.serializers import MAX_MODEL_MIB, LaunchSerializer
 
 LABELS = {"model": _("Model"), "cases": _("Cases file"), "files": _("Files"), "name": _("Name")}
 CHOICES = {"target": _("Target"), "executor": _("Executor"), "author": _("Author")}
@@ -78,6 +78,7 @@ def _form(request: HttpRequest, **context: Any) -> HttpResponse:
         "choices": [(name, label, fields[name].choices, request.POST.get(name)) for name, label in CHOICES.items()],
         "max_bytes": settings.MAX_REQUEST_BYTES,
         "max_mib": settings.MAX_REQUEST_BYTES >> 20,
+        "max_model_mib": MAX_MODEL_MIB,
         "max_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
         "refusal": refusal(request.user),
     }

@@ -1,5 +1,6 @@
 """A run's page, the parts of it that are redrawn, and its files."""
 
+import fnmatch
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,9 @@ from generator import contract, workflow
 from knowledge_base.rendering import render_markdown
 from webapp.runs import files, source
 from webapp.runs.models import Run
+
+# The run's own documents. Markdown that was submitted beside the model is shown as source, like any other file.
+DOCUMENTS = ("trace.md", "design/*.md", "docs/*.md", "README.md", "kernel/README.md")
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ def page(request: HttpRequest, run_id: int) -> HttpResponse:
         case "code":
             return render(request, "runs/code.html", context | _code(request, run, viewable))
         case "documents":
-            return render(request, "runs/documents.html", context | _documents(request, viewable))
-    context |= _progress(run) | _code(request, run, viewable) | _documents(request, viewable)
+            return render(request, "runs/documents.html", context | _documents(request, run))
+    context |= _progress(run) | _code(request, run, viewable) | _documents(request, run)
     return render(request, "runs/run.html", context)
 
 
@@ -108,10 +112,10 @@ def _code(request: HttpRequest, run: Run, viewable: dict[str, files.File]) -> di
     return {"panes": panes, "groups": source.grouped(viewable)}
 
 
-def _documents(request: HttpRequest, viewable: dict[str, files.File]) -> dict[str, Any]:
-    names = [name for name, file in viewable.items() if name.endswith(".md") and file.size <= source.MAX_SHOWN_BYTES]
-    names.sort(key=lambda name: (name != "trace.md", name.startswith("kernel/"), "/" not in name))
+def _documents(request: HttpRequest, run: Run) -> dict[str, Any]:
+    shown = {name: file for name, file in files.task_files(run).items() if file.size <= source.MAX_SHOWN_BYTES}
+    names = [name for pattern in DOCUMENTS for name in fnmatch.filter(shown, pattern)]
     if not names:
         return {}
     name = asked if (asked := request.GET.get("document")) in names else names[0]
-    return {"documents": names, "document": name, "document_html": render_markdown(viewable[name].text())}
+    return {"documents": names, "document": name, "document_html": render_markdown(shown[name].text())}
