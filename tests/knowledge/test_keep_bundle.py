@@ -1,0 +1,69 @@
+import re
+
+from knowledge_base import listings
+from knowledge_base.learning.guidance import GUIDANCE
+from knowledge_base.library import Library, problems
+from knowledge_base.shipped import shipped_cards
+
+
+def test_an_upgrade_adds_and_updates_but_keeps_edits_and_deletions(library):
+    library.install({"kept": b"one", "edited": b"one", "deleted": b"one"})
+    library.bundle.path("edited").write_text("ours")
+    library.bundle.path("taken").write_text("ours")
+    library.bundle.path("deleted").unlink()
+    for text in ("two", "three"):
+        library.install(dict.fromkeys(["kept", "edited", "deleted", "taken", "new/card"], text.encode()))
+        found = {entry.id: library.get(entry.id).text for entry in library.snapshot().entries.values()}
+        assert found == {"kept": text, "edited": "ours", "taken": "ours", "new/card": text}
+
+
+def test_a_deleted_card_stays_deleted_at_the_next_start(live):
+    live.bundle.path("guides/matmul").unlink()
+    Library(live.folder).install(shipped_cards())
+    assert not live.bundle.path("guides/matmul").exists()
+
+
+def test_each_level_has_an_index_that_follows_its_cards(library, save):
+    root = library.bundle.root
+    path = save(library, "ops/尾 块/tail", title="Tails [1]", description="Mask them.")
+    library.snapshot()
+    assert (root / "index.md").read_text().startswith('---\nokf_version: "0.2"\n---\n')
+    assert "* [ops](ops/index.md)" in (root / "index.md").read_text()
+    assert "(%E5%B0%BE%20%E5%9D%97/index.md)" in (root / "ops/index.md").read_text()
+    assert r"* [Tails \[1\]](tail.md) - Mask them." in path.with_name("index.md").read_text()
+    path.unlink()
+    library.snapshot()
+    assert "ops" not in (root / "index.md").read_text()
+
+
+def test_an_index_keeps_what_a_person_wrote_in_it(library, save):
+    index = library.bundle.root / "index.md"
+    index.write_text("# Start here\n")
+    save(library, "a")
+    library.snapshot()
+    index.write_text(index.read_text() + "A footnote.\n")
+    save(library, "b")
+    library.snapshot()
+    assert re.fullmatch(r"# Start here\n.*\(a.md\).*\(b.md\).*A footnote.\n", index.read_text(), re.DOTALL)
+
+
+def test_the_log_is_grouped_by_day_newest_first(tmp_path):
+    (tmp_path / "log.md").write_text("# Log\n\n## 2020-01-01\n\n* old\n")
+    listings.log(tmp_path, ["first"])
+    listings.log(tmp_path, ["second"])
+    expected = r"# Log\n\n## [\d-]{10}\n\n\* second\n\* first\n\n## 2020-01-01\n\n\* old\n"
+    assert re.fullmatch(expected, (tmp_path / "log.md").read_text())
+
+
+def test_shipped_cards_are_sourced_and_marked_as_model_written(live):
+    assert problems(live.snapshot()) == []
+    for card in map(live.get, shipped_cards()):
+        assert (card.generated_by, card.trust) == ("opwright/language-model", "unverified")
+        assert card.description and card.sources[0].resource.startswith("https://")
+
+
+def test_our_links_lead_to_shipped_cards():
+    cards = shipped_cards()
+    text = b"".join(cards.values()).decode() + "".join(guidance.fix for guidance in GUIDANCE.values())
+    targets = set(re.findall(r"\]\(/(\S+)\.md\)", text))
+    assert targets and targets <= cards.keys()
