@@ -28,7 +28,7 @@ class Item(msgspec.Struct):
     type: Literal["tensor", "tensor_list", "attr", "scalar"]
     name: str = ""
     dtype: str | None = None
-    shape: Shape | None | msgspec.UnsetType = msgspec.UNSET
+    shape: Shape | msgspec.UnsetType | None = msgspec.UNSET
     shapes: list[Shape] | None = None
     value: Any = msgspec.UNSET
     range: tuple[int | float, int | float] | None = None
@@ -89,13 +89,15 @@ def _text(path: Path) -> str:
 
 def _arguments(items: list[Item], forward: inspect.Signature) -> list[Any]:
     """Match items to parameters by name if every name is known, and otherwise by position."""
-    named = {item.name: _value(item) for item in items}
+    tape = Tape()
+    values = [_value(item, tape) for item in items]
+    named = {item.name: value for item, value in zip(items, values, strict=True)}
     if len(named) < len(items) or not named.keys() <= forward.parameters.keys():
-        values = [_value(item) for item in items]
         forward.bind(*values)
         return values
-    if "dim" in forward.parameters:
-        named = {"dim": item.dim for item in items if item.type == "tensor_list" and item.dim is not None} | named
+    for item in items:
+        if item.type == "tensor_list" and item.dim is not None and "dim" in forward.parameters:
+            named.setdefault("dim", item.dim)
     bound = forward.bind(**named)
     if keyword_only := [name for name in named if forward.parameters[name].kind is inspect.Parameter.KEYWORD_ONLY]:
         raise ValueError(f"forward takes {keyword_only[0]!r} only by keyword, and cases are passed by position")
@@ -103,16 +105,16 @@ def _arguments(items: list[Item], forward: inspect.Signature) -> list[Any]:
     return list(bound.args)
 
 
-def _value(item: Item) -> Any:
+def _value(item: Item, tape: Tape) -> Any:
     if item.type == "tensor_list":
         if item.shapes is None:
             raise ValueError(f"the tensor list {item.name!r} has no `shapes`")
-        return [_tensor(item, shape) for shape in item.shapes]
+        return [_tensor(item, shape, tape) for shape in item.shapes]
     if item.type != "tensor":
         return _attribute(item)
     if item.shape is msgspec.UNSET:
         raise ValueError(f"the tensor {item.name!r} has no `shape`; write null for an absent input")
-    return None if item.shape is None else _tensor(item, item.shape)
+    return None if item.shape is None else _tensor(item, item.shape, tape)
 
 
 def _attribute(item: Item) -> Any:
@@ -154,8 +156,8 @@ def _dtype(name: object) -> torch.dtype:
     return dtype
 
 
-def _tensor(item: Item, shape: list[int]) -> Recipe:
-    dtype, bounds, tape = _dtype(item.dtype), _bounds(item), Tape()
+def _tensor(item: Item, shape: list[int], tape: Tape) -> Recipe:
+    dtype, bounds = _dtype(item.dtype), _bounds(item)
     literal = item.value not in (msgspec.UNSET, None)
     with tape.recording():
         if literal:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from generator.tasks.case import Case
 from generator.tasks.errors import bad_task, blamed_on
@@ -22,9 +22,13 @@ def forward_signature(model_class: type[nn.Module]) -> inspect.Signature:
 
 
 def without_data(model_class: type[nn.Module], case: Case) -> nn.Module:
-    """An instance in eval mode whose weights are on the meta device."""
+    """An instance in eval mode whose weights are on the meta device, each contiguous and in memory of its own."""
     with Tape().recording():
-        return model_class(*tree_map_only(Recipe, lambda recipe: recipe.draw(seed=0), case.init)).eval()
+        model = model_class(*tree_map_only(Recipe, lambda recipe: recipe.draw(seed=0), case.init)).eval()
+    for weight in weights_of(model).values():
+        if weight.is_meta:
+            weight.data = torch.empty(weight.shape, dtype=weight.dtype, device="meta")
+    return model
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,11 @@ class Task:
         parameters = forward_signature(self.model_class).parameters.values()
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         return [names[index] if index < len(names) else f"arg{index}" for index in range(len(case.args))]
+
+    def input_names(self, case: Case) -> list[str]:
+        """For each of `case.inputs`, the parameter that it is passed in."""
+        named = zip(self.parameter_names(case), case.args, strict=True)
+        return [name for name, value in named for leaf in tree_leaves(value) if isinstance(leaf, Recipe)]
 
     def describe(self, case: Case) -> str:
         """Such as "x: float16[128, 128], dim=-1"."""

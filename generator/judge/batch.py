@@ -1,0 +1,132 @@
+"""Takes a batch of recorded calls through reference, replay and comparison, each in a job of its own.
+
+The replay can read the inputs and the built kernels, and nothing else. The comparison runs no submitted code.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from generator.contract import CaseVerdict, Failure, FailureError
+from generator.judge import data
+from generator.judge.data import Built, Compared, Comparing, Drawn, Entry, Replayed, TaskFiles
+from generator.judge.planning import Call
+from generator.judge.runner import Runner
+from generator.sandbox import remove_tree
+
+BATCH_ELEMENTS = 2**23
+# A trial's fixed costs, as the elements that could be judged in the same time.
+TRIAL_ELEMENTS = 2**18
+
+
+def batches(calls: Sequence[Call], parallelism: int) -> Iterator[list[Call]]:
+    """Largest first, so that the cores finish together; small calls share their jobs."""
+    weights = sorted(((call.trial.elements + TRIAL_ELEMENTS, call) for call in calls), key=lambda pair: -pair[0])
+    limit = min(BATCH_ELEMENTS, sum(weight for weight, _ in weights) / parallelism)
+    batch, total = [], 0
+    for weight, call in weights:
+        batch.append(call)
+        if (total := total + weight) >= limit:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def verdict(call: Call, failure: Failure | None = None, **found: object) -> CaseVerdict:
+    trial, derived = call.trial, call.trial.name != call.trial.case
+    refused = derived and call.script.failure is not None and call.script.failure.kind == "unsupported"
+    plain = CaseVerdict(
+        name=trial.name,
+        inputs=(call.stands_for or trial).inputs,
+        status="refused" if refused else "failed" if failure else "passed",
+        reduced_to=trial.inputs if call.stands_for else None,
+        kernels=list(dict.fromkeys(call.kernels)),
+        failure=failure and replace(failure, case=trial.name),
+    )
+    return replace(plain, **found)
+
+
+class Batch:
+    def __init__(self, runner: Runner, task: TaskFiles, calls: list[Call], built: Callable[[int], Built]) -> None:
+        self.runner, self.task, self.calls, self.built = runner, task, calls, built
+        self.folder = runner.folder()
+        self.verdicts: list[CaseVerdict] = []
+
+    def judge(self) -> list[CaseVerdict]:
+        """A derived size on which the model itself raises gets no verdict."""
+        try:
+            if entries := self._draw():
+                self._compare(self._replay(entries))
+        finally:
+            remove_tree(self.folder)
+        return self.verdicts
+
+    def _run(self, job: str, argument: object, returns: type, count: int, *readable: Path) -> list:
+        trials = [call.trial for call in self.calls]
+        results = self.runner.run(job, argument, list[returns], self.folder / job, readable, trials)  # type: ignore[valid-type]
+        if len(results) != count:
+            raise FailureError(Failure("A", "crash", f"The {job} job answered for other cases than it was given."))
+        return results
+
+    def _left(self, job: str, name: str) -> Path:
+        """The next job is let into this folder, so it must not be a link to another."""
+        path = self.folder / job / name
+        if path.is_symlink() or not path.is_dir():
+            raise FailureError(Failure("A", "crash", f"The {job} job's folder {name!r} is missing or is a link."))
+        return path
+
+    def _draw(self) -> list[Entry]:
+        drawing = data.Drawing(self.task, [call.trial for call in self.calls])
+        entries = []
+        for number, drawn in enumerate(self._run("reference", drawing, Drawn, len(self.calls), self.task.folder)):
+            call = self.calls[number]
+            if drawn.failure and call.trial.name != call.trial.case:
+                continue
+            if failure := drawn.failure or call.script.failure or _mismatch(call, drawn):
+                self.verdicts.append(verdict(call, failure))
+            else:
+                entries.append(Entry(number, call.trial, call.script, drawn))
+        return entries
+
+    def _replay(self, entries: list[Entry]) -> list[tuple[Entry, Replayed]]:
+        programs = {number: self.built(number) for entry in entries for number in self.calls[entry.number].programs}
+        inputs, libraries = self._left("reference", data.INPUTS), [built.library for built in programs.values()]
+        replays = self._run(
+            "replay", data.Replaying(entries, programs, inputs), Replayed, len(entries), inputs, *libraries
+        )
+        pairs = list(zip(entries, replays, strict=True))
+        self.verdicts += [verdict(self.calls[entry.number], ran.failure) for entry, ran in pairs if ran.failure]
+        return [(entry, ran) for entry, ran in pairs if not ran.failure]
+
+    def _compare(self, pairs: list[tuple[Entry, Replayed]]) -> None:
+        results = Comparing(
+            [entry for entry, _ in pairs], self._left("reference", data.EXPECTED), self.folder / "replay"
+        )
+        if any(entry.drawn.postprocess for entry in results.entries):
+            results = self._postprocess(results)
+        comparisons = self._run("compare", results, Compared, len(pairs), results.expected, results.actual)
+        for (entry, ran), compared in zip(pairs, comparisons, strict=True):
+            call = self.calls[entry.number]
+            self.verdicts.append(verdict(call, compared.failure, precision=compared.precision, timing=ran.timing))
+
+    def _postprocess(self, results: Comparing) -> Comparing:
+        inputs = self._left("reference", data.INPUTS)
+        readable = self.task.folder, inputs, results.expected, results.actual
+        argument = data.Postprocessing(self.task, results, inputs)
+        drawn = self._run("postprocess", argument, Drawn, len(results.entries), *readable)
+        entries = [replace(entry, drawn=new) for entry, new in zip(results.entries, drawn, strict=True)]
+        return Comparing(entries, self.folder / "postprocess", self.folder / "postprocess")
+
+
+def _mismatch(call: Call, drawn: Drawn) -> Failure | None:
+    if call.script.structure != drawn.structure or any(len(d.outputs) != len(call.script.outputs) for d in drawn.draws):
+        message = f"The candidate returns {call.script.structure[:200]}, but the model returns {drawn.structure[:200]}."
+        return Failure("A", "wrong_output", message)
+    for draw in drawn.draws:
+        for number, (output, wanted) in enumerate(zip(call.script.outputs, draw.outputs, strict=True)):
+            if output.spec != wanted:
+                message = f"Output {number} is {output.spec}, but the model's is {wanted}."
+                return Failure("A", "wrong_output", message, place=f"output {number}")
+    return None

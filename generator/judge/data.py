@@ -1,0 +1,188 @@
+"""What the judge and its jobs tell each other."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from generator.contract import CaseTiming, Failure, Precision, Profile
+from generator.emulator.kernel import Identifier, Kernel
+
+CANDIDATE_FILE = "model_new_tilelang.py"
+# A job names the trial that it is working on in this file, so that a timeout or a crash can name it too.
+CURRENT_FILE = "current"
+INPUTS, EXPECTED = "inputs", "expected"
+
+Count = Annotated[int, Meta(ge=0)]
+# A float travels as its repr, since JSON has no infinity.
+Number = int | Annotated[str, Meta(pattern=r"\A-?(inf|nan|\d+(\.\d+)?(e[-+]\d+)?)\Z")]
+TraitKind = Literal["dtype", "tail", "extreme", "broadcast", "absent", "attribute", "rank", "combination"]
+
+
+class TaskFiles(Struct, frozen=True):
+    folder: Path
+    model_file: str
+    cases_file: str | None
+
+
+class CaseInfo(Struct, frozen=True):
+    name: str
+    inputs: str  # "x: float16[128, 128], dim=-1"
+    elements: Count  # of its largest tensor
+    operations: Count
+    traits: list[tuple[TraitKind, str]]  # what it would cover if it were selected
+
+
+class Inspection(Struct, frozen=True):
+    cases: list[CaseInfo]
+    profile: Profile
+
+
+class Trial(Struct, frozen=True):
+    """One of the task's cases, at the sizes at which it is to run."""
+
+    name: str
+    case: str
+    sizes: list[int]
+    inputs: str
+    elements: Count
+    operations: Count
+    bytes: Count  # of its inputs, weights and outputs
+    purpose: str  # "own", "reduced", or what an unseen size is for
+
+
+class Proposing(Struct, frozen=True):
+    task: TaskFiles
+    cases: list[str]
+    full_size: bool = False
+
+
+class Spec(Struct, frozen=True):
+    dtype: Identifier
+    shape: list[Count]
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{self.shape}"
+
+
+class Given(Struct, frozen=True, tag=True):
+    """A buffer that the task fills: its inputs are numbered first, then its weights."""
+
+    number: Count
+
+
+class Fresh(Struct, frozen=True, tag=True):
+    spec: Spec
+    fill: Number | None = None
+
+
+class Pointer(Struct, frozen=True):
+    buffer: Count
+    offset: Count  # in bytes
+
+
+class Launch(Struct, frozen=True):
+    program: Count
+    arguments: list[Pointer | Number]
+
+
+class Output(Struct, frozen=True):
+    start: Pointer
+    spec: Spec
+
+
+class Script(Struct, frozen=True):
+    """All that the candidate's Python did in one call."""
+
+    buffers: list[Given | Fresh] = []
+    launches: list[Launch] = []
+    outputs: list[Output] = []
+    structure: str = ""
+    failure: Failure | None = None
+
+
+class Recording(Struct, frozen=True):
+    task: TaskFiles
+    candidate: Path
+    trials: list[Trial]
+
+
+class Recorded(Struct, frozen=True):
+    """Each program is a TileLang function that has not been lowered, left in the job's folder."""
+
+    programs: list[Identifier]
+    scripts: list[Script]
+
+
+class Built(Struct, frozen=True):
+    kernel: Kernel
+    library: Path
+
+
+class Building(Struct, frozen=True):
+    kernel: Kernel
+    runtime: Path
+
+
+class Drawing(Struct, frozen=True):
+    task: TaskFiles
+    trials: list[Trial]
+
+
+class Draw(Struct, frozen=True):
+    signed: bool  # the inputs' signs were flipped at random, since the task's own have one sign
+    outputs: list[Spec]
+
+
+class Drawn(Struct, frozen=True):
+    """One trial's inputs and expected outputs, which are in files. It has no draws if the model raised."""
+
+    given: list[Spec] = []
+    names: list[str] = []
+    inputs: Count = 0  # how many of `given` change from draw to draw
+    structure: str = ""
+    draws: list[Draw] = []
+    cube_operations: dict[str, int] = {}
+    postprocess: bool = False
+    failure: Failure | None = None
+
+
+class Entry(Struct, frozen=True):
+    """A trial on its way through a batch's jobs. `number` names its files."""
+
+    number: int
+    trial: Trial
+    script: Script
+    drawn: Drawn
+
+
+class Replaying(Struct, frozen=True):
+    entries: list[Entry]
+    programs: dict[int, Built]
+    inputs: Path
+
+
+class Replayed(Struct, frozen=True):
+    timing: CaseTiming | None = None
+    failure: Failure | None = None
+
+
+class Comparing(Struct, frozen=True):
+    entries: list[Entry]
+    expected: Path
+    actual: Path
+
+
+class Postprocessing(Struct, frozen=True):
+    task: TaskFiles
+    results: Comparing
+    inputs: Path
+
+
+class Compared(Struct, frozen=True):
+    precision: Precision | None = None
+    failure: Failure | None = None
+
+
+def program_file(number: int) -> str:
+    return f"program-{number}.json"

@@ -1,0 +1,121 @@
+"""The job that compares the kernels' outputs with the expected ones, and says where they differ."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy
+import torch
+
+from generator.contract import Failure
+from generator.judge.data import Compared, Comparing, Entry
+from generator.judge.jobs import common
+from generator.judge.jobs.precision import excess, judge_floats
+
+
+def compare(job: Comparing, scratch: Path) -> list[Compared]:
+    return [_compare_entry(job, entry, scratch) for entry in job.entries]
+
+
+def _compare_entry(job: Comparing, entry: Entry, scratch: Path) -> Compared:
+    """Draws of one kind are pooled. The first failure is reported, or else the result nearest to a limit."""
+    common.working_on(entry.trial.name, scratch)
+    draws, results = entry.drawn.draws, []
+    for signed in dict.fromkeys(draw.signed for draw in draws):
+        pooled = [index for index, draw in enumerate(draws) if draw.signed == signed]
+        for number in range(len(draws[0].outputs)):
+            sides = (job.actual, "actual"), (job.expected, "golden"), (job.expected, "own")
+            actual, golden, own = ([common.result(at, entry, d, number, side) for d in pooled] for at, side in sides)
+            results.append(compare_output(number, actual, golden, own, signed))
+    worst = max(results, key=lambda each: excess(each.precision) if each.precision else -1, default=Compared())
+    return next((each for each in results if each.failure), worst)
+
+
+def compare_output(
+    number: int, actual: list[torch.Tensor], golden: list[torch.Tensor], own: list[torch.Tensor], signed: bool = False
+) -> Compared:
+    """Each list holds one output, once for each draw."""
+    actual, golden, own = ([torch.view_as_real(x) if x.is_complex() else x for x in xs] for xs in (actual, golden, own))
+    outputs = [_Output(number, got, wanted, signed) for got, wanted in zip(actual, golden, strict=True)]
+    if not golden[0].is_floating_point():
+        return Compared(failure=_first(outputs, _Output.unwritten) or _first(outputs, _Output.unequal))
+    precision, (draw, index) = judge_floats(*([x.flatten() for x in xs] for xs in (actual, golden, own)))
+    special = [output for output in outputs if not output.is_finite()]
+    if failure := _first(special, _Output.unwritten) or _first(special, _Output.misplaced_special):
+        return Compared(failure=failure)
+    if excess(precision) <= 1:
+        return Compared(precision)
+    message = (
+        f"is not precise enough: the mean error is {precision.mean_error:.3g} (limit {precision.mean_limit:.3g}) and "
+        f"the largest is {precision.max_error:.3g} (limit {precision.max_limit:.3g}). The worst element is"
+    )
+    return Compared(precision, outputs[draw].imprecise(message, index))
+
+
+def _first(outputs: list["_Output"], check: Callable[["_Output"], Failure | None]) -> Failure | None:
+    return next(filter(None, map(check, outputs)), None)
+
+
+@dataclass(frozen=True)
+class _Output:
+    number: int
+    actual: torch.Tensor
+    golden: torch.Tensor
+    signed: bool
+
+    def is_finite(self) -> bool:
+        return not self.golden.numel() or all(e.isfinite() for x in (self.actual, self.golden) for e in x.aminmax())
+
+    def unwritten(self) -> Failure | None:
+        missed = common.is_poison(self.actual.flatten()) & ~common.is_poison(self.golden.flatten())
+        if not (count := int(missed.count_nonzero())):
+            return None
+        first, last = _first_index(missed), missed.numel() - 1 - _first_index(missed.flip(0))
+        span = self._index(first) if count == 1 else f"{self._index(first)} to {self._index(last)}"
+        message = (
+            f"Output {self.number} was not written at {span}: {count:,} of its {missed.numel():,} elements"
+            f"{self._pattern(missed, count)}."
+        )
+        return Failure("A", "unwritten", message, place=f"output {self.number} at {span}")
+
+    def _pattern(self, missed: torch.Tensor, count: int) -> str:
+        if count == missed.numel():
+            return ", so no kernel stores to it"
+        if missed[-count:].all():
+            return ", which are its tail"
+        rows = missed.view(-1, self.actual.shape[-1])
+        if count % len(rows) == 0 and rows[:, -(count // len(rows)) :].all():
+            return f", which are the tail of every row, the last {count // len(rows):,} of {rows.shape[1]:,}"
+        return ""
+
+    def unequal(self) -> Failure | None:
+        as_bytes = self.golden.dtype is torch.bool  # so that a 2 is not taken for True
+        actual, golden = (
+            x.flatten().view(torch.uint8) if as_bytes else x.flatten() for x in (self.actual, self.golden)
+        )
+        return self._wrong(actual != golden, "must be exact, but differs in")
+
+    def misplaced_special(self) -> Failure | None:
+        actual, golden = self.actual.flatten(), self.golden.flatten()
+        wrong = (actual.isnan() != golden.isnan()) | ((actual.isinf() | golden.isinf()) & (actual != golden))
+        return self._wrong(wrong, "must have NaN and infinity exactly where the model has, but differs in")
+
+    def _wrong(self, wrong: torch.Tensor, text: str) -> Failure | None:
+        if not (count := int(wrong.count_nonzero())):
+            return None
+        message = f"{text} {count:,} of {wrong.numel():,} elements. The first is"
+        return self.imprecise(message, _first_index(wrong))
+
+    def imprecise(self, text: str, index: int) -> Failure:
+        got, wanted = (x.flatten()[index].item() for x in (self.actual, self.golden))
+        values = f"got {got:.8g}, expected {wanted:.8g}" if isinstance(got, float) else f"got {got}, expected {wanted}"
+        note = " The inputs had been given both signs." if self.signed else ""
+        message = f"Output {self.number} {text} at {self._index(index)}: {values}.{note}"
+        return Failure("D", "precision", message, place=f"output {self.number} at {self._index(index)}")
+
+    def _index(self, flat: int) -> str:
+        return str([int(index) for index in numpy.unravel_index(flat, self.actual.shape)])
+
+
+def _first_index(mask: torch.Tensor) -> int:
+    return int(mask.numpy().argmax())

@@ -1,0 +1,100 @@
+"""Jobs that run the task's model without data: to describe its cases, and to propose the sizes to judge them at."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from torch.utils._pytree import tree_map
+
+from generator.judge.data import CaseInfo, Inspection, Proposing, TaskFiles, TraitKind, Trial
+from generator.judge.jobs.common import load, working_on
+from generator.tasks import Case, Task, sizes
+from generator.tasks.axes import LARGEST_STRUCTURAL, Axes
+from generator.tasks.observation import Observation, observe, observe_own_case
+from generator.tasks.profile import classify
+from generator.tasks.recipes import Recipe
+from generator.tasks.task import dtype_name
+
+MAX_ELEMENTS = 2**25
+MAX_OPERATIONS = 2**34
+COPY_ALIGNMENT = 32  # bytes
+
+
+def inspect(files: TaskFiles, scratch: Path) -> Inspection:
+    task = load(files)
+    cases, observations = [], []
+    for case in task.cases:
+        working_on(case.name, scratch)
+        observations.append(seen := observe_own_case(task, case))
+        traits = list(dict.fromkeys(_traits(task, case, seen)))
+        cases.append(CaseInfo(case.name, task.describe(case), seen.elements, seen.operations, traits))
+    return Inspection(cases, classify(observations))
+
+
+def _traits(task: Task, case: Case, seen: Observation) -> Iterator[tuple[TraitKind, str]]:
+    for tensor in seen.inputs:
+        yield "dtype", dtype_name(tensor.dtype)
+    if seen.inputs:
+        main = max(seen.inputs, key=lambda tensor: tensor.numel())
+        yield "rank", f"rank {main.dim()}"
+        if main.dim() and main.shape[-1] * main.itemsize % COPY_ALIGNMENT:
+            yield "tail", "an unaligned tail"
+            yield "combination", f"an unaligned tail in {dtype_name(main.dtype)}"
+        if "Broadcast" in classify([seen]).paradigms:
+            yield "broadcast", "a broadcast"
+            yield "combination", f"a broadcast in {dtype_name(main.dtype)}"
+    for name, value in zip(task.parameter_names(case), case.args, strict=True):
+        if value is None:
+            yield "absent", f"no {name}"
+        elif not isinstance(value, Recipe):
+            yield "attribute", _attribute_class(name, value)
+
+
+def _attribute_class(name: str, value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"{name} of length {len(value)}"
+    if isinstance(value, bool | str) or not isinstance(value, int | float):
+        return f"{name}={value!r:.40}"
+    return f"{name}={value}" if value in (0, 1, -1) else f"{'negative' if value < 0 else 'positive'} {name}"
+
+
+def propose_reduced(proposing: Proposing, scratch: Path) -> list[Trial]:
+    """Each case at its own size, followed by smaller ones if it is too large."""
+    task, trials = load(proposing.task), []
+    for case in (case for case in task.cases if case.name in proposing.cases):
+        working_on(case.name, scratch)
+        seen = observe(task, case)
+        trials.append(_trial(task, case, seen, "own"))
+        if not proposing.full_size and (seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS):
+            axes = Axes(task, case)
+            trials += [_resized(axes, lengths, "reduced") for lengths in sizes.reductions(axes)]
+    return trials
+
+
+def propose_unseen(proposing: Proposing, scratch: Path) -> list[Trial]:
+    task, trials = load(proposing.task), []
+    variants: dict[str, Case] = {}
+    for case in (case for case in task.cases if case.name in proposing.cases):
+        variants.setdefault(repr(tree_map(_without_size, case.args)), case)
+    for case in variants.values():
+        working_on(case.name, scratch)
+        axes = Axes(task, case)
+        trials += [_resized(axes, lengths, purpose) for purpose, lengths in sizes.unseen(axes)]
+    return trials
+
+
+def _without_size(leaf: Any) -> Any:
+    if isinstance(leaf, Recipe):
+        return leaf.dtype, [length == 1 for length in leaf.shape]
+    return type(leaf) if isinstance(leaf, float) or (isinstance(leaf, int) and leaf > LARGEST_STRUCTURAL) else leaf
+
+
+def _resized(axes: Axes, lengths: tuple[int, ...], purpose: str) -> Trial:
+    seen = axes.observe(lengths)
+    assert seen
+    return _trial(axes.task, axes.case.resized(axes.sizes(lengths)), seen, purpose)
+
+
+def _trial(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
+    size = sum(tensor.nbytes for tensor in [*seen.inputs, *seen.weights, *(seen.outputs or ())])
+    return Trial(case.name, case.name, case.sizes, task.describe(case), seen.elements, seen.operations, size, purpose)

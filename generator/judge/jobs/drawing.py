@@ -1,0 +1,163 @@
+"""Jobs that run the task's model on data: to draw inputs with their expected outputs, and to postprocess outputs."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from msgspec.structs import replace
+from torch.utils._pytree import tree_map_only
+
+from generator.contract import FailureError
+from generator.judge.data import EXPECTED, INPUTS, Draw, Drawing, Drawn, Entry, Postprocessing, Trial
+from generator.judge.jobs import common
+from generator.tasks import Task
+from generator.tasks.errors import blamed_on
+from generator.tasks.observation import MATRIX_PRODUCTS, Observation
+from generator.tasks.recipes import tensors_in
+from generator.tasks.reference import Expected, Reference, arguments
+from generator.tasks.task import dtype_name
+from generator.tasks.weights import weights_of
+
+# An output this small says too little about the error, so it is pooled over more seeds.
+FEW_OUTPUTS, POOLED_SEEDS = 16, 8
+SMALL_ELEMENTS, SMALL_SEEDS = 2**18, 2
+
+
+def reference(drawing: Drawing, scratch: Path) -> list[Drawn]:
+    task, results = common.load(drawing.task), []
+    (scratch / INPUTS).mkdir()
+    (scratch / EXPECTED).mkdir()
+    for number, trial in enumerate(drawing.trials):
+        common.working_on(trial.name, scratch)
+        try:
+            results.append(_Drawer(task, trial, number, scratch).draw_all())
+        except FailureError as error:
+            if error.failure.kind == "memory":
+                raise
+            results.append(Drawn(failure=error.failure))
+    return results
+
+
+def _seed(trial: Trial, draw: int = -1) -> int:
+    return zlib.crc32(f"{trial.name} {draw}".encode())
+
+
+class _Drawer:
+    def __init__(self, task: Task, trial: Trial, number: int, scratch: Path) -> None:
+        self.task, self.trial, self.number, self.scratch = task, trial, number, scratch
+        self.case = common.case_of(task, trial)
+        self.reference = Reference(task, self.case, _seed(trial))
+        self.draws: list[Draw] = []
+        self.structure = ""
+
+    def draw_all(self) -> Drawn:
+        weights, count = weights_of(self.reference.model), len(self.case.inputs)
+        self._save_given(list(weights.values()), first=count)
+        one_signed, finite = self._draw_own()
+        for _ in range(self._seeds() - 1):
+            self._draw_own()
+        choices = [one_signed, *([number] for number in one_signed if len(one_signed) > 1)]
+        if flipped := next((numbers for numbers in choices if numbers and self._draw_signed(numbers, finite)), None):
+            for _ in range(self._seeds() - 1):
+                self._draw_signed(flipped, finite)
+        return Drawn(
+            given=[common.spec_of(tensor) for tensor in [*self.reference.seen.inputs, *weights.values()]],
+            names=[*self.task.input_names(self.case), *weights],
+            inputs=count,
+            structure=self.structure,
+            draws=self.draws,
+            cube_operations=_cube_operations(self.reference.seen),
+            postprocess=hasattr(self.reference.model, "postprocess_output"),
+        )
+
+    def _seeds(self) -> int:
+        if any(0 < torch.Size(spec.shape).numel() <= FEW_OUTPUTS for spec in self.draws[0].outputs):
+            return POOLED_SEEDS
+        return SMALL_SEEDS if self.trial.elements <= SMALL_ELEMENTS else 1
+
+    def _draw_own(self) -> tuple[list[int], bool]:
+        """Returns the inputs that have only one sign and, if there are any, whether the result was finite."""
+        inputs = self.reference.draw(_seed(self.trial, len(self.draws)))
+        one_signed = [number for number, tensor in enumerate(inputs) if _has_one_sign(tensor)]
+        self._save_given(inputs)
+        expected = self.reference.expected(inputs)
+        self._keep(expected, signed=False)
+        return one_signed, bool(one_signed) and _is_finite(expected)
+
+    def _draw_signed(self, numbers: list[int], finite: bool) -> bool:
+        """False if the task does not allow these inputs both signs: it raises, or it stops being finite."""
+        inputs = self.reference.draw(_seed(self.trial, len(self.draws)))
+        for number in numbers:
+            inputs[number] = inputs[number].copysign(torch.empty_like(inputs[number]).uniform_(-1, 1))
+        self._save_given(inputs)
+        try:
+            expected = self.reference.expected(inputs)
+        except FailureError:
+            return False
+        if allowed := not finite or _is_finite(expected):
+            self._keep(expected, signed=True)
+        return allowed
+
+    def _save_given(self, tensors: list[torch.Tensor], first: int = 0) -> None:
+        for number, tensor in enumerate(tensors, first):
+            name = common.given_file(self.number, len(self.draws), number, len(self.case.inputs))
+            common.save(tensor, self.scratch / INPUTS / name)
+
+    def _keep(self, expected: Expected, signed: bool) -> None:
+        for side, tensors in (("golden", expected.golden), ("own", expected.own)):
+            for number, tensor in enumerate(tensors):
+                name = common.output_file(self.number, len(self.draws), number, side)
+                common.save(tensor, self.scratch / EXPECTED / name)
+        self.structure = expected.structure
+        self.draws.append(Draw(signed, [common.spec_of(tensor) for tensor in expected.own]))
+
+
+def _has_one_sign(tensor: torch.Tensor) -> bool:
+    if not tensor.is_floating_point() or not tensor.numel():
+        return False
+    low, high = tensor.aminmax()
+    return bool(low >= 0 or high <= 0)
+
+
+def _is_finite(expected: Expected) -> bool:
+    floats = (tensor for tensor in expected.golden if tensor.is_floating_point() and tensor.numel())
+    return all(extreme.isfinite() for tensor in floats for extreme in tensor.aminmax())
+
+
+def _cube_operations(seen: Observation) -> dict[str, int]:
+    operations: Counter[str] = Counter()
+    for call in seen.calls:
+        if call.name in {*MATRIX_PRODUCTS, "convolution"}:
+            operations[dtype_name(call.operands[0].dtype)] += call.operations
+    return dict(operations)
+
+
+def postprocess(job: Postprocessing, scratch: Path) -> list[Drawn]:
+    """Apply `Model.postprocess_output` to all three results, and leave them in this job's folder."""
+    task = common.load(job.task)
+    return [
+        replace(entry.drawn, draws=list(_postprocessed(task, entry, job, scratch))) for entry in job.results.entries
+    ]
+
+
+def _postprocessed(task: Task, entry: Entry, job: Postprocessing, scratch: Path) -> Iterator[Draw]:
+    common.working_on(entry.trial.name, scratch)
+    case = common.case_of(task, entry.trial)
+    model = task.model(case, _seed(entry.trial))
+    for number, draw in enumerate(entry.drawn.draws):
+
+        def inputs(draw_number: int = number) -> list[object]:
+            return arguments(case, [common.given(job.inputs, entry, draw_number, n) for n in range(entry.drawn.inputs)])
+
+        with blamed_on(task.folder, case.name), torch.no_grad():
+            containers = model(*inputs())
+            for side in ("actual", "own", "golden"):
+                folder = job.results.actual if side == "actual" else job.results.expected
+                raw = (common.result(folder, entry, number, n, side) for n in range(len(draw.outputs)))
+                output = tree_map_only(torch.Tensor, lambda _, raw=raw: next(raw), containers)  # type: ignore[misc]
+                tensors = tensors_in(model.postprocess_output(output, inputs()))  # type: ignore[operator]
+                for n, tensor in enumerate(tensors):
+                    common.save(tensor, scratch / common.output_file(entry.number, number, n, side))
+        yield Draw(draw.signed, [common.spec_of(tensor) for tensor in tensors])

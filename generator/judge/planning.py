@@ -1,0 +1,79 @@
+"""Decides, from the launches that the candidate made at each proposed size, which sizes are worth running."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+import psutil
+
+from generator.contract import Failure
+from generator.judge.data import Script, Trial
+
+RESIDENT_COPIES = 3
+
+
+@dataclass(frozen=True)
+class Call:
+    """What the candidate did at one trial's sizes."""
+
+    trial: Trial
+    script: Script
+    kernels: tuple[str, ...]  # the name of each launch's kernel
+    stands_for: Trial | None = None  # the case at its full size, if this is a reduction of it
+
+    @property
+    def programs(self) -> tuple[int, ...]:
+        return tuple(launch.program for launch in self.script.launches)
+
+
+def choose_size(calls: Sequence[Call]) -> Call:
+    """Of a case at its own size, followed by any reductions, the one to run: the first with the same schedule."""
+    own, *reduced = calls
+    if own.script.failure:
+        return own
+    usable = [call for call in reduced if not call.script.failure]
+    # A candidate that compiles its sizes in has another program at every size, under the same name.
+    alike = [c for c in usable if c.programs == own.programs] or [c for c in usable if c.kernels == own.kernels]
+    if reduced and not alike:
+        return _too_large(own, "no smaller size launches the same kernels; pass --full-size to run it as it is")
+    chosen = replace(alike[0], stands_for=own.trial) if alike else own
+    if (needed := RESIDENT_COPIES * chosen.trial.bytes) > psutil.virtual_memory().total:
+        return _too_large(own, f"it would take about {needed / 2**30:,.0f} GiB, more memory than this machine has")
+    return chosen
+
+
+def _too_large(call: Call, reason: str) -> Call:
+    failure = Failure("A", "too_large", f"Case {call.trial.name} is too large to emulate: {reason}.", call.trial.name)
+    return replace(call, script=Script(failure=failure))
+
+
+def choose_unseen(groups: Sequence[Sequence[Call]]) -> list[Call]:
+    """Every variant runs at odd sizes. Any other probe runs once for the kernels that it meets, not once a variant."""
+    chosen: dict[object, Call] = {}
+    spare = []
+    for calls in filter(None, groups):
+        for call in calls:
+            failure = call.script.failure
+            key = (call.trial.purpose, calls[0].programs, call.programs, failure and failure.kind)
+            if call.trial.purpose == "spare":
+                spare.append(call)
+            else:
+                chosen.setdefault(call.trial.case if call.trial.purpose == "odd" else key, call)
+    kept = list(chosen.values())
+    reached = {program for call in kept for program in call.programs}
+    for call in spare:
+        if not reached.issuperset(call.programs):
+            reached.update(call.programs)
+            kept.append(call)
+    return _numbered(sorted(kept, key=lambda call: int(call.trial.case)))
+
+
+def _numbered(calls: list[Call]) -> list[Call]:
+    counts: Counter[str] = Counter()
+    numbered = []
+    for call in calls:
+        counts[call.trial.case] += 1
+        trial = msgspec.structs.replace(call.trial, name=f"{call.trial.case}.{counts[call.trial.case]}")
+        numbered.append(replace(call, trial=trial))
+    return numbered

@@ -1,0 +1,136 @@
+"""The judge as the workflow sees it: describe a task, then give a verdict on a candidate for each case."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+
+from generator.contract import CaseVerdict, Failure, FailureError, Request
+from generator.emulator.kernel import Kernel
+from generator.judge import data
+from generator.judge.batch import Batch, batches, verdict
+from generator.judge.builds import Builds
+from generator.judge.data import Built, CaseInfo, Inspection, Recorded, TaskFiles, Trial
+from generator.judge.degradation import check_degradation
+from generator.judge.planning import Call, choose_size, choose_unseen
+from generator.judge.runner import SECONDS, Runner
+from generator.sandbox import Sandbox, read_bytes, remove_tree
+
+LOADING_SECONDS = 30.0
+SECONDS_PER_CASE = 1.0
+SOURCE_BYTES = 2**20
+
+Progress = Callable[[int, int], None]
+
+
+def inspect(sandbox: Sandbox, folder: Path, request: Request, scratch: Path) -> Inspection:
+    """The cases and the profile of the task in `folder`. Raises FailureError if it is not a valid task."""
+    runner, task = Runner(sandbox, scratch), TaskFiles(folder.absolute(), request.model_file, request.cases_file)
+    return runner.run("inspect", task, Inspection, runner.folder(), [task.folder], seconds=LOADING_SECONDS)
+
+
+class Judge:
+    """Judges the model_new_tilelang.py in `candidate` against the task in `folder`.
+
+    A case that fails gets a failed verdict. FailureError is raised when judging cannot go on: the candidate is
+    degraded or does not build, or a job hit a limit. Kernels are remembered in `cache`, and nothing else is kept.
+    """
+
+    def __init__(
+        self, sandbox: Sandbox, folder: Path, request: Request, candidate: Path, scratch: Path, cache: Path
+    ) -> None:
+        self._task = TaskFiles(folder.absolute(), request.model_file, request.cases_file)
+        self._full_size = request.full_size
+        self._candidate = candidate.absolute()
+        self._runner = Runner(sandbox, scratch)
+        self._builds = Builds(self._runner, cache)
+        self._kernels: dict[Kernel, None] = {}
+
+    def judge(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
+        """A verdict for each case, in the task's order. `progress` is told how many are done, and of how many."""
+        return self._judge("propose_reduced", lambda groups: list(map(choose_size, groups)), cases, progress)
+
+    def judge_unseen(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
+        """Verdicts on sizes derived from the distinct variants among `cases`."""
+        return self._judge("propose_unseen", choose_unseen, cases, progress)
+
+    def kernels(self) -> list[Kernel]:
+        """Those that this judge has built for its cases so far."""
+        return list(self._kernels)
+
+    def _judge(
+        self,
+        proposer: str,
+        choose: Callable[[list[list[Call]]], list[Call]],
+        cases: Sequence[CaseInfo],
+        progress: Progress | None,
+    ) -> list[CaseVerdict]:
+        check_degradation(read_bytes(self._candidate, data.CANDIDATE_FILE, SOURCE_BYTES))
+        if not cases:
+            return []
+        with self._pools() as (builders, judges):
+            builders.submit(self._builds.runtime)  # if this fails, it fails again for the first kernel
+            recorded, programs = self._record(self._propose(proposer, cases), len(cases))
+            calls = choose([list(group) for _, group in groupby(recorded, key=lambda call: call.trial.case)])
+            verdicts = self._run(calls, programs, builders, judges, progress)
+        return sorted(verdicts, key=lambda each: [int(part) for part in each.name.split(".")])
+
+    @contextmanager
+    def _pools(self) -> Iterator[tuple[ThreadPoolExecutor, ThreadPoolExecutor]]:
+        """Separate pools let references run while kernels build. The runner keeps their sum within the cores."""
+        width = self._runner.sandbox.parallelism
+        self._runner.stopped.clear()
+        with ThreadPoolExecutor(width + 1) as builders, ThreadPoolExecutor(width) as judges:
+            try:
+                yield builders, judges
+            finally:
+                self._runner.stopped.set()
+
+    def _propose(self, job: str, cases: Sequence[CaseInfo]) -> list[Trial]:
+        proposing = data.Proposing(self._task, [case.name for case in cases], self._full_size)
+        seconds = SECONDS + SECONDS_PER_CASE * len(cases)
+        return self._runner.run(job, proposing, list[Trial], self._runner.folder(), [self._task.folder], (), seconds)
+
+    def _record(self, trials: list[Trial], cases: int) -> tuple[list[Call], list[bytes]]:
+        folder, readable = self._runner.folder(), [self._task.folder, self._candidate]
+        recording = data.Recording(self._task, self._candidate, trials)
+        seconds = SECONDS + SECONDS_PER_CASE * cases
+        recorded = self._runner.run("record", recording, Recorded, folder, readable, (), seconds)
+        try:
+            programs = [read_bytes(folder, data.program_file(number)) for number in range(len(recorded.programs))]
+            return [
+                Call(trial, script, tuple(recorded.programs[launch.program] for launch in script.launches))
+                for trial, script in zip(trials, recorded.scripts, strict=True)
+            ], programs
+        except (IndexError, ValueError) as error:
+            raise FailureError(Failure("A", "crash", "The record of the candidate's launches is malformed.")) from error
+        finally:
+            remove_tree(folder)
+
+    def _run(
+        self,
+        calls: list[Call],
+        programs: list[bytes],
+        builders: ThreadPoolExecutor,
+        judges: ThreadPoolExecutor,
+        progress: Progress | None,
+    ) -> list[CaseVerdict]:
+        # A failure at a derived size counts only if the model accepts that size, which takes a reference to know.
+        settled = [call for call in calls if call.script.failure and call.trial.name == call.trial.case]
+        verdicts = [verdict(call, call.script.failure) for call in settled]
+        work = list(batches([call for call in calls if call not in settled], self._runner.sandbox.parallelism))
+        needed = dict.fromkeys(number for batch in work for call in batch for number in call.programs)
+        builds: dict[int, Future[Built]] = {n: builders.submit(self._builds.kernel, programs[n]) for n in needed}
+        running = {
+            judges.submit(Batch(self._runner, self._task, batch, lambda n: builds[n].result()).judge): len(batch)
+            for batch in work
+        }
+        done = len(settled)
+        for finished in as_completed(running):
+            verdicts += finished.result()
+            done += running[finished]
+            if progress:
+                progress(done, len(calls))
+        self._kernels.update(dict.fromkeys(build.result().kernel for build in builds.values()))
+        return verdicts

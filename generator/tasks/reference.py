@@ -1,0 +1,138 @@
+"""Draws a case's inputs and computes what the model makes of them, in chunks where the model allows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from generator.tasks.axes import Axes
+from generator.tasks.case import Case
+from generator.tasks.errors import blamed_on
+from generator.tasks.observation import observe
+from generator.tasks.recipes import Recipe, tensors_in
+from generator.tasks.shadow import Shadow
+from generator.tasks.task import Task
+
+# Float64 chunks of this size stay in the cache and reuse their memory, which makes them several times faster.
+CHUNK_ELEMENTS = 2**18
+WHOLE_ELEMENTS = 2**21
+
+
+@dataclass(frozen=True)
+class Expected:
+    structure: str
+    golden: list[torch.Tensor]  # computed in float64, then rounded to each output's dtype
+    own: list[torch.Tensor]  # computed at the task's dtypes
+
+
+@dataclass(frozen=True)
+class Split:
+    """An axis along which the model treats every slice alone."""
+
+    inputs: dict[int, int]  # the dimension of each input that has the axis
+    outputs: list[int]
+
+
+def structure_of(output: Any) -> str:
+    """The containers around the tensors, such as "(Tensor, [Tensor, None])"."""
+    if isinstance(output, dict):
+        return "{" + ", ".join(f"{key!r}: {structure_of(value)}" for key, value in output.items()) + "}"
+    if isinstance(output, list | tuple):
+        return ("[{}]" if isinstance(output, list) else "({})").format(", ".join(map(structure_of, output)))
+    return "Tensor" if isinstance(output, torch.Tensor) else repr(output)
+
+
+def arguments(case: Case, inputs: Sequence[torch.Tensor]) -> list[Any]:
+    remaining = iter(inputs)
+    return tree_map_only(Recipe, lambda _: next(remaining), case.args)
+
+
+class Reference:
+    """The model of one case, with its random weights."""
+
+    def __init__(self, task: Task, case: Case, seed: int) -> None:
+        self.task, self.case = task, case
+        self.model = task.model(case, seed)
+        self._shadow = Shadow()
+        self.seen = observe(task, case)
+        now, before = self.seen.extents(), observe(task, case.original or case).extents()
+        self._extents = {number: (before.get(number, extent), extent) for number, extent in now.items()}
+        self.split = _find_split(task, case) if self.seen.elements > WHOLE_ELEMENTS else None
+
+    def draw(self, seed: int) -> list[torch.Tensor]:
+        with blamed_on(self.task.folder, self.case.name):
+            return [recipe.draw(seed, self._extents.get(number)) for number, recipe in enumerate(self.case.inputs)]
+
+    def expected(self, inputs: Sequence[torch.Tensor]) -> Expected:
+        """The model may change `inputs` in place."""
+        if self.split is None:
+            structure, own, wide = self.run(inputs)
+            return Expected(structure, [twin.to(like.dtype) for twin, like in zip(wide, own, strict=True)], own)
+        golden, own = ([torch.empty(x.shape, dtype=x.dtype) for x in self.seen.outputs or ()] for _ in range(2))
+        first, dim = next(iter(self.split.inputs.items()))
+        elements = max(x.numel() for x in [*own, *(inputs[number] for number in self.split.inputs)])
+        count = max(1, min(elements // CHUNK_ELEMENTS, inputs[first].shape[dim] // 2))  # a slice of 1 may be squeezed
+        targets = [x.tensor_split(count, dim) for x, dim in zip(own + golden, self.split.outputs * 2, strict=True)]
+        for chunk, *places in zip(_chunks(inputs, self.split, count), *targets, strict=True):
+            structure, own_parts, wide_parts = self.run(chunk)
+            for place, part in zip(places, own_parts + wide_parts, strict=True):
+                place.copy_(part)
+        return Expected(structure, golden, own)
+
+    def run(self, inputs: Sequence[torch.Tensor]) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
+        """The output's structure, its tensors, and their float64 twins."""
+        with blamed_on(self.task.folder, self.case.name), torch.no_grad(), self._shadow:
+            output = self.model(*arguments(self.case, inputs))
+        own = tensors_in(output)
+        return structure_of(output), own, [self._shadow.twin(tensor) for tensor in own]
+
+
+def _chunks(inputs: Sequence[torch.Tensor], split: Split, count: int) -> list[list[torch.Tensor]]:
+    parts = {number: inputs[number].tensor_split(count, dim) for number, dim in split.inputs.items()}
+    return [[parts[n][chunk] if n in parts else whole for n, whole in enumerate(inputs)] for chunk in range(count)]
+
+
+def _find_split(task: Task, case: Case) -> Split | None:
+    """Prefers an axis long enough for small chunks, then an outer one, whose slices are contiguous."""
+    axes = Axes(task, case)
+    splits = [(index, split) for index in range(len(axes.axes)) if (split := _split_along(axes, index))]
+    splits.sort(key=lambda found: (-min(axes.lengths[found[0]], 32), min(found[1].inputs.values())))
+    return next((split for index, split in splits if _is_exact(axes, index, split)), None)
+
+
+def _split_along(axes: Axes, index: int) -> Split | None:
+    """The split that the shapes suggest: the axis sizes only inputs, and is one dimension of every output."""
+    axis, slots = axes.axes[index], [axes.case.slots[slot] for slot in axes.axes[index].slots]
+    inputs = {slot.tensor: slot.axis for slot in slots if slot.tensor is not None and slot.axis is not None}
+    plain = all(slot.value == axis.length and not slot.in_constructor for slot in slots)
+    whole, part = axes.observe(axes.lengths), axes.observe(axes.changed(axes.lengths, index, 2))
+    if not (plain and axis.step == 1 and len(inputs) == len(slots) and whole and part and whole.outputs):
+        return None
+    if [call.operator for call in whole.calls] != [call.operator for call in part.calls]:
+        return None
+    dims = []
+    for before, after in zip(whole.outputs, part.outputs or (), strict=True):
+        moved = [
+            (dim, *pair) for dim, pair in enumerate(zip(before.shape, after.shape, strict=False)) if len({*pair}) > 1
+        ]
+        if len(moved) != 1 or moved[0][1:] != (axis.length, 2):
+            return None
+        dims.append(moved[0][0])
+    return Split(inputs, dims)
+
+
+def _is_exact(axes: Axes, index: int, split: Split) -> bool:
+    """Whether, on a small version of the case, the chunks give what the whole gives."""
+    lengths = axes.changed(axes.approach([5] * len(axes.axes)), index, 6)
+    seen = axes.observe(lengths)
+    if seen is None or seen.elements > WHOLE_ELEMENTS:
+        return False
+    small = Reference(axes.task, axes.case.resized(axes.sizes(lengths)), seed=0)
+    inputs = small.draw(seed=0)
+    whole = small.run(inputs)[2]
+    parts = zip(*(small.run(chunk)[2] for chunk in _chunks(inputs, split, 3)), strict=True)
+    joined = [torch.cat(pieces, dim) for pieces, dim in zip(parts, split.outputs, strict=True)]
+    telling = all((output != output.flatten()[0]).any() for output in whole)  # a constant would agree by chance
+    return telling and all(torch.allclose(a, b, 1e-10, 1e-13, True) for a, b in zip(whole, joined, strict=True))

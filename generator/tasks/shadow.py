@@ -1,0 +1,58 @@
+"""Runs a model once for two results: PyTorch's own at the task's dtypes, and the same steps in float64.
+
+The model only ever sees its own dtypes, so casts, `finfo` and dtype branches mean what their author meant.
+"""
+
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map, tree_map_only
+from torch.utils.weak import WeakIdKeyDictionary
+
+from generator.tasks.observation import MATRIX_PRODUCTS
+from generator.tasks.recipes import aten, tensors_in
+
+
+def _wide(dtype: torch.dtype) -> torch.dtype:
+    return torch.float64 if dtype.is_floating_point else torch.complex128 if dtype.is_complex else dtype
+
+
+class Shadow(TorchDispatchMode):
+    """Keeps a float64 twin of every tensor, and repeats every operator on the twins."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._twins = WeakIdKeyDictionary()
+
+    def twin(self, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor not in self._twins:
+            self._twins[tensor] = tensor.detach().to(_wide(tensor.dtype), copy=True)
+        return self._twins[tensor]
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        wide_args, wide_kwargs = tree_map(self._widened, (args, kwargs))  # before an in-place operator runs
+        result = _own(func, args, kwargs)
+        if func is aten.view.dtype or not tensors_in(result):
+            return result
+        for own, twin in zip(tensors_in(result), tensors_in(func(*wide_args, **wide_kwargs)), strict=True):
+            if func is aten._to_copy.default and own.is_floating_point() and own.itemsize < 4:
+                twin = twin.to(own.dtype)  # the model asked for this rounding
+            self._twins[own] = twin.to(_wide(twin.dtype))
+        return result
+
+    def _widened(self, leaf: Any) -> Any:
+        if isinstance(leaf, torch.Tensor):
+            return self.twin(leaf)
+        return _wide(leaf) if isinstance(leaf, torch.dtype) else leaf
+
+
+def _own(operator: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+    """A 16-bit product is accumulated in float32 and rounded once, as PyTorch does, but 25 times faster."""
+    if operator.overloadpacket.__name__ in {*MATRIX_PRODUCTS, "convolution"} and "out" not in kwargs:
+        dtypes = {tensor.dtype for tensor in tensors_in((args, kwargs))}
+        if dtypes in ({torch.float16}, {torch.bfloat16}):
+            args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
+            return operator(*args, **kwargs).to(dtypes.pop())
+    return operator(*args, **kwargs)

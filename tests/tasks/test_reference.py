@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+from generator.tasks.reference import Reference
+
+
+def run(task):
+    reference = Reference(task, task.cases[0], seed=0)
+    inputs = reference.draw(seed=1)
+    return reference, inputs, reference.expected([tensor.clone() for tensor in inputs])
+
+
+@pytest.mark.parametrize(
+    ("result", "dim"),
+    [
+        ("x.softmax(1)", 0),
+        ("x.softmax(0)", 1),
+        ("x.sum(0)", 1),
+        ("x - x.mean()", None),
+        ("x / len(x) + x.flip(1)", None),
+    ],
+)
+def test_chunks_are_used_only_where_they_give_the_whole_result(function, result, dim):
+    reference, (x,), expected = run(function("x", result, "torch.randn(1500, 1501)"))
+    assert (reference.split and reference.split.inputs[0]) == dim
+    torch.testing.assert_close(expected.golden[0], reference.model(x.double()).float(), rtol=1e-7, atol=0)
+    torch.testing.assert_close(expected.own[0], reference.model(x), rtol=1e-4, atol=1e-4)
+
+
+def test_golden_keeps_what_the_tasks_dtype_loses(function):
+    _, (x,), expected = run(function("x", "(x + 1024).sub_(1024)", "torch.rand(100, dtype=torch.half)"))
+    assert torch.equal(expected.golden[0], x) and not torch.equal(expected.own[0], x)
+
+
+def test_golden_follows_the_models_own_casts_and_epsilon(function):
+    result = "{'rounded': x.half().float(), 'more': [F.rms_norm(x * 1e-4, [1]), None]}"
+    _, (x,), expected = run(function("x", result, "torch.randn(100, 1)"))
+    assert expected.structure == "{'rounded': Tensor, 'more': [Tensor, None]}"
+    assert torch.equal(expected.golden[0], x.half().float())
+    torch.testing.assert_close(expected.golden[1], torch.rms_norm(x * 1e-4, [1]))
+
+
+def test_weights_in_float32_meet_inputs_that_the_model_casts(function):
+    reference, (x,), expected = run(
+        function("x", "self.fc(x.float())", "torch.rand(4, 9).half()", "self.fc = nn.Linear(9, 3)")
+    )
+    assert torch.equal(expected.golden[0], reference.model.fc.double()(x.double()).float())
+
+
+def test_a_half_precision_product_is_rounded_once(function):
+    _, (a, b), expected = run(function("a, b", "a @ b", "torch.rand(9, 5000).half(), torch.rand(5000, 9).half()"))
+    assert torch.equal(expected.own[0], (a.float() @ b.float()).half())
