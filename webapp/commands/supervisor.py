@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from webapp import home
@@ -26,12 +27,11 @@ class Child:
 
     def __init__(self, name: str, arguments: Sequence[str], descriptors: Sequence[int] = ()) -> None:
         self.name, self.arguments, self.descriptors = name, arguments, descriptors
-        self.process = self._start()
 
     def restart_if_dead(self) -> None:
         if self.process.poll() is not None:
             logger.warning("The %s ended with code %s. Starting it again.", self.name, self.process.returncode)
-            self.process = self._start()
+            self.start()
 
     def wait_or_kill(self) -> None:
         try:
@@ -40,20 +40,22 @@ class Child:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
+    def start(self) -> None:
+        self.process = subprocess.Popen(
             [sys.executable, "-m", *self.arguments],
             cwd=PACKAGES,
             env=os.environ | {"OPWRIGHT_HOME": str(home.location())},
             stdin=subprocess.DEVNULL,
             pass_fds=self.descriptors,
             start_new_session=True,  # Ctrl-C reaches the supervisor alone.
-            preexec_fn=_stop_with_parent,
+            preexec_fn=partial(_stop_with_parent, os.getpid()),
         )
 
 
 def supervise(children: Sequence[Child]) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    for child in children:
+        child.start()
     while not signal.sigtimedwait(STOP_SIGNALS, RESTART_SECONDS):
         for child in children:
             child.restart_if_dead()
@@ -63,7 +65,9 @@ def supervise(children: Sequence[Child]) -> None:
         child.wait_or_kill()
 
 
-def _stop_with_parent() -> None:
+def _stop_with_parent(parent: int) -> None:
     """Even if the supervisor is killed outright, no child stays behind holding the port or the queue."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+    if os.getppid() != parent:  # It died before the call above.
+        os._exit(1)

@@ -67,7 +67,7 @@ class Run(models.Model):
     def record(self, result: contract.Result) -> None:
         """Save the run's latest answer. This is the one place where its status changes."""
         self.status, self.result_json = result.status, msgspec.to_builtins(result)
-        if result.timing:
+        if result.timing and self.status == "passed":  # The speed of a wrong kernel means nothing.
             self.geomean_us, self.roofline_ratio = result.timing.geomean_us, result.timing.roofline_ratio
         if self.status == "running":
             self.started = self.started or timezone.now()

@@ -18,6 +18,7 @@ MAX_SHOWN_BYTES = 256 << 10
 MAX_SHOWN_LINES = 10_000
 LEXERS = {".py": "python", ".asc": "cpp", ".cpp": "cpp", ".h": "cpp", ".json": "json", ".sh": "bash", ".md": "markdown"}
 # In the order in which the compiler produces them. A file belongs to the first group that matches.
+OTHER = _("Other files")
 GROUPS = [
     (_("Model"), "model.py"),
     (_("IR"), "design/ir.txt"),
@@ -25,7 +26,7 @@ GROUPS = [
     (_("TileLang"), "design/block_level/*.py"),
     (_("TileLang"), "model_new_tilelang.py"),
     (_("Ascend C"), "kernel/*.asc"),
-    (_("Other files"), "*"),
+    (OTHER, "*"),
 ]
 
 
@@ -33,6 +34,10 @@ GROUPS = [
 class Pane:
     side: str
     file: File
+    shown: dict[str, str]  # The name of the file on each side.
+
+    def address_showing(self, name: str) -> str:
+        return "?" + urlencode(self.shown | {self.side: name})
 
     @property
     def lines(self) -> list[SafeString] | None:
@@ -58,7 +63,8 @@ def panes(files: dict[str, File], model_file: str, left: str | None, right: str 
     stages = ("kernel/*.asc", "design/tile_level/*.py", "design/ir.txt")
     furthest = next((file for stage in stages for name, file in files.items() if fnmatch(name, stage)), None)
     chosen["right"] = files.get(right or "") or furthest
-    return [Pane(side, file) for side, file in chosen.items() if file]
+    shown = {side: file.name for side, file in chosen.items() if file}
+    return [Pane(side, files[name], shown) for side, name in shown.items()]
 
 
 def place_link(place: str | None, files: dict[str, File]) -> str | None:

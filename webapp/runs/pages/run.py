@@ -109,7 +109,8 @@ def _failures_first(verdicts: list[contract.CaseVerdict]) -> list[contract.CaseV
 
 def _code(request: HttpRequest, run: Run, viewable: dict[str, files.File]) -> dict[str, Any]:
     panes = source.panes(viewable, run.request.model_file, request.GET.get("left"), request.GET.get("right"))
-    return {"panes": panes, "groups": source.grouped(viewable)}
+    groups = source.grouped(viewable)
+    return {"panes": panes, "groups": groups, "stages": [group for group in groups.items() if group[0] != source.OTHER]}
 
 
 def _documents(request: HttpRequest, run: Run) -> dict[str, Any]:

@@ -65,6 +65,11 @@ def file_link(name: str) -> str:
     return f"?{urlencode({'right': name})}#code"
 
 
+@register.filter
+def showing(pane: source.Pane, name: str) -> str:
+    return pane.address_showing(name)
+
+
 @register.simple_tag(takes_context=True)
 def place(context: Any, place: str) -> SafeString:
     if link := source.place_link(place, context["files"]):
