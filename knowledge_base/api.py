@@ -1,6 +1,4 @@
-"""The REST endpoints for cards. Their OpenAPI schemas come from the same types that they encode."""
-
-from typing import Any
+"""The REST endpoints for cards."""
 
 import msgspec
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -12,22 +10,11 @@ from knowledge_base import search as searching
 from knowledge_base.cards import Card
 from knowledge_base.errors import BrokenCardError, NoSuchCardError, QueryError
 from knowledge_base.library import live_library
+from knowledge_base.openapi import schema_of
 
 
 class Refusal(msgspec.Struct):
     detail: str
-
-
-def _schema(kind: type) -> dict[str, Any]:
-    """A JSON Schema with its definitions written in place."""
-    (schema,), definitions = msgspec.json.schema_components([kind], ref_template="{name}")
-
-    def inline(node: Any) -> Any:
-        if isinstance(node, dict):
-            return inline(definitions[node["$ref"]]) if "$ref" in node else {k: inline(v) for k, v in node.items()}
-        return [inline(item) for item in node] if isinstance(node, list) else node
-
-    return inline(schema)
 
 
 @extend_schema(
@@ -35,9 +22,9 @@ def _schema(kind: type) -> dict[str, Any]:
     tags=["knowledge"],
     parameters=[
         OpenApiParameter(name, schema, description=schema["description"])
-        for name, schema in _schema(searching.Query)["properties"].items()
+        for name, schema in schema_of(searching.Query)["properties"].items()
     ],
-    responses={200: _schema(searching.Results), 400: _schema(Refusal)},
+    responses={200: schema_of(searching.Results), 400: schema_of(Refusal)},
 )
 @api_view(["GET"])
 def search(request: Request) -> Response:
@@ -52,7 +39,7 @@ def search(request: Request) -> Response:
 @extend_schema(
     operation_id="knowledge_get",
     tags=["knowledge"],
-    responses={200: _schema(Card), 404: _schema(Refusal), 422: _schema(Refusal)},
+    responses={200: schema_of(Card), 404: schema_of(Refusal), 422: schema_of(Refusal)},
 )
 @api_view(["GET"])
 def card(request: Request, card_id: str) -> Response:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from whoosh import columns, fields, formats, index, writing
+from whoosh.codec.whoosh3 import W3Codec
 
 from knowledge_base.catalog import Entry
 
@@ -26,6 +27,11 @@ class _WeightedTerms(fields.FieldType):
 
     def index(self, value: Weights, **kwargs: Any) -> Iterator[tuple[bytes, int, float, bytes]]:
         return ((term.encode(), 1, weight, b"") for term, weight in value.items())
+
+
+class _Codec(W3Codec):
+    # The weights already allow for length. Whoosh would look one up for each posting, which doubles a build's time.
+    length_stats = False
 
 
 class Snapshot:
@@ -77,7 +83,7 @@ class Index:
 
     def update(self, stale: Collection[int] | None, added: Iterable[tuple[Entry, Weights]]) -> None:
         """Remove the `stale` documents (None: all of them) and add others, in one commit. Hold the library's lock."""
-        writer = (self._open() if self.snapshot() else self._create()).writer(limitmb=256)
+        writer = (self._open() if self.snapshot() else self._create()).writer(codec=_Codec(), limitmb=256)
         try:
             for number in stale or ():
                 writer.delete_document(number)

@@ -61,7 +61,7 @@ class Library:
             return self._synchronise(rebuild=True)
 
     def install(self, offered: dict[str, bytes]) -> None:
-        if not shipped.is_installed(self.bundle, offered):
+        if shipped.is_due(self.bundle, offered):
             with self.writing() as bundle:
                 shipped.install(bundle, offered)
 

@@ -1,5 +1,6 @@
 """The bundle's reserved files: an index.md in every folder, and log.md at the root."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -28,7 +29,10 @@ def write_indexes(root: Path, entries: Iterable[Entry], changed_ids: Iterable[st
     for folder in {parent for card_id in changed_ids for parent, _ in _steps(card_id)}:
         if (root / folder).is_dir() and (root / folder).resolve() == root / folder:
             listing = _listing(subfolders[folder], cards[folder])
-            _replace_listing(root / folder / "index.md", listing, header="" if folder else _ROOT_HEADER)
+            try:
+                _replace_listing(root / folder / "index.md", listing, header="" if folder else _ROOT_HEADER)
+            except OSError as error:  # cards in a read-only folder are still worth searching
+                logging.getLogger(__name__).warning("An index.md is out of date: %s", error)
 
 
 def log(root: Path, messages: list[str]) -> None:

@@ -9,7 +9,10 @@ from markdown import Markdown
 from markdown.extensions.toc import slugify_unicode
 
 _EXTENSIONS = ["tables", "footnotes", "sane_lists", "toc", "pymdownx.highlight", "pymdownx.superfences"]
-_SETTINGS = {"toc": {"slugify": slugify_unicode, "marker": ""}, "tables": {"use_align_attribute": True}}
+_SETTINGS: dict[str, dict[str, object]] = {
+    "toc": {"slugify": slugify_unicode, "marker": ""},
+    "tables": {"use_align_attribute": True},
+}
 
 # An image would make the reader's browser call whatever address the author chose.
 _TAGS = nh3.ALLOWED_TAGS - {"img"}

@@ -1,5 +1,6 @@
 """Copies the cards that ship with Opwright into the live bundle, leaving a team's edits and deletions alone."""
 
+import logging
 from hashlib import sha256
 from importlib import resources
 from pathlib import Path
@@ -24,8 +25,13 @@ def shipped_cards() -> dict[str, bytes]:
     return {card_id: source.path(card_id).read_bytes() for card_id in sorted(source.scan())}
 
 
-def is_installed(bundle: Bundle, offered: dict[str, bytes]) -> bool:
-    return _read_record(bundle).release == _release(offered)
+def is_due(bundle: Bundle, offered: dict[str, bytes]) -> bool:
+    """Whether there is anything to install. Without a readable record, a deletion would look like a new card."""
+    try:
+        return _read_record(bundle).release != _release(offered)
+    except msgspec.DecodeError as error:
+        logging.getLogger(__name__).warning("Shipped cards are not updated: %s: %s", bundle.root / _RECORD, error)
+        return False
 
 
 def install(bundle: Bundle, offered: dict[str, bytes]) -> None:

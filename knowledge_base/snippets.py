@@ -11,7 +11,7 @@ _MATCHES_CONSIDERED = 100
 
 Span = tuple[int, int]
 
-_MARKUP = re.compile(r"^ *(?:```.*|#+ .*|[-*>] |[-|: ]{4,}$)|\]\([^()\s]*\)|\[(?=[^\[\]\n]*\]\()|\*\*|[`|]", re.M)
+_MARKUP = re.compile(r"^ *+(?:```.*|#+ .*|[-*>] |[-|: ]{4,}+$)|\]\([^()\s]*\)|\[(?=[^\[\]\n]*\]\()|\*\*|[`|]", re.M)
 
 
 def plain(markdown: str) -> str:

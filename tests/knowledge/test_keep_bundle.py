@@ -23,6 +23,16 @@ def test_a_deleted_card_stays_deleted_at_the_next_start(live):
     assert not live.bundle.path("guides/matmul").exists()
 
 
+def test_damaged_bookkeeping_stops_no_search_and_revives_no_card(library, save, caplog):
+    library.install({"deleted": b"one"})
+    library.bundle.path("deleted").unlink()
+    (library.bundle.root / ".shipped.json").write_text("<<<<<<< HEAD")
+    save(library, "ops/a").with_name("index.md").mkdir()
+    library.install({"deleted": b"two"})
+    assert [entry.id for entry in library.snapshot().entries.values()] == ["ops/a"]
+    assert ".shipped.json" in caplog.text and "ops/index.md" in caplog.text
+
+
 def test_each_level_has_an_index_that_follows_its_cards(library, save):
     root = library.bundle.root
     path = save(library, "ops/尾 块/tail", title="Tails [1]", description="Mask them.")
