@@ -40,11 +40,12 @@ class ForkParent:
     def __init__(self) -> None:
         self.control, theirs = socket.socketpair()
         self.output = tempfile.TemporaryFile()  # noqa: SIM115
+        self.home = tempfile.TemporaryDirectory(prefix="opwright-", ignore_cleanup_errors=True)
         arguments = [str(theirs.fileno()), str(system.PACKAGE.parent), *system.site_folders()]
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-I", "-u", "-X", "utf8", "-c", BOOTSTRAP, *arguments],
-                env=system.environment(),
+                env=system.environment(self.home.name),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=self.output,
@@ -67,6 +68,7 @@ class ForkParent:
         self.process.wait()
         self.control.close()
         self.output.close()
+        self.home.cleanup()
 
 
 class LandlockSandbox:

@@ -3,9 +3,9 @@
 import gc
 import importlib
 import os
+import shutil
 import signal
 import socket
-import tempfile
 import traceback
 import warnings
 from functools import partial
@@ -38,16 +38,17 @@ def main(control_descriptor: int) -> None:
 
 
 def _preload() -> None:
-    gc.disable()  # imports make little garbage, and looking for it takes a fifth of their time
-    with tempfile.TemporaryDirectory(prefix="opwright-") as home, warnings.catch_warnings(action="ignore"):
-        os.environ.update(HOME=home, TORCHINDUCTOR_CACHE_DIR=home)  # both libraries make cache folders on import
+    home = os.environ["HOME"]
+    gc.disable()  # imports make little garbage, so looking for it is wasted time
+    with warnings.catch_warnings(action="ignore"):
         _trace_once()
         for module in PRELOADED:
             try:
                 importlib.import_module(module)
             except Exception:
                 traceback.print_exc()
-    confinement_problem()
+    shutil.rmtree(home)  # now, since an owner that is killed cannot
+    confinement_problem()  # this and the next are cached for the jobs
     system.readable_paths()
     gc.freeze()  # or each job's first collection would copy every page that it shares with this process
     gc.enable()

@@ -17,11 +17,13 @@ SYSTEM_FILES = (
 )  # fmt: skip
 
 
-def environment() -> dict[str, str]:
+def environment(home: str) -> dict[str, str]:
     """The fork parent's whole environment. It takes nothing from the owner's but where programs and libraries are."""
     programs = [Path(sys.executable).parent, *_compiler_folders(), "/usr/local/bin", "/usr/bin", "/bin"]
     return {
         "PATH": os.pathsep.join(map(str, programs)),
+        "HOME": home,  # torch and TileLang make cache folders on import
+        "TMPDIR": home,
         "LANG": "C.UTF-8",
         # A thread pool would not survive the fork. Each job sets its own thread count.
         "OMP_NUM_THREADS": "1",
