@@ -47,7 +47,7 @@ def read_cases(path: Path, forward: inspect.Signature) -> list[list[Any]]:
         if len(cases) == MAX_CASES:
             raise bad_task("too_large", f"{path.name} has more than the limit of {MAX_CASES:,} cases.", path.name)
         try:
-            cases.append(_arguments(msgspec.convert(document, Line).inputs, forward))
+            cases.append(_arguments(msgspec.convert(document, Line, strict=False).inputs, forward))
         except (ValueError, TypeError, RuntimeError, OverflowError, msgspec.ValidationError) as error:
             raise _bad_line(path, line, str(error).splitlines()[0]) from error
     if not cases:
@@ -93,7 +93,9 @@ def _arguments(items: list[Item], forward: inspect.Signature) -> list[Any]:
     values = [_value(item, tape) for item in items]
     named = {item.name: value for item, value in zip(items, values, strict=True)}
     if len(named) < len(items) or not named.keys() <= forward.parameters.keys():
-        forward.bind(*values)
+        for item, parameter in zip(items, forward.bind(*values).arguments, strict=False):
+            if item.name != parameter and item.name in forward.parameters:
+                raise ValueError(f"the names fit forward{forward} only in part, and {item.name!r} is out of place")
         return values
     for item in items:
         if item.type == "tensor_list" and item.dim is not None and "dim" in forward.parameters:

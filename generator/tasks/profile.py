@@ -1,7 +1,7 @@
 """Classifies a task by the operators that its model runs and by how data flows between them."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import get_args
 
 import torch
 
@@ -44,7 +44,7 @@ PARADIGMS: dict[Paradigm, set[str]] = {
 
 def classify(observations: Sequence[Observation]) -> Profile:
     traits = set().union(*map(_traits, observations))
-    family = next((family for trait, family in FAMILIES if trait in traits), "other")
+    family: Family = next((family for trait, family in FAMILIES if trait in traits), "other")
     dtypes = {dtype_name(tensor.dtype) for seen in observations for tensor in seen.inputs + seen.weights}
     names = (call.name for seen in observations for call in seen.calls if _computes(call))
     return Profile(
@@ -74,7 +74,7 @@ def _traits(seen: Observation) -> set[str]:
 
 
 def _kind(call: Call) -> str:
-    named: dict[str, Any] = {
+    named = {
         "matmul": MATRIX_PRODUCTS, "convolution": {"convolution"}, "softmax": SOFTMAXES, "norm": NORMS,
         "gather": GATHERS, "scatter": SCATTERS, "rearrangement": REARRANGEMENTS, "pointwise": POINTWISE,
     }  # fmt: skip
@@ -92,7 +92,7 @@ def _broadcast_operands(call: Call) -> list[torch.Tensor]:
 def _written_out_norms(calls: list[Call]) -> set[str]:
     """A reduction whose result is broadcast back is a norm, or a softmax if it sums exponentials."""
     carries: dict[int, set[str]] = {}
-    found = set()
+    found: set[str] = set()
     for call in calls:
         marks = set().union(*(carries.get(storage_id(operand), ()) for operand in call.operands))
         if _kind(call) == "reduction":

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -162,14 +163,14 @@ class Recipe:
         if extents and extents[0] == extents[1] and not self.any_index:
             extents = None
         try:
-            values = self.tape.replay(self.recorded, seed, lambda *step: self._resized(*step, extents))
+            values = self.tape.replay(self.recorded, seed, partial(self._resized, extents))
         except (RuntimeError, IndexError):  # The steps fit only their own sizes.
             values = self.tape.replay(self.recorded, seed)
         if values.shape != self.shape:
             values = values.flatten()[torch.randint(values.numel(), self.shape)]
         return (values.fmod(extents[1]) if extents else values).detach().contiguous()
 
-    def _resized(self, operator: Any, arguments: Arguments, extents: tuple[int, int] | None) -> Arguments:
+    def _resized(self, extents: tuple[int, int] | None, operator: Any, arguments: Arguments) -> Arguments:
         moved = dict(zip(self.recorded.shape, self.shape, strict=True))
         changes: Arguments = {}
         if isinstance(size := arguments.get("size"), list | tuple):

@@ -92,6 +92,7 @@ def test_a_file_may_be_saved_in_any_usual_way(read, text):
         (line(tensor(range=[3, 1])), "above its end"),
         (line(tensor(), attr("dim", "int", "last")), "'dim' is declared int"),
         (line(attr("dim", "int", 1)), "'x'"),
+        (line(tensor("input"), attr("dim", "int", 1)), "'dim' is out of place"),
         (line(tensor(shape=[2**40, 2**40])), "overflow"),
         ('{"input": []}', "`inputs`"),
     ],
