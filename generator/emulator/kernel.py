@@ -30,7 +30,7 @@ class Allocation(Struct, frozen=True):
 
     memory: Memory
     buffers: tuple[Identifier, ...]
-    bytes: Annotated[int, Meta(ge=0, lt=2**63)]
+    bytes: Annotated[int, Meta(ge=0, le=2**62)]
 
 
 class Kernel(Struct, frozen=True):

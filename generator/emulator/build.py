@@ -1,0 +1,82 @@
+"""Compiles the emulator's runtime once, and each kernel against it. Nothing is written outside the given folder."""
+
+import hashlib
+import importlib.metadata
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from generator.contract import Failure, FailureError
+from generator.emulator.kernel import Finding, Kernel
+from generator.emulator.rewrite import host_source, source_name
+from generator.emulator.toolchain import COMPILER, NATIVE, run, tilelang_folder
+
+RUNTIME_FLAGS = ["-O2", "-ffp-contract=fast", "-fvect-cost-model=cheap", "-c"]
+KERNEL_FLAGS = [
+    "-O1", "-g1", "-ffp-contract=off", "-shared", "-Wl,-z,defs", "-fmax-errors=1", "-include", "ascend950/device.h",
+    # Has the compiler call the runtime before each load and store through a pointer.
+    "-fsanitize=kernel-address", "--param=asan-instrumentation-with-call-threshold=0",
+    "--param=asan-stack=0", "--param=asan-globals=0",
+]  # fmt: skip
+# device.h stands in for all of these, so they only need to exist.
+VENDOR_HEADERS = [
+    "acl/acl.h", "c_api/asc_simd.h", "kernel_operator.h", "utils/std/cmath.h", "simt_api/asc_bf16.h",
+    "simt_api/asc_fp16.h", "simt_api/asc_fp8.h", "simt_api/asc_simt.h", "simt_api/cooperative_groups.h",
+]  # fmt: skip
+UNKNOWN_DEVICE_NAME = re.compile(
+    r"'((?:asc_|__|AscendC|make_)\w*)' (?:was not declared|has not been declared|does not name a type)"
+    r"|no arguments to '((?:asc_|__)\w+)'|'(\w+)' is not a member of '(?:AscendC|cce|cooperative_groups)"
+    r"|fatal error: ((?:c_api|simt_api)/\S+): No such file"
+)
+
+
+def runtime_key() -> str:
+    """Names the emulator, TileLang, the compiler and this CPU: what was lowered or built holds until it changes."""
+    target = run([*COMPILER, "-dM", "-E", "-x", "c++", os.devnull]).stdout
+    versions = [importlib.metadata.version(package) for package in ("tilelang", "clang-format")]
+    digest = hashlib.sha256("\n".join([*versions, *sorted(target.splitlines())]).encode())
+    for path in sorted([*NATIVE.glob("*/*"), *NATIVE.parent.glob("*.py")]):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def build_runtime(folder: Path) -> Path:
+    """Compile everything that does not depend on a kernel into one object file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    sources = sorted(NATIVE.glob("*/*.cpp"), key=lambda source: -source.stat().st_size)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        steps = list(pool.map(lambda source: run([*COMPILER, *RUNTIME_FLAGS, str(source)], folder), sources))
+    steps.append(run(["g++", "-r", "-nostdlib", "-o", "runtime.o", *(f"{path.stem}.o" for path in sources)], folder))
+    for step in steps:
+        if step.returncode:
+            message = f"g++ could not build the emulator; it needs version 11 or later.\n{step.stderr[:2000]}"
+            raise FailureError(Failure("B", "environment", message))
+    return folder / "runtime.o"
+
+
+def build(kernel: Kernel, folder: Path, runtime: Path) -> Path:
+    """Compile a kernel into a shared library that needs nothing beside it."""
+    for header in VENDOR_HEADERS:
+        stub = folder / "vendor" / header
+        stub.parent.mkdir(parents=True, exist_ok=True)
+        stub.write_text("")
+    source = host_source(kernel)
+    # The loader hands back an already loaded library by its path, so different sources need different names.
+    stem = f"{kernel.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    (folder / f"{stem}.cpp").write_text(source, encoding="utf-8")
+    includes = ["-Ivendor", f"-I{tilelang_folder() / 'src'}"]
+    step = run([*COMPILER, *includes, *KERNEL_FLAGS, f"{stem}.cpp", str(runtime.resolve()), "-o", f"{stem}.so"], folder)
+    if step.returncode:
+        raise FailureError(_diagnose(kernel, step.stderr).failure(kernel))
+    return folder / f"{stem}.so"
+
+
+def _diagnose(kernel: Kernel, output: str) -> Finding:
+    """Tell a call that the emulator lacks from a mistake in the kernel."""
+    lines = re.findall(rf"\b{re.escape(source_name(kernel))}:(\d+)", output)
+    line = int(lines[-1]) if lines else None
+    if unknown := UNKNOWN_DEVICE_NAME.search(output):
+        return Finding("not_modelled", f"the emulator does not model {unknown[unknown.lastindex or 0]}", line)
+    error = re.search(r"(?:error: |(?=undefined reference))(.*)", output)
+    return Finding("build", f"the kernel does not compile: {(error[1] if error else output)[:500]}", line)

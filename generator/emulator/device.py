@@ -1,0 +1,126 @@
+"""Gives torch an "npu" device whose tensors live in host memory, and whose operators are the CPU's.
+
+It rests on torch's Python back end for PrivateUse1, which is a private API that the tests hold in place.
+"""
+
+import contextlib
+import ctypes
+import functools
+import importlib.machinery
+import sys
+import time
+import types
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+
+DLPACK_CPU, DLPACK_EXTENSION = 1, 12
+CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+# torch has generic versions of these that would bypass the fallback, and end in operators that the CPU lacks.
+TAKEN_OVER = [
+    torch.ops.aten.copy_.default,
+    torch.ops.aten.convolution.default,
+    torch.ops.aten.convolution_backward.default,
+]
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Event:
+    """Times the host, which says nothing about the chip."""
+
+    def __init__(self, **options: bool) -> None:
+        self.seconds = 0.0
+
+    def record(self, stream: object = None) -> None:
+        self.seconds = time.perf_counter()
+
+    def synchronize(self) -> None:
+        pass
+
+    def elapsed_time(self, end: "Event") -> float:
+        return (end.seconds - self.seconds) * 1000
+
+
+@functools.cache
+def install() -> list[torch.library.Library]:
+    """Call before importing TileLang. The result is cached because the operators last as long as it does."""
+    backend = _backend_module()
+    _setup_privateuseone_for_python_backend("npu", backend)
+    sys.modules["torch_npu"] = _module("torch_npu", npu=backend)
+    everything, aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
+    everything.fallback(_run_on_host, "PrivateUse1")
+    for operator in TAKEN_OVER:
+        aten.impl(operator, functools.partial(_run_on_host, operator), "PrivateUse1")
+    return [everything, aten]
+
+
+def _module(name: str, **members: object) -> types.ModuleType:
+    module = types.ModuleType(name)
+    vars(module).update(members, __spec__=importlib.machinery.ModuleSpec(name, None))
+    return module
+
+
+def _backend_module() -> types.ModuleType:
+    """`torch.npu`. Every call finishes before it returns, so there is never anything to wait for."""
+
+    def nothing(*arguments: object, **options: object) -> None:
+        pass
+
+    stream = types.SimpleNamespace(npu_stream=0, synchronize=nothing)
+    return _module(
+        "torch.npu",
+        Event=Event,
+        is_available=lambda: True,
+        is_initialized=lambda: True,
+        _is_in_bad_fork=lambda: False,
+        device_count=lambda: 1,
+        current_device=lambda: 0,
+        current_stream=lambda device=None: stream,
+        device=contextlib.nullcontext,
+        get_device_name=lambda device=None: "Ascend950 (emulated)",
+        get_amp_supported_dtype=lambda: [torch.float16, torch.bfloat16],
+        manual_seed=torch.default_generator.manual_seed,
+        manual_seed_all=torch.default_generator.manual_seed,
+        **dict.fromkeys(["synchronize", "set_device", "empty_cache"], nothing),
+    )
+
+
+def _alias(tensor: torch.Tensor, device_type: int) -> torch.Tensor:
+    """The same memory on another device, by relabelling a DLPack capsule, whose device follows its data pointer."""
+    capsule = torch.utils.dlpack.to_dlpack(tensor)
+    device = (ctypes.c_int32 * 2).from_address(_capsule_pointer(capsule, b"dltensor") + ctypes.sizeof(ctypes.c_void_p))
+    device[:] = device_type, 0
+    return torch.from_dlpack(capsule)
+
+
+def _to_host(value: Any) -> Any:
+    if isinstance(value, torch.device):
+        return torch.device("cpu")
+    if not isinstance(value, torch.Tensor) or value.device.type != "npu":
+        return value
+    # Operators grow empty outputs, which borrowed memory would not allow.
+    return _alias(value, DLPACK_CPU) if value.numel() else torch.empty(value.shape, dtype=value.dtype, device="cpu")
+
+
+def _run_on_host(operator: Any, *arguments: Any, **options: Any) -> Any:
+    if operator.is_view or operator.overloadpacket is torch.ops.aten.set_:
+        return operator.redispatch(CPU_KEYS, *arguments, **options)  # these touch only sizes and strides
+    given, structure = pytree.tree_flatten((arguments, options))
+    on_host = [_to_host(value) for value in given]
+    arguments, options = pytree.tree_unflatten(on_host, structure)
+    result = operator(*arguments, **options)
+    originals = {id(host): value for value, host in zip(given, on_host, strict=True)}
+
+    def to_device(host: torch.Tensor) -> torch.Tensor:
+        original = originals.get(id(host))
+        if original is None:
+            return _alias(host, DLPACK_EXTENSION)
+        if (original.shape, original.stride()) != (host.shape, host.stride()):
+            original.data = _alias(host, DLPACK_EXTENSION)
+        return original
+
+    return pytree.tree_map_only(torch.Tensor, to_device, result)

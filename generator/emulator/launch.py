@@ -1,0 +1,113 @@
+"""Calls a built kernel's launcher on host memory, and reports what the cores did."""
+
+import ctypes
+import re
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from generator.contract import FailureKind
+from generator.emulator import chip
+from generator.emulator.kernel import Argument, Buffer, Finding, Grid, Kernel, Report
+from generator.emulator.rewrite import source_name
+from generator.emulator.toolchain import run
+
+MAX_BUFFERS = 255
+# A library's state is global, and so are the signal handlers that a launch installs.
+_one_at_a_time = threading.Lock()
+
+
+# These four mirror native/core/machine.h and entry.h.
+class _Buffer(ctypes.Structure):
+    _fields_ = [
+        ("name", ctypes.c_char_p),
+        ("begin", ctypes.c_void_p),
+        ("bytes", ctypes.c_int64),
+        ("writable", ctypes.c_bool),
+    ]
+
+
+class _OnChip(ctypes.Structure):
+    _fields_ = [
+        ("name", ctypes.c_char_p),
+        ("buffers", ctypes.c_char_p),
+        ("capacity", ctypes.c_int64),
+        ("allocated", ctypes.c_int64),
+    ]
+
+
+class _Setup(ctypes.Structure):
+    _fields_ = [
+        ("buffers", _Buffer * MAX_BUFFERS),
+        ("buffer_count", ctypes.c_int64),
+        ("memories", _OnChip * len(chip.CAPACITY)),
+        ("simt_capacity", ctypes.c_int64),
+        ("cube_cores", ctypes.c_int64),
+    ]
+
+
+class _Argument(ctypes.Structure):
+    _fields_ = [("integer", ctypes.c_int64), ("real", ctypes.c_double)]
+
+
+class _Fault(msgspec.Struct):
+    kind: FailureKind
+    message: str
+    frames: list[int]  # addresses in the library, innermost first
+    core: str | None = None
+    buffer: str | None = None
+
+
+class _Outcome(msgspec.Struct):
+    grids: list[Grid]
+    fault: _Fault | None = None
+
+
+def launch(library: Path, kernel: Kernel, arguments: Sequence[Argument]) -> Report:
+    """Run a kernel to its end or to its first finding. `arguments` follow `kernel.parameters`."""
+    if [isinstance(value, Buffer) for value in arguments] != [parameter.is_buffer for parameter in kernel.parameters]:
+        raise TypeError(f"The arguments do not match the parameters of {kernel.name}.")
+    setup = _setup(kernel, arguments)
+    values = (_Argument * len(arguments))(*map(_argument, arguments))
+    entry = ctypes.CDLL(library.resolve()).emu_launch
+    entry.restype = ctypes.c_char_p
+    with _one_at_a_time:
+        text = entry(ctypes.byref(setup), values)
+    outcome = msgspec.json.decode(text.decode(errors="replace"), type=_Outcome)
+    if (fault := outcome.fault) is None:
+        return Report([], outcome.grids)
+    line = _kernel_line(library, kernel, fault.frames)
+    return Report([Finding(fault.kind, fault.message.strip(), line, fault.core, fault.buffer)], outcome.grids)
+
+
+def _argument(value: Argument) -> _Argument:
+    if isinstance(value, Buffer):
+        return _Argument(integer=value.address)
+    return _Argument(integer=value if isinstance(value, int) else 0, real=value)
+
+
+def _setup(kernel: Kernel, arguments: Sequence[Argument]) -> _Setup:
+    buffers = [
+        _Buffer(parameter.name.encode(), value.address, value.bytes, parameter.written)
+        for parameter, value in zip(kernel.parameters, arguments, strict=True)
+        if isinstance(value, Buffer)
+    ]
+    if len(buffers) > MAX_BUFFERS:
+        raise ValueError(f"{kernel.name} takes {len(buffers)} buffers; the emulator allows {MAX_BUFFERS}.")
+    # T.gemm uses L0A and L0B without allocating them, so a memory with no allocation is available whole.
+    memories = {name: _OnChip(name.encode(), b"all of it", size, size) for name, size in chip.CAPACITY.items()}
+    for allocation in kernel.allocations:
+        memories[allocation.memory].buffers = ", ".join(allocation.buffers).encode()
+        memories[allocation.memory].allocated = allocation.bytes
+    return _Setup(tuple(buffers), len(buffers), tuple(memories.values()), chip.SIMT_UB_CAPACITY, chip.CUBE_CORES)
+
+
+def _kernel_line(library: Path, kernel: Kernel, frames: list[int]) -> int | None:
+    """The innermost line of the kernel's own source, passing over the headers inlined into it."""
+    if not frames:
+        return None
+    places = run(["addr2line", "--inlines", "--basenames", "-e", str(library), *map(hex, frames)]).stdout
+    found = re.search(rf"^{re.escape(source_name(kernel))}:(\d+)", places, re.MULTILINE)
+    return int(found[1]) if found else None

@@ -1,0 +1,38 @@
+// Declarations of on-chip memory, printing and assertions.
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+
+#include "core/machine.h"
+
+namespace emu {
+
+namespace {
+// TileLang prints an assertion's message and then asserts false, so the message is held back for the finding.
+constexpr char assertion_prefix[] = "Device assert failed: ";
+char assertion[1024];
+}  // namespace
+
+Unit unit_now() { return core->unit; }
+
+void *claim(Memory memory) {
+  check_capacity(memory);
+  return memory == Memory::UB ? core->memory[int(memory)] : nullptr;
+}
+
+void print(const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  if (strncmp(format, assertion_prefix, sizeof assertion_prefix - 1)) vprintf(format, values);
+  else snprintf(assertion, sizeof assertion, ": %s", va_arg(values, const char *));
+  va_end(values);
+}
+
+[[noreturn]] void fail_assertion() {
+  char message[sizeof assertion];
+  strcpy(message, assertion);
+  assertion[0] = 0;
+  fail("assertion", nullptr, "a device assertion failed%s", message);
+}
+
+}  // namespace emu

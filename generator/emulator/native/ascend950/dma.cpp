@@ -1,0 +1,105 @@
+// An empty copy does nothing: the reference starts its ranges at one, but TileLang clips tails to zero on hardware.
+#include <cstring>
+
+#include "ascend950/settings.h"
+
+namespace emu {
+namespace {
+
+constexpr int64_t max_rows = 4095, max_row_bytes = (1 << 21) - 1, max_gm_pitch = (int64_t(1) << 40) - 1;
+
+// False if there is nothing to copy.
+bool check_rows(Shape global, int64_t ub_pitch) {
+  check_field("the copy's number of rows", global.rows, max_rows);
+  check_field("the copy's bytes per row", global.bytes, max_row_bytes);
+  if (global.rows > 1 && global.bytes) {
+    check_field("the copy's pitch in global memory", global.pitch, max_gm_pitch);
+    check_field("the copy's pitch in UB", ub_pitch, max_row_bytes);
+    if (ub_pitch != global.bytes) check_aligned("the copy's pitch", "UB", ub_pitch, block_bytes);
+  }
+  return global.rows && global.bytes;
+}
+
+void pad(uint8_t *to, const uint8_t *end, const void *value, int element) {
+  for (; to < end; to += element) memcpy(to, value, element);
+}
+
+template <class T> void combine(uint8_t *to, const uint8_t *from, int64_t bytes, Atomic mode) {
+  for (int64_t index = 0; index < bytes / int64_t(sizeof(T)); ++index) {
+    T &held = reinterpret_cast<T *>(to)[index], given = reinterpret_cast<const T *>(from)[index];
+    if (mode == Atomic::add) held = held + given;
+    else if (given != given || (mode == Atomic::max ? given > held : given < held)) held = given;
+  }
+}
+
+}  // namespace
+
+void set_atomic(Atomic mode, Type type) {
+  settings().atomic = mode;
+  settings().atomic_type = type;
+}
+
+void store_global(uint8_t *to, const uint8_t *from, int64_t bytes) {
+  Atomic mode = settings().atomic;
+  if (mode == Atomic::none) return void(memcpy(to, from, bytes));
+  switch (settings().atomic_type) {
+    case Type::f16: return combine<half>(to, from, bytes, mode);
+    case Type::bf16: return combine<bfloat16_t>(to, from, bytes, mode);
+    case Type::s8: return combine<int8_t>(to, from, bytes, mode);
+    case Type::s16: return combine<int16_t>(to, from, bytes, mode);
+    case Type::s32: return combine<int32_t>(to, from, bytes, mode);
+    default: return combine<float>(to, from, bytes, mode);
+  }
+}
+
+// UB is written in whole blocks: each row is padded out to one, or only the last if the rows are packed.
+void copy_gm_to_ub(void *to, const void *from, Shape source, int64_t to_pitch, int element, int64_t left_pad,
+                   int64_t right_pad, bool constant_pad) {
+  if (!check_rows(source, to_pitch)) return;
+  check_field("the copy's left padding", left_pad * element, block_bytes);
+  check_field("the copy's right padding", right_pad * element, block_bytes);
+  check_aligned("the copy's source", nullptr, int64_t(from), element);
+  bool packed = to_pitch == source.bytes && source.rows > 1;
+  int64_t left = packed ? 0 : left_pad * element, used = left + source.bytes + (packed ? 0 : right_pad * element);
+  const uint8_t *global = global_span(from, source, Access::read);
+  uint8_t *ub = ub_span(to, {used, source.rows, to_pitch}, Access::write);
+  for (int64_t row = 0; row < source.rows; ++row, global += source.pitch) {
+    const void *filler = constant_pad ? static_cast<const void *>(&settings().pad_value) : global;
+    int64_t start = row * to_pitch;
+    pad(ub + start, ub + start + left, filler, element);
+    memcpy(ub + start + left, global, source.bytes);
+    if (!packed || row == source.rows - 1)
+      pad(ub + start + left + source.bytes, ub + round_up(start + used, block_bytes), filler, element);
+  }
+  issue(Route::gm_to_ub, source.rows * source.bytes);
+}
+
+}  // namespace emu
+
+using namespace emu;
+
+void asc_set_copy_pad_val(uint32_t bits) { settings().pad_value = bits; }
+
+void asc_copy_ub2gm_align(void *to, const void *from, int64_t rows, int64_t bytes, asc_store_l2_cache_mode,
+                          int64_t to_pitch, int64_t from_pitch) {
+  if (!check_rows({bytes, rows, to_pitch}, from_pitch)) return;
+  const uint8_t *ub = ub_span(from, {bytes, rows, from_pitch}, Access::read);
+  uint8_t *global = global_span(to, {bytes, rows, to_pitch}, Access::write);
+  for (int64_t row = 0; row < rows; ++row) store_global(global + row * to_pitch, ub + row * from_pitch, bytes);
+  issue(Route::ub_to_gm, rows * bytes);
+}
+
+void asc_copy_ub2l1(void *to, const void *from, int64_t rows, int64_t blocks, int64_t from_gap, int64_t to_gap) {
+  check_field("the copy's number of rows", rows, max_rows);
+  check_field("the copy's blocks per row", blocks, 65535);
+  check_field("the copy's gap in UB", from_gap, 65535);
+  check_field("the copy's gap in L1", to_gap, 65535);
+  if (!rows || !blocks) return;
+  Shape source{blocks * block_bytes, rows, (blocks + from_gap) * block_bytes};
+  Shape target{blocks * block_bytes, rows, (blocks + to_gap) * block_bytes};
+  Core *cube = core_of(core->block, Unit::cube);
+  const uint8_t *ub = ub_span(from, source, Access::read);
+  uint8_t *l1 = local_span(cube ? *cube : *core, Memory::L1, int64_t(to), target, Access::write, block_bytes);
+  for (int64_t row = 0; row < rows; ++row) memcpy(l1 + row * target.pitch, ub + row * source.pitch, source.bytes);
+  issue(Route::ub_to_l1, rows * source.bytes);
+}

@@ -1,0 +1,129 @@
+// Conversions. Between types of different widths, the narrow elements sit in one part of each wide slot.
+#include "ascend950/lanes.h"
+
+namespace emu {
+namespace {
+
+template <class T> void decode(Chunk &values) { EMU_EACH(i) values.f[i] = T::Layout::decode(values.u[i]); }
+
+template <class T> void encode(Chunk &values, Round round, bool saturate) {
+  // With its modes known, the usual case is a third of the work.
+  if (round == Round::nearest_even && !saturate) EMU_EACH(i) values.u[i] = T::Layout::encode(values.f[i]);
+  else EMU_EACH(i) values.u[i] = T::Layout::encode(values.f[i], round, saturate);
+}
+
+struct Range {
+  int64_t least, most;
+};
+
+Range range_of(Type type) {
+  int64_t most = UINT64_MAX >> (64 - bytes_of(type) * 8 + is_signed(type));
+  return {is_signed(type) ? -most - 1 : 0, most};
+}
+
+int64_t clamp(int64_t value, Range range) { return value < range.least ? range.least : value > range.most ? range.most : value; }
+
+// Without saturation a finite value wraps, but infinity still gives the nearest limit.
+int64_t to_integer(float value, Range range, Round round, bool saturate) {
+  float whole = round == Round::nearest_even ? __builtin_rintf(value)
+                : round == Round::floor      ? __builtin_floorf(value)
+                : round == Round::ceiling    ? __builtin_ceilf(value)
+                : round == Round::zero       ? __builtin_truncf(value)
+                                             : __builtin_roundf(value);
+  if (__builtin_fabsf(whole) < 0x1p63f) return saturate ? clamp(whole, range) : int64_t(whole);
+  if (value != value) return 0;
+  if (saturate || __builtin_isinf(value)) return value < 0 ? range.least : range.most;
+  return __builtin_fabsf(whole) < 0x1p127f ? int64_t(__int128(whole)) : 0;
+}
+
+float to_float(int64_t value, Round round) {
+  float nearest = value;
+  if (round == Round::nearest_even) return nearest;
+  __int128 error = __int128(nearest) - value;
+  if (!error) return nearest;
+  float other = __builtin_nextafterf(nearest, error > 0 ? -__builtin_inff() : __builtin_inff());
+  if (round == Round::nearest_away && __int128(other) - value != -error) return nearest;
+  bool upward = round == Round::ceiling || (round == Round::zero && value < 0) || (round == Round::nearest_away && value > 0);
+  return upward == (error > 0) ? nearest : other;
+}
+
+void convert_values(Type to, Type from, Chunk &values, Round round, bool saturate) {
+  Range range = range_of(to);
+  if (is_float(from) && !is_float(to)) {
+    EMU_EACH(i) values.s[i] = to_integer(values.f[i], range, round, saturate);
+  } else if (!is_float(from) && is_float(to)) {
+    if (round == Round::nearest_even) EMU_EACH(i) values.f[i] = values.s[i];
+    else EMU_EACH(i) values.f[i] = to_float(values.s[i], round);
+  } else if (!is_float(from) && saturate) {
+    EMU_EACH(i) values.s[i] = clamp(from == Type::u32 ? int64_t(values.u[i]) : values.s[i], range);
+  }
+  narrow(to, values, round, saturate);
+}
+
+// The other side of a conversion with int64 is float32 or int32.
+void convert_int64(Type to_type, Type from_type, Register &to, const Register &from, const Mask &mask, Conversion how) {
+  bool saturate = how.saturation == Saturation::on, widening = to_type == Type::s64;
+  Register result = how.mode == Mode::merging ? to : Register{};
+  for (int wide = 0, thin = int(how.part); wide < register_bytes / 8; ++wide, thin += 2) {
+    if (!mask.bytes[widening ? thin * 4 : wide * 8]) continue;
+    int64_t value = lanes_of<int64_t>(from)[wide];
+    if (from_type == Type::f32) lanes_of<int64_t>(result)[wide] = to_integer(lanes_of<float>(from)[thin], range_of(to_type), how.round, saturate);
+    else if (widening) lanes_of<int64_t>(result)[wide] = lanes_of<int32_t>(from)[thin];
+    else if (to_type == Type::f32) lanes_of<float>(result)[thin] = to_float(value, how.round);
+    else lanes_of<int32_t>(result)[thin] = saturate ? clamp(value, range_of(to_type)) : value;
+  }
+  to = result;
+}
+
+}  // namespace
+
+void widen(Type type, const Register &from, Slots slots, Chunk &to) {
+  int unused = 32 - bytes_of(type) * 8;
+  by_width(slots.bytes, [&]<class T>(T) {
+    const T *source = lanes_of<T>(from) + slots.chunk * chunk_lanes;
+    EMU_EACH(i) to.u[i] = uint32_t(source[i]) >> slots.shift << unused >> unused;
+  });
+  if (type == Type::f16) decode<half>(to);
+  else if (type == Type::bf16) decode<bfloat16_t>(to);
+  else if (type == Type::e4m3) decode<float8_e4m3_t>(to);
+  else if (type == Type::e5m2) decode<float8_e5m2_t>(to);
+  else if (is_signed(type)) EMU_EACH(i) to.s[i] = to.s[i] << unused >> unused;
+}
+
+void narrow(Type type, Chunk &values, Round round, bool saturate) {
+  if (type == Type::f16) encode<half>(values, round, saturate);
+  else if (type == Type::bf16) encode<bfloat16_t>(values, round, saturate);
+  else if (type == Type::e4m3) encode<float8_e4m3_t>(values, round, saturate);
+  else if (type == Type::e5m2) encode<float8_e5m2_t>(values, round, saturate);
+}
+
+void commit(Register &to, const Chunk &bits, Slots slots, int element, const Mask &mask, int mask_shift, Mode mode) {
+  uint32_t field = UINT32_MAX >> (32 - element * 8) << slots.shift, kept = -uint32_t(mode == Mode::merging);
+  by_width(slots.bytes, [&]<class T>(T) {
+    T *target = lanes_of<T>(to) + slots.chunk * chunk_lanes;
+    const T *deciding = lanes_of<T>(mask) + slots.chunk * chunk_lanes;
+    EMU_EACH(i) {
+      uint32_t written = -(uint32_t(deciding[i]) >> mask_shift & 1) & field;
+      target[i] = (bits.u[i] << slots.shift & written) | (target[i] & kept & ~written);
+    }
+  });
+}
+
+// The mask selects source elements.
+void convert(Type to_type, Type from_type, Register &to, const Register &from, const Mask &mask, Conversion how) {
+  if (to_type == Type::opaque || from_type == Type::opaque || how.round == Round::hybrid)
+    not_modelled("vcvt with float4, float8_e8m0 or hybrid rounding");
+  issue_simd(is_float(to_type) == is_float(from_type) ? 1 : 2);
+  int to_bytes = bytes_of(to_type), from_bytes = bytes_of(from_type), slot = to_bytes > from_bytes ? to_bytes : from_bytes;
+  if (slot == 8) return convert_int64(to_type, from_type, to, from, mask, how);
+  int from_shift = from_bytes < slot ? int(how.part) * from_bytes * 8 : 0;
+  int to_shift = to_bytes < slot ? int(how.part) * to_bytes * 8 : 0;
+  for (int chunk = 0; chunk < 4 / slot; ++chunk) {
+    Chunk values;
+    widen(from_type, from, {slot, chunk, from_shift}, values);
+    convert_values(to_type, from_type, values, how.round, how.saturation == Saturation::on);
+    commit(to, values, {slot, chunk, to_shift}, to_bytes, mask, from_shift, how.mode);
+  }
+}
+
+}  // namespace emu

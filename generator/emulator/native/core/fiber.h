@@ -1,0 +1,30 @@
+// Cooperative threads of control, for cores and for SIMT threads, and the memory that one launch borrows.
+#pragma once
+
+#include <csetjmp>
+#include <cstdint>
+
+namespace emu {
+
+enum class Stack { core, thread, count };
+
+struct Fiber {
+  jmp_buf self, caller;
+  void (*task)(void *);  // null once it has returned
+  void *argument;
+  Stack stack;
+  Fiber *next_idle;
+};
+
+Fiber *spawn(Stack stack, void (*task)(void *), void *argument);
+// Runs a fiber until it suspends (true) or its task returns (false), which frees it.
+bool resume(Fiber *fiber);
+void suspend();
+
+void open_arena();
+void close_arena();
+// Zeroed memory after a guard page, which lasts until the arena closes.
+uint8_t *borrow(int64_t bytes);
+bool on_a_stack(const void *address);
+
+}  // namespace emu

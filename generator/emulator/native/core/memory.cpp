@@ -1,0 +1,110 @@
+// Checks each access to global and on-chip memory against what the kernel was given and what the chip has.
+#include "core/fiber.h"
+#include "core/machine.h"
+
+extern "C" char __ehdr_start[], _end[];  // the linker's bounds of this library
+
+namespace emu {
+namespace {
+
+const char *verb(Access access) { return access == Access::read ? "read" : "write"; }
+
+int64_t offset_in(const Buffer &buffer, uint64_t address) {
+  return int64_t((address - uint64_t(buffer.begin)) << (64 - tag_shift)) >> (64 - tag_shift);
+}
+
+// The argument that a stray address was computed from, or else the closest one.
+const Buffer *origin(uint64_t address) {
+  if (int64_t tag = address >> tag_shift; tag && tag <= setup.buffer_count) return &setup.buffers[tag - 1];
+  const Buffer *closest = nullptr;
+  int64_t least = INT64_MAX;
+  for (const Buffer *buffer = setup.buffers; buffer < setup.buffers + setup.buffer_count; ++buffer) {
+    int64_t offset = offset_in(*buffer, address), distance = offset < 0 ? -offset : offset - buffer->bytes;
+    if (distance < least) least = distance, closest = buffer;
+  }
+  return closest;
+}
+
+[[noreturn]] void refuse(uint64_t address, int64_t extent, Access access) {
+  const Buffer *buffer = origin(address);
+  if (!buffer) fail("out_of_bounds", nullptr, "a %s of global memory in a kernel that was given none", verb(access));
+  int64_t offset = offset_in(*buffer, address);
+  if (offset >= 0 && offset + extent <= buffer->bytes)
+    fail("input_changed", buffer->name, "a write to %s, which the kernel declares as read-only", buffer->name);
+  fail("out_of_bounds", buffer->name, "a %s of bytes %ld to %ld of %s, which has %ld bytes", verb(access), offset,
+       offset + extent, buffer->name, buffer->bytes);
+}
+
+// A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
+void check_direct(uint64_t address, int64_t bytes, Access access) {
+  if (!core || on_a_stack((void *)address)) return;
+  constexpr int64_t near = 16 << 20;  // this far from UB, an address is taken for an overrun of UB
+  int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
+  int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
+  if (core->unit != Unit::cube && offset > -near && offset < near) {
+    local_span(*core, Memory::UB, offset, {bytes}, access, alignment);
+    if (core->in_threads) issue(Route::simt_ub, bytes);
+  } else if (address < uint64_t(__ehdr_start) || address >= uint64_t(_end)) {
+    global_span((void *)address, {bytes}, access);
+    if (address & (alignment - 1)) check_aligned("an address", origin(address)->name, address, alignment);
+    issue(core->in_threads ? Route::simt_gm : Route::scalar_gm, bytes);
+  }
+}
+
+}  // namespace
+
+uint8_t *global_span(const void *address, Shape shape, Access access) {
+  for (const Buffer *buffer = setup.buffers; buffer < setup.buffers + setup.buffer_count; ++buffer) {
+    uint64_t offset = uint64_t(address) - uint64_t(buffer->begin);
+    if (offset < uint64_t(buffer->bytes) && shape.extent() <= buffer->bytes - int64_t(offset) &&
+        (access == Access::read || buffer->writable))
+      return buffer->begin + offset;
+  }
+  refuse(uint64_t(address), shape.extent(), access);
+}
+
+uint8_t *local_span(Core &owner, Memory memory, int64_t offset, Shape shape, Access access, int64_t alignment) {
+  const OnChip &chip = setup.memories[int(memory)];
+  if (!owner.memory[int(memory)])
+    fail("out_of_bounds", chip.name, "a %s of %s on a core that has none", verb(access), chip.name);
+  int64_t end = offset + shape.extent();
+  if (offset < 0 || end > chip.allocated)
+    fail("out_of_bounds", chip.name, "a %s of bytes %ld to %ld of %s, where the kernel allocated %ld bytes (%s)",
+         verb(access), offset, end, chip.name, chip.allocated, chip.buffers);
+  if (offset & (alignment - 1)) check_aligned("an address", chip.name, offset, alignment);
+  return owner.memory[int(memory)] + offset;
+}
+
+void check_capacity(Memory memory) {
+  const OnChip &chip = setup.memories[int(memory)];
+  if (chip.allocated > chip.capacity)
+    fail("capacity", chip.name, "the kernel allocates %ld bytes of %s (%s), which holds %ld", chip.allocated, chip.name,
+         chip.buffers, chip.capacity);
+}
+
+void check_field(const char *field, int64_t value, int64_t limit) {
+  if (value < 0 || value > limit)
+    fail("out_of_bounds", nullptr, "%s is %ld, and the instruction takes 0 to %ld", field, value, limit);
+}
+
+void check_aligned(const char *what, const char *buffer, int64_t value, int64_t alignment) {
+  if (int64_t excess = value & (alignment - 1))
+    fail("misaligned", buffer, "%s in %s is %ld bytes past a multiple of %ld", what, buffer ? buffer : "global memory",
+         excess, alignment);
+}
+
+}  // namespace emu
+
+// Kernels are compiled with -fsanitize=kernel-address, which calls these before each load and store.
+#define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)                                                          \
+  extern "C" void __asan_load##suffix##_noabort parameters { emu::check_direct(at, bytes, emu::Access::read); } \
+  extern "C" void __asan_store##suffix##_noabort parameters { emu::check_direct(at, bytes, emu::Access::write); }
+EMU_SANITIZER_HOOKS(1, (uint64_t at), 1)
+EMU_SANITIZER_HOOKS(2, (uint64_t at), 2)
+EMU_SANITIZER_HOOKS(4, (uint64_t at), 4)
+EMU_SANITIZER_HOOKS(8, (uint64_t at), 8)
+EMU_SANITIZER_HOOKS(16, (uint64_t at), 16)
+EMU_SANITIZER_HOOKS(N, (uint64_t at, int64_t count), count)
+extern "C" void __asan_handle_no_return() {}
+extern "C" void __asan_before_dynamic_init(const char *) {}
+extern "C" void __asan_after_dynamic_init() {}

@@ -1,0 +1,41 @@
+"""The few edits that make Ascend C valid host C++. None moves a line, so findings name the delivered file's."""
+
+import re
+
+from generator.emulator.kernel import Kernel
+
+MEMORIES = {"ubuf": "UB", "cbuf": "L1", "ca": "L0A", "cb": "L0B", "cc": "L0C"}
+NULL_ON_CHIP_POINTER = re.compile(r"(\(\s*__(ubuf|cbuf|ca|cb|cc)__\s+\w+\s*\*\s*\)\s*)0\b")
+ENTRY_POINT = re.compile(r"__global__\s+__(vector|cube|mix)__(?:\([^)]*\))?\s+void\s+(\w+)")
+LAUNCH = re.compile(r"\b(\w+)(\s*)<<<([^;]*?)>>>")
+# A string, a declaration (a type, then a name) or a subscript; only the last is rewritten.
+SUBSCRIPT = re.compile(r'"(?:\\.|[^"\\\n])*"|\b\w+ +\w+\[|\b(\w+)\[')
+
+
+def source_name(kernel: Kernel) -> str:
+    """What the compiler's messages and the library's line table call the kernel's source."""
+    return f"{kernel.name}.asc"
+
+
+def host_source(kernel: Kernel) -> str:
+    source = NULL_ON_CHIP_POINTER.sub(lambda at: f"{at[1]}emu::claim(emu::Memory::{MEMORIES[at[2]]})", kernel.source)
+    source = _trace_arguments(_replace_launches(source), kernel)
+    return f'#line 1 "{source_name(kernel)}"\n{source}\n#line 1 "entry"\nEMU_ENTRY(call)\n'
+
+
+def _replace_launches(source: str) -> str:
+    geometries = {name: geometry for geometry, name in ENTRY_POINT.findall(source)}
+
+    def replace(at: re.Match[str]) -> str:
+        name, space, configuration = at.groups()
+        return f"emu::launch({name},{space} emu::Geometry::{geometries.get(name, 'vector')}, {configuration})"
+
+    return LAUNCH.sub(replace, source)
+
+
+def _trace_arguments(source: str, kernel: Kernel) -> str:
+    """Make `x[i]` remember that it came from `x`, so that an overrun into the next buffer is still seen."""
+    buffers = [parameter.name for parameter in kernel.parameters if parameter.is_buffer]
+    return SUBSCRIPT.sub(
+        lambda at: f"emu::indexed<{buffers.index(at[1])}>({at[1]})[" if at[1] in buffers else at[0], source
+    )
