@@ -1,4 +1,4 @@
-"""What the REST endpoints share: the shape of errors, and OpenAPI schemas taken from msgspec types."""
+"""What the REST endpoints share: the shape of errors, and how the OpenAPI document names our tokens."""
 
 from typing import Any
 
@@ -7,8 +7,6 @@ from drf_spectacular.authentication import TokenScheme
 from rest_framework import views
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
-
-_components: dict[str, Any] = {}
 
 
 class Error(msgspec.Struct):
@@ -37,18 +35,6 @@ def exception_handler(exception: Exception, context: dict[str, Any]) -> Response
         detail = " ".join(f"{name}: {message}" for name, messages in errors.items() for message in messages)
         return Response(msgspec.to_builtins(Error(detail, errors)), status=400)
     return views.exception_handler(exception, context)
-
-
-def schema_of(kind: Any) -> dict[str, Any]:
-    (schema,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
-    _components.update(components)
-    return schema
-
-
-def add_components(result: dict[str, Any], **_: object) -> dict[str, Any]:
-    """drf-spectacular's hook, which adds the definitions that `schema_of` referred to."""
-    result["components"].setdefault("schemas", {}).update(_components)
-    return result
 
 
 class BearerScheme(TokenScheme):  # type: ignore[no-untyped-call]

@@ -14,7 +14,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from webapp.api import Error, schema_of
+from knowledge_base.openapi import schema_of
+from webapp.api import Error
 from webapp.runs import documents, files
 from webapp.runs.launch import launch
 from webapp.runs.models import Run

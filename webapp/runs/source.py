@@ -1,5 +1,6 @@
 """The side-by-side code view: which files it offers, their highlighting, and links from a failure to its line."""
 
+import posixpath
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import lru_cache
@@ -65,6 +66,19 @@ def panes(files: dict[str, File], model_file: str, left: str | None, right: str 
     chosen["right"] = files.get(right or "") or furthest
     shown = {side: file.name for side, file in chosen.items() if file}
     return [Pane(side, files[name], shown) for side, name in shown.items()]
+
+
+def file_link(name: str) -> str:
+    """The address of a file within its run's page."""
+    if name.endswith(".md"):
+        return f"?{urlencode({'document': name})}#documents"
+    return f"?{urlencode({'right': name})}#code"
+
+
+def document_link(document: str, files: dict[str, File], target: str) -> str:
+    """Where a link in `document` leads: to a file of the run, if it names one."""
+    name = posixpath.normpath(posixpath.join(posixpath.dirname(document), target))
+    return file_link(name) if name in files else target
 
 
 def place_link(place: str | None, files: dict[str, File]) -> str | None:

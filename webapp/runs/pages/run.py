@@ -2,6 +2,7 @@
 
 import fnmatch
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.http import FileResponse, HttpRequest, HttpResponse
@@ -119,4 +120,5 @@ def _documents(request: HttpRequest, run: Run) -> dict[str, Any]:
     if not names:
         return {}
     name = asked if (asked := request.GET.get("document")) in names else names[0]
-    return {"documents": names, "document": name, "document_html": render_markdown(shown[name].text())}
+    html = render_markdown(shown[name].text(), link=partial(source.document_link, name, shown))
+    return {"documents": names, "document": name, "document_html": html}

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
 
 from django import template
 from django.utils import timezone
@@ -15,6 +14,7 @@ from webapp.runs import source
 from webapp.runs.wording import FAILURES
 
 register = template.Library()
+register.filter(source.file_link)
 
 
 @register.filter
@@ -56,13 +56,6 @@ def words(identifier: str) -> str:
 @register.filter
 def explained(kind: str) -> str:
     return str(FAILURES.get(kind, ""))
-
-
-@register.filter
-def file_link(name: str) -> str:
-    if name.endswith(".md"):
-        return f"?{urlencode({'document': name})}#documents"
-    return f"?{urlencode({'right': name})}#code"
 
 
 @register.filter

@@ -1,0 +1,61 @@
+"""A shared real server for whole runs, and runs with given findings for the pages."""
+
+import pytest
+
+from generator import contract, workflow
+from generator.workflow.state import Attempt
+from tests.web.server import SMALL_MODEL, Opwright, Server
+
+TASK_FILES = {
+    "model.py": SMALL_MODEL,
+    "design/ir.txt": "stage 0: map\n",
+    "design/tile_level/double.py": "TILE = 4096\n",
+    "kernel/op_kernel/double_f32.asc": "// one\n/* two\n   three */\nvoid double_f32() {}\n",
+    "kernel/build.sh": "#!/bin/sh\n",
+    "docs/PLAN.md": "# The plan\n\nSee [the IR](../design/ir.txt).\n",
+    "trace.md": "# The trace\n\nIt **passed**.\n",
+}
+PASSED = contract.CaseVerdict(
+    "1",
+    "x: float32[33, 100]",
+    "passed",
+    precision=contract.Precision(1e-8, 2e-7, 3e-7, 4e-6, 5e-8, 6e-6),
+    timing=contract.CaseTiming(12.5, 10.0, "memory", 26400, 6600),
+)
+
+
+@pytest.fixture
+def opwright(tmp_path):
+    return Opwright(tmp_path)
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    with Server(Opwright(tmp_path_factory.mktemp("server"))) as server:
+        yield server
+
+
+@pytest.fixture
+def make_run(user):
+    """Creates a run that has got as far as the arguments say, without executing anything."""
+    from webapp.runs import lifecycle
+
+    def make(name="double", status="passed", verdicts=(PASSED,), unseen=(), files=TASK_FILES, owner=user, **found):
+        request = contract.Request(name, "model.py")
+        with lifecycle.staging_folder() as staged:
+            (staged / "input").mkdir()
+            (staged / "input/model.py").write_text(SMALL_MODEL)
+            run = lifecycle.create_run(staged, request, owner)
+        attempts = [Attempt(contract.Design(1, [], []), list(verdicts), list(unseen))] if verdicts else []
+        folder = workflow.RunFolder(run.folder)
+        folder.save("run", workflow.State(request, status, case_count=len(verdicts), attempts=attempts, **found))
+        for file_name, text in files.items():
+            folder.deliver(file_name, text)
+        run.record(workflow.result(run.folder))
+        for record in found.get("phases", []):
+            lifecycle.RunRecorder(run).phase(record)
+            folder.log(record.number).parent.mkdir(exist_ok=True)
+            folder.log(record.number).write_text(f"The log of {record.name}.\n")
+        return run
+
+    return make

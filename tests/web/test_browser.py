@@ -1,0 +1,82 @@
+"""The main job in Chromium, against a real server."""
+
+import re
+import shutil
+import zipfile
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.web.server import SMALL_MODEL
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SOFTMAX = SMALL_MODEL.replace("torch.relu(x) * 2", "torch.softmax(x, -1)")
+
+
+@pytest.fixture
+def page(server):
+    """A signed-in page. A script error or a breach of the content security policy fails the test."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "The browser tests need chromium on PATH."
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
+        page, problems = browser.new_page(), []
+        page.on("pageerror", lambda error: problems.append(error.message))
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        expect.set_options(timeout=180_000)
+        page.goto(server.url + "/runs/new/")
+        page.get_by_label("User name").fill("admin")
+        page.get_by_label("Password").fill(server.password)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/runs/new/")
+        yield page
+    assert problems == []
+
+
+def launch(page, source):
+    page.get_by_label("Model source").fill(source)
+    page.keyboard.press("Control+Enter")
+    page.wait_for_url(re.compile(r"/runs/\d+/$"))
+
+
+def test_a_run_writes_a_card_that_the_next_run_reads(page):
+    launch(page, SOFTMAX)
+    expect(page.locator("#verdict")).to_contain_text("Running.")
+    expect(page.locator("#verdict h2")).to_contain_text(re.compile("Passed|Failed|Errored"))
+    expect(page.locator("#verdict")).to_contain_text("Passed on the emulator.", timeout=1000)
+    expect(page.locator(".phase.passed")).to_have_count(8)
+    run_address = page.url
+
+    page.get_by_label("Stage on the left").get_by_role("link", name="TileLang").click()
+    expect(page.locator("#code .source").first).to_contain_text("tilelang")
+    page.get_by_label("File on the left").select_option("design/ir.txt")
+    expect(page.locator("#code").get_by_role("link", name="Raw").first).to_have_attribute("href", re.compile("ir.txt$"))
+    expect(page.locator("#code .source").last).to_contain_text("__global__")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download task folder").click()
+    with zipfile.ZipFile(download.value.path()) as archive:
+        assert any(name.endswith("/model_new_tilelang.py") for name in archive.namelist())
+
+    card = page.locator("#cards-written a").first
+    card_address = card.get_attribute("href")
+    card.click()
+    expect(page.locator("main h1").first).to_contain_text(re.compile("softmax", re.I))
+    expect(page.locator(f'main a[href="/{run_address.split("/", 3)[3]}"]').first).to_be_visible()
+
+    page.get_by_role("link", name="New run").click()
+    launch(page, SOFTMAX)
+    expect(page.locator(f'#cards-used a[href="{card_address}"]')).to_be_visible()
+
+
+def test_an_error_keeps_the_chosen_files_and_a_failure_leads_to_its_line(page, tmp_path):
+    (tmp_path / "broken.py").write_text(SMALL_MODEL.replace("x):", "x)"))
+    page.get_by_label("Upload the model").set_input_files(tmp_path / "broken.py")
+    expect(page.get_by_label("Model source")).to_have_value((tmp_path / "broken.py").read_text())
+    page.get_by_label("Files beside the model").set_input_files(tmp_path / "broken.py")
+    page.get_by_role("button", name="Launch").click()
+    expect(page.get_by_role("alert")).to_contain_text("Two files are named broken.py")
+
+    page.get_by_label("Files beside the model").set_input_files([])
+    page.get_by_role("button", name="Launch").click()
+    page.locator("#verdict").get_by_role("link", name="broken.py:5").click()
+    expect(page.locator("li:target")).to_contain_text("def forward(self, x)")
+    expect(page.locator("li:target")).to_be_in_viewport()

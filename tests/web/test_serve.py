@@ -1,0 +1,70 @@
+import signal
+import socket
+
+import psutil
+import pytest
+
+from tests.web.server import SMALL_MODEL, Server, wait_for
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_the_first_start_runs_an_example(server):
+    run = server.finished(1)
+    assert (run["name"], run["status"], run["failure"]) == ("swiglu", "passed", None)
+    assert [phase["status"] for phase in run["phases"]] == ["passed"] * 8
+    assert run["cards"]["written"]
+
+
+def test_neither_the_web_server_nor_the_worker_loads_torch_or_tilelang(server):
+    server.finished(1)
+    [gunicorn], [worker] = server.children("gunicorn"), server.children("worker")
+    assert server.request("/api/v1/runs/1/download/")[0] == 200
+    for process in (psutil.Process(server.process.pid), gunicorn, *gunicorn.children(), worker):
+        libraries = [area.path for area in process.memory_maps()]
+        assert not [path for path in libraries if "/torch/" in path or "/tilelang/" in path or "/tvm_ffi/" in path]
+    [fork_parent] = worker.children()
+    assert any("/torch/" in area.path for area in fork_parent.memory_maps())
+
+
+def test_a_killed_worker_is_restarted_and_its_run_resumes(server):
+    run_id = server.launch(SMALL_MODEL)
+    wait_for(lambda: len(server.get(f"runs/{run_id}/")["phases"]) > 3)
+    [worker] = server.children("worker")
+    worker.kill()
+    before = server.get(f"runs/{run_id}/")
+    assert before["status"] == "running"
+    after = server.finished(run_id)
+    assert (after["status"], after["attempts"]) == ("passed", 1)
+    assert after["phases"][:3] == before["phases"][:3]
+
+
+def test_a_port_in_use_is_named(opwright):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        done = opwright("serve", "--port", port)
+    assert done.returncode == 3
+    assert f"port {port}: address already in use" in done.stderr
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+def test_stopping_leaves_no_process_behind(opwright, how):
+    with Server(opwright) as server:
+        wait_for(lambda: server.get("runs/1/")["status"] == "running")
+        processes = psutil.Process(server.process.pid).children(recursive=True)
+        assert server.stop(how) == (-how if how == signal.SIGKILL else 0)
+    assert wait_for(lambda: all(map(is_gone, processes)), seconds=30)
+
+
+def test_the_password_is_random_and_shown_once(opwright, server):
+    with Server(opwright) as first:
+        assert first.password != server.password
+    with Server(opwright) as second:
+        assert first.password not in second.greeting
+        assert "opwright changepassword admin" in second.greeting
+        assert second.get("runs/")["count"] == 1

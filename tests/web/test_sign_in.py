@@ -1,0 +1,57 @@
+import re
+
+import pytest
+from django.urls import URLResolver, get_resolver
+
+
+def every_address(patterns=None, prefix="/"):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        if isinstance(pattern, URLResolver):
+            yield from every_address(pattern.url_patterns, prefix + str(pattern.pattern))
+        else:
+            yield re.sub("<[^>]+>", "1", prefix + str(pattern.pattern))
+
+
+def test_only_the_health_check_and_the_sign_in_page_are_open(client, make_run):
+    make_run()
+    addresses = set(every_address()) - {"/healthz", "/sign-in/"}
+    assert {"/runs/1/download/", "/api/v1/schema/", "/cards/"} < addresses
+    for address in addresses:
+        for response in (client.get(address), client.post(address)):
+            if address.startswith("/api/"):
+                assert response.status_code == 401, address
+            else:
+                assert response.headers["Location"].startswith("/sign-in/?next="), address
+    assert client.get("/healthz").json() == {"status": "ok"}
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for(client, user):
+    user.set_password("a long passphrase")
+    user.save()
+    form = {"username": "engineer", "password": "wrong", "next": "/runs/new/"}
+    assert "correct username and password" in client.post("/sign-in/", form).text
+    assert client.post("/sign-in/", form | {"password": "a long passphrase"}).headers["Location"] == "/runs/new/"
+
+
+def test_signing_out_ends_the_session(signed_in):
+    signed_in.post("/sign-out/")
+    assert signed_in.get("/runs/").status_code == 302
+
+
+def test_a_live_page_is_told_that_its_session_has_ended(client, make_run):
+    response = client.get(f"/runs/{make_run().pk}/progress/", headers={"HX-Request": "true"})
+    assert response.status_code == 403
+    assert "signed out" in response.json()["detail"]
+
+
+@pytest.mark.parametrize("address", ["/runs/", "/runs/new/", "/cards/", "/nowhere"])
+def test_pages_load_nothing_from_other_hosts(signed_in, address):
+    response = signed_in.get(address)
+    assert response.headers["Content-Security-Policy"].startswith("default-src 'self';")
+    assert not re.search(r'(src|href)="(https?:)?//', response.text)
+
+
+def test_an_unlisted_host_name_is_refused_with_the_fix(client, home):
+    response = client.get("/sign-in/", headers={"Host": "other.example"})
+    assert response.status_code == 400
+    assert "OPWRIGHT_ALLOWED_HOSTS" in response.text
