@@ -57,7 +57,7 @@ class Batch:
     def judge(self) -> list[CaseVerdict]:
         """A derived size on which the model itself raises gets no verdict."""
         try:
-            if entries := self._draw():
+            if entries := [entry for entry in self._draw() if self._is_built(self.calls[entry.number])]:
                 self._compare(self._replay(entries))
         finally:
             remove_tree(self.folder)
@@ -89,6 +89,16 @@ class Batch:
             else:
                 entries.append(Entry(number, call.trial, call.script, drawn))
         return entries
+
+    def _is_built(self, call: Call) -> bool:
+        """Waits for the call's kernels, and gives it a failed verdict if one does not build."""
+        for number, name in zip(call.programs, call.kernels, strict=True):
+            try:
+                self.built(number)
+            except FailureError as error:
+                self.verdicts.append(verdict(call, replace(error.failure, place=error.failure.place or name)))
+                return False
+        return True
 
     def _replay(self, entries: list[Entry]) -> list[tuple[Entry, Replayed]]:
         programs = {number: self.built(number) for entry in entries for number in self.calls[entry.number].programs}

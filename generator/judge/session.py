@@ -34,7 +34,7 @@ class Judge:
     """Judges the model_new_tilelang.py in `candidate` against the task in `folder`.
 
     A case that fails gets a failed verdict. FailureError is raised when judging cannot go on: the candidate is
-    degraded or does not build, or a job hit a limit. Kernels are remembered in `cache`, and nothing else is kept.
+    degraded or cannot be imported, or a job hit a limit. Kernels are remembered in `cache`, and nothing else is kept.
     """
 
     def __init__(
@@ -132,5 +132,5 @@ class Judge:
             done += running[finished]
             if progress:
                 progress(done, len(calls))
-        self._kernels.update(dict.fromkeys(build.result().kernel for build in builds.values()))
+        self._kernels |= {build.result().kernel: None for build in builds.values() if not build.exception()}
         return verdicts

@@ -4,14 +4,21 @@ from pathlib import Path
 
 from tilelang import tvm
 
+from generator.contract import Failure, FailureError
 from generator.emulator import build as emulator
 from generator.emulator import hook
 from generator.emulator.kernel import Kernel
 from generator.judge.data import Building
 
+MESSAGE_LENGTH = 1500
+
 
 def lower(program: Path, scratch: Path) -> Kernel:
-    return hook.lower(tvm.ir.load_json(program.read_text(encoding="utf-8")))
+    try:
+        return hook.lower(tvm.ir.load_json(program.read_text(encoding="utf-8")))
+    except (RuntimeError, ValueError, TypeError, AssertionError) as error:  # the types that TileLang's checks raise
+        reason = str(error).strip()[-MESSAGE_LENGTH:]
+        raise FailureError(Failure("A", "build", f"TileLang could not lower the kernel: {reason}")) from error
 
 
 def build_runtime(_: None, scratch: Path) -> str:

@@ -12,8 +12,8 @@ from generator.sandbox import open_file
 from generator.tasks import Case, Task, load_task
 from generator.tasks.task import dtype_name
 
-# Repeated, this is a NaN in float16, bfloat16 and float32, and one that no arithmetic on ordinary numbers gives.
-POISON = 0x7FE5
+# Repeated, this is a NaN in every float dtype, and one that no arithmetic on ordinary numbers gives.
+POISON = 0x7FFD
 BYTE_POISON = 0xA5
 INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 

@@ -1,0 +1,114 @@
+import textwrap
+
+import pytest
+
+from generator.contract import Request
+from generator.judge import Judge, inspect
+from generator.sandbox import LandlockSandbox
+
+MODEL = """import torch
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return {result}
+    {more}
+def get_input_groups():
+    return [{cases}]
+"""
+KERNEL = """import tilelang
+import tilelang.ascend.language as T
+
+TILE, CORES = 2048, 8
+
+
+@tilelang.jit(target="ascend")
+def build():
+    n = T.dynamic("n", "int64")
+
+    @T.prim_func
+    def {name}(x: T.Tensor((n,), "float32"), y: T.Tensor((n,), "float32"), factor: T.float32, floor: T.float32):
+        with T.Kernel(CORES) as core:
+            x_ub = T.alloc_shared(({room},), "float32")
+            y_ub = T.alloc_shared((TILE,), "float32")
+            for step in T.serial(T.ceildiv({tiles} - core, CORES)):
+                start = (step * CORES + core) * TILE
+                count = T.alloc_var("int32", init=T.min(n - start, TILE))
+                T.copy(x[start : start + count], x_ub[0:count])
+                with T.SimdVF():
+                    every = T.simd.pset(32)
+                    for i in T.serial({vectors}):
+                        scaled = T.simd.vmuls(T.simd.vld(x_ub[i * 64]), factor, every)
+                        T.simd.vsts(y_ub[i * 64], T.simd.vmaxs(scaled, floor, every), every)
+                T.copy(y_ub[0:count], y[start : start + count])
+
+    return {name}
+"""
+CANDIDATE = """import torch
+from design.tile_level.scale import build
+
+def scale(x, y, factor=3.0, floor=-float("inf")):
+    if x.numel():
+        build()(x.view(-1), y.view(-1), factor, floor)
+    return y
+
+class ModelNew(torch.nn.Module):
+    {init}
+    def forward(self, x):
+        y = torch.empty_like(x)
+{body}
+"""
+
+
+class Bench:
+    """A task, by default `3 * x`, and a hand-written candidate whose `forward` has its body from line 13."""
+
+    def __init__(self, sandbox, folder, cache):
+        self.sandbox, self.folder, self.cache = sandbox, folder, cache
+        self.jobs, self.parallelism = [], sandbox.parallelism
+        self.task().kernel().candidate()
+
+    def run(self, job, returns):
+        self.jobs.append(job)
+        return self.sandbox.run(job, returns)
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text)
+        return self
+
+    def task(self, result="3 * x", cases="[torch.randn(5, 1000)]", more=""):
+        return self.write("task/model.py", MODEL.format(result=result, cases=cases, more=more))
+
+    def kernel(self, tiles="T.ceildiv(n, TILE)", room="TILE", vectors="TILE // 64", name="scale_f32", file="scale"):
+        text = KERNEL.format(tiles=tiles, room=room, vectors=vectors, name=name)
+        return self.write(f"new/design/tile_level/{file}.py", text)
+
+    def candidate(self, body="return scale(x, y)", init=""):
+        text = CANDIDATE.format(body=textwrap.indent(body, " " * 8), init=init)
+        return self.write("new/model_new_tilelang.py", text)
+
+    def cases(self):
+        return inspect(self, self.folder / "task", Request("scale", "model.py"), self.folder / "scratch").cases
+
+    def judge(self, full_size=False):
+        request = Request("scale", "model.py", full_size=full_size)
+        return Judge(self, self.folder / "task", request, self.folder / "new", self.folder / "scratch", self.cache)
+
+    def verdicts(self):
+        return self.judge().judge(self.cases())
+
+    def failure(self):
+        (verdict,) = self.verdicts()
+        assert verdict.status == "failed"
+        return verdict.failure
+
+
+@pytest.fixture(scope="package")
+def judging(tmp_path_factory):
+    with LandlockSandbox() as sandbox:
+        yield sandbox, tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def bench(judging, tmp_path):
+    sandbox, cache = judging
+    return Bench(sandbox, tmp_path, cache)

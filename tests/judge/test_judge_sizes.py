@@ -1,0 +1,55 @@
+import pytest
+
+LONG_ROWS = """from design.tile_level.other import build as other
+if x.shape[1] > {width}:
+    other()(x.view(-1), y.view(-1), 3.0, -1e30)
+    return y
+return scale(x, y)"""
+
+
+@pytest.fixture
+def two_kernels(bench):
+    bench.kernel(name="long_rows_f32", file="other")
+    return lambda width: bench.candidate(LONG_ROWS.format(width=width))
+
+
+def test_a_large_case_is_reduced_to_a_size_with_the_same_kernels(two_kernels):
+    (verdict,) = two_kernels(20_000).task(cases="[torch.randn(4096, 300_001)]").verdicts()
+    assert (verdict.status, verdict.kernels) == ("passed", ["long_rows_f32"])
+    assert (verdict.inputs, verdict.reduced_to) == ("x: float32[4096, 300001]", "x: float32[128, 37601]")
+
+
+def test_a_kernel_that_no_reduced_size_reaches_does_not_pass(two_kernels):
+    failure = two_kernels(2**26).task(cases="[torch.randn(2, 2**27)]").failure()
+    assert failure.kind == "too_large" and "--full-size" in failure.message
+
+
+def test_full_size_runs_the_case_as_it_is(bench):
+    bench.task(cases="[torch.randn(2**12 + 1, 2**13)]")
+    (verdict,) = bench.judge(full_size=True).judge(bench.cases())
+    assert (verdict.status, verdict.reduced_to) == ("passed", None)
+    assert verdict.timing.bytes_moved > 2 * 4 * 2**25
+
+
+def test_unseen_sizes_reach_kernels_that_no_case_does(two_kernels):
+    bench = two_kernels(20_000).task(cases="[torch.randn(8, 8)], [torch.randn(16, 16)]")
+    judge = bench.judge()
+    verdicts = judge.judge_unseen(bench.cases())
+    assert [(v.name, v.status) for v in verdicts] == [(f"1.{n + 1}", "passed") for n in range(len(verdicts))]
+    assert {"x: float32[1, 1]", "x: float32[0, 3]", "x: float32[2, 40009]"} <= {v.inputs for v in verdicts}
+    assert {kernel.name for kernel in judge.kernels()} == {"scale_f32", "long_rows_f32"}
+
+
+def test_unseen_sizes_catch_a_tail_that_the_cases_hide(bench):
+    bench.task(cases="[torch.randn(4, 2048)]").kernel(tiles="n // TILE")
+    assert bench.verdicts()[0].status == "passed"
+    first = bench.judge().judge_unseen(bench.cases())[0]
+    assert (first.status, first.failure.kind, first.failure.case) == ("failed", "unwritten", "1.1")
+
+
+def test_a_size_may_be_refused_and_one_that_the_model_rejects_is_left_out(bench):
+    bench.task("3 * x + 0 * x[torch.ones(1, dtype=torch.long)]")
+    bench.candidate("if x.shape[1] > 9999: raise NotImplementedError('too wide')\nreturn scale(x, y)")
+    statuses = {v.inputs: v.status for v in bench.judge().judge_unseen(bench.cases())}
+    assert statuses.pop("x: float32[2, 40009]") == "refused"
+    assert set(statuses.values()) == {"passed"} and "x: float32[1, 1]" not in statuses
