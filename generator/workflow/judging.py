@@ -20,9 +20,11 @@ def judge_selected(step: Step) -> CaseCounts:
     attempt, judge = step.state.attempts[-1], _judge(step)
     selected = {choice.case for choice in step.state.selection}
     cases = [case for case in inspection(step).cases if case.name in selected]
-    attempt.verdicts = judge.judge(cases, _progress(step, "selected cases"))
+    try:
+        attempt.verdicts = judge.judge(cases, _progress(step, "selected cases"))
+    finally:
+        _deliver(step, attempt, judge.kernels())
     step.folder.save("kernels", judge.kernels())
-    _deliver(step, attempt, judge.kernels())
     _raise_first_failure(attempt.verdicts)
     return counts(attempt.verdicts, len(cases))
 
@@ -30,9 +32,9 @@ def judge_selected(step: Step) -> CaseCounts:
 def judge_the_rest(step: Step) -> None:
     attempt, judge, cases = step.state.attempts[-1], _judge(step), inspection(step).cases
     judged = {verdict.name for verdict in attempt.verdicts}
-    attempt.verdicts += judge.judge([c for c in cases if c.name not in judged], _progress(step, "other cases"))
-    attempt.verdicts.sort(key=lambda verdict: int(verdict.name))
     try:
+        attempt.verdicts += judge.judge([c for c in cases if c.name not in judged], _progress(step, "other cases"))
+        attempt.verdicts.sort(key=lambda verdict: int(verdict.name))
         attempt.unseen = judge.judge_unseen(cases, _progress(step, "unseen sizes"))
     finally:
         _deliver(step, attempt, list(dict.fromkeys(step.folder.load("kernels", list[Kernel]) + judge.kernels())))

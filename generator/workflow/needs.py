@@ -41,7 +41,7 @@ def _case_files(model: Path) -> list[Path]:
     if own or b"get_input" in model.read_bytes():
         return own
     # A model with no input function may keep its cases under the operator's name, if there is no doubt which file.
-    others = [path for path in model.parent.iterdir() if path.suffix in CASE_SUFFIXES and _holds_cases(path)]
+    others = [path for path in model.parent.iterdir() if path.suffix.lower() in CASE_SUFFIXES and _holds_cases(path)]
     return others if len(others) == 1 else []
 
 
@@ -74,11 +74,11 @@ def _named_files(nodes: list[ast.AST], source: Path, root: Path) -> Iterator[Pat
     names = sorted(name for name in strings if name.lower().endswith(DATA_SUFFIXES))
     names += [source.stem + name for name in names]  # as in splitext(__file__)[0] + "_cases.json"
     bases = sorted({root, source.parent})
-    bases += [base / name for base in bases for name in sorted(strings) if _is_plain(name) and _is_folder(base / name)]
-    yield from filter(_is_file, (base / name for base in bases for name in names if _is_plain(name)))
+    bases += [base / name for base in bases for name in sorted(strings) if is_plain(name) and _is_folder(base / name)]
+    yield from filter(_is_file, (base / name for base in bases for name in names if is_plain(name)))
 
 
-def _is_plain(name: str) -> bool:
+def is_plain(name: str) -> bool:
     """Below the folder and not hidden."""
     path = Path(name)
     return bool(path.parts) and not path.is_absolute() and not any(part.startswith(".") for part in path.parts)

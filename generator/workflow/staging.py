@@ -1,6 +1,7 @@
 """Copies a TASK, as named on the command line, into a run's input/ folder."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from generator.contract import Failure, FailureError, FailureKind, Request
 from generator.workflow.folder import RunFolder
-from generator.workflow.needs import MAX_SOURCE_BYTES, needed_files
+from generator.workflow.needs import MAX_SOURCE_BYTES, is_plain, needed_files
 from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIX
 
 MAX_FILES = 200
@@ -22,6 +23,8 @@ def stage_task(task: Path, cases: Path | None, folder: Path, hidden: Sequence[Pa
         files = _gather(model, task.is_dir(), [path.resolve() for path in hidden])
         cases_file = _add_cases(files, model, cases)
         for name, source in files.items():
+            if re.search("[\ud800-\udfff]", name):
+                raise _bad("no_model", f"The file name {name!a} is not UTF-8. Rename the file.")
             (RunFolder(folder).input / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, RunFolder(folder).input / name)
     except PermissionError as error:
@@ -45,17 +48,29 @@ def _find_model(task: Path) -> Path:
 def _gather(model: Path, whole_folder: bool, hidden: list[Path]) -> dict[str, Path]:
     """Each file under its name in input/."""
     root = model.parent
+    if root in hidden:
+        if whole_folder:
+            raise _bad("no_model", f"{root} is Opwright's data folder. Name the model's file instead.")
+        hidden = [path for path in root.iterdir() if path.is_dir()]
     hidden = [path for path in hidden if not root.is_relative_to(path)]  # an earlier run's task/ is a fair TASK
     files = {model.name: model}
     # A model that the user named may be a link. One that was found in a folder is checked like the rest.
     for path in chain([model], needed_files(model), _walk(root)) if whole_folder else needed_files(model):
         if any(path.resolve().is_relative_to(secret) for secret in hidden):
             continue
-        if not path.resolve().is_relative_to(root):
-            raise _bad("no_model", f"{path} is a link that leads out of the task's folder. Put a copy there instead.")
+        if not _stays_inside(path, root):
+            raise _bad("no_model", f"{path} is a link that leads away from the task. Put a copy there instead.")
         files[str(path.relative_to(root))] = path
         _check_limits(files)
     return files
+
+
+def _stays_inside(path: Path, root: Path) -> bool:
+    """The folder may be a home, so a link within it must also end at a visible file of the same kind."""
+    target = path.resolve()
+    if target == path:
+        return True
+    return target.is_relative_to(root) and target.suffix == path.suffix and is_plain(str(target.relative_to(root)))
 
 
 def _walk(root: Path) -> Iterator[Path]:

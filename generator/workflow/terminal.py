@@ -136,7 +136,9 @@ def _print_json(result: Result, extra: Mapping[str, object]) -> None:
 
 
 def _say(text: str, style: str = "", stderr: bool = False) -> None:
-    Console(stderr=stderr).print(_plain(text), style=style, soft_wrap=True)
+    console = Console(stderr=stderr)
+    printable = text.encode(console.encoding, "replace").decode(console.encoding)
+    console.print(_plain(printable), style=style, soft_wrap=True)
 
 
 def _plain(text: str) -> Text:

@@ -51,10 +51,20 @@ def test_naming_a_private_file_does_not_fetch_it(stage, home, tmp_path):
     assert stage("op.py", {"op.py": source} | dict.fromkeys(private, ""), hidden=[home / "data"])[1] == ["op.py"]
 
 
-@pytest.mark.parametrize("name", ["op.json", "helper.py"])
-def test_a_link_that_leads_out_is_refused(stage, home, tmp_path, name):
-    (tmp_path / "secret").write_text("hunter2")
-    (home / name).symlink_to(tmp_path / "secret")
+def test_the_data_folder_is_not_a_task(stage, home):
+    files = {"model.py": "'runs/1.json'", "secret_key": "", "runs/1.json": ""}
+    assert stage("model.py", files, hidden=[home])[1] == ["model.py"]
+    with pytest.raises(FailureError, match="data folder"):
+        stage(".", files, hidden=[home])
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("op.json", "../a.json"), ("helper.py", "../a.py"), ("op.json", ".token.json"), ("op.json", "id_rsa")],
+)
+def test_a_link_that_leads_away_is_refused(stage, home, name, target):
+    (home / target).write_text("hunter2")
+    (home / name).symlink_to(target)
     with pytest.raises(FailureError, match=f"{name} is a link"):
         stage("op.py", {"op.py": "import helper"})
 
@@ -105,6 +115,7 @@ def test_the_task_folder_has_case_files_under_both_names(stage, tmp_path):
         "model.json": "own",
         "op.json": "own",
         "model.cases.jsonl": "given",
+        "mine.jsonl": "given",
     }
 
 
