@@ -1,0 +1,33 @@
+"""Writes an operator's first kernels with no language model: export, lower, fuse, schedule, emit."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from generator.compiler.documents import documents
+from generator.compiler.emit.design import Library, design_file
+from generator.compiler.emit.host import host_file
+from generator.compiler.frontend.call import interface_of
+from generator.compiler.variants import compile_variants
+from generator.contract import Design, DesignPath
+
+
+def compile_operator(
+    name: str, examples: Iterable[tuple[nn.Module, Sequence[Any]]], path: DesignPath, source: Path, out: Path
+) -> Design:
+    """Compile a model for its cases, given on the meta device. `source` holds model.py; the files go to `out`."""
+    examples = list(examples)
+    interface = interface_of(examples)
+    variants = compile_variants([interface.call(model, args) for model, args in examples], source)
+    library = Library()
+    files = {"model_new_tilelang.py": host_file(name, interface, variants, library)}
+    files[f"design/tile_level/{name}.py"] = design_file(
+        "The operator's kernels. Sizes and strides are run-time arguments.", [each.source for each in library.kernels]
+    )
+    files |= documents(name, path, variants, library)
+    for relative, text in files.items():
+        (out / relative).parent.mkdir(parents=True, exist_ok=True)
+        (out / relative).write_text(text, encoding="utf-8")
+    return Design(len(variants), [each.design for each in library.kernels], list(files))

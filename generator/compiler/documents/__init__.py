@@ -1,0 +1,44 @@
+"""The design documents of either path, filled in from the kernels that were emitted."""
+
+from collections.abc import Sequence
+
+import jinja2
+
+from generator.compiler.documents.facts import KernelFacts
+from generator.compiler.documents.listing import listing
+from generator.compiler.emit.design import Library, design_file
+from generator.compiler.emit.host import covers
+from generator.compiler.variants import Variant
+from generator.contract import DesignPath
+
+_PAGES = {"simple": ("docs/DESIGN.md", "docs/PLAN.md", "docs/WALKTHROUGH.md"), "complex": ("design/PERF_DESIGN.md",)}
+
+
+def documents(name: str, path: DesignPath, variants: Sequence[Variant], library: Library) -> dict[str, str]:
+    kernels = library.kernels
+    files = {"design/ir.txt": listing(variants)}
+    if path == "complex":
+        summary = "The block level: how tiles go to cores and move through memory. The Vector code is left out."
+        files[f"design/block_level/{name}.py"] = design_file(summary, [each.outline for each in kernels])
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"count_of": "{:,}".format, "code": _code}
+    values = {
+        "name": name,
+        "variants": [
+            {"number": number, "covers": covers(variant), "kernels": library.used_by(variant)}
+            for number, variant in enumerate(variants, 1)
+        ],
+        "kernels": [KernelFacts(each) for each in kernels],
+    }
+    return files | {page: environment.get_template(f"{page.rpartition('/')[2]}.j2").render(values) for page in _PAGES[path]}
+
+
+def _code(text: str) -> str:
+    """Submitted text as a code span that it cannot close, in a table cell that it cannot split."""
+    return "`" + text.replace("`", "'").replace("|", "\N{BROKEN BAR}") + "`"

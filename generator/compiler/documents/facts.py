@@ -1,0 +1,100 @@
+"""What the documents say about a kernel, worked out from the kernel itself."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import tilelang.ascend.language as T
+
+from generator.compiler.emit import support
+from generator.compiler.emit.design import NamedKernel
+from generator.compiler.ir import ITEM_BYTES, Op, Reduce, Size, walk
+from generator.compiler.nest import View
+from generator.compiler.schedule import LANES, MEMORY_BYTES
+
+
+@dataclass(frozen=True)
+class KernelFacts:
+    """Figures that depend on sizes are for the largest case of the first variant that uses the kernel."""
+
+    named: NamedKernel
+
+    def __getattr__(self, name: str) -> Any:
+        """The kernel's own attributes: `plan`, `buffers`, `constants` and so on."""
+        return getattr(self.named.kernel, name)
+
+    def _at_case(self, size: Size) -> int:
+        return int(size.xreplace(self.named.variant.trace.hints))
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """A reduced axis is moved to the nearest length that reaches this kernel and not its sibling."""
+        plan = self.plan
+        sizes = {self.extents[loop]: self._at_case(loop.extent) for loop in plan.nest.loops}
+        siblings = next(plans for plans in self.named.variant.launches if plan in plans)
+        if len(siblings) > 1:
+            name, limit = self.extents[plan.reduced_tile_loop], siblings[0].resident_limit
+            sizes[name] = max(sizes[name], limit + 1) if plan.schedule.streamed else min(sizes[name], limit)
+        return sizes
+
+    @cached_property
+    def worked_tiling(self) -> dict[str, int]:
+        """The kernel's own tiling arithmetic, which TileLang folds to numbers when it is given numbers."""
+        scope = {**vars(support), "LANES": LANES, **self.constants, **{name: T.int64(size) for name, size in self.sizes.items()}}
+        for name, formula in self.tiling.items():
+            scope[name] = T.int64(eval(formula, scope))
+        return {name: int(scope[name]) for name in self.tiling}
+
+    @property
+    def busy_cores(self) -> int:
+        worked, schedule = self.worked_tiling, self.plan.schedule
+        pieces = worked["tiles"] if "tiles" in worked else math.ceil(worked["positions"] / schedule.tile[0])
+        return int(min(pieces, schedule.cores))
+
+    @property
+    def memories(self) -> list[tuple[str, int, int]]:
+        """Each memory that the kernel uses, the bytes it uses there and the bytes there are."""
+        used = {name: sum(each.bytes for each in self.buffers.values() if each.memory == name) for name in MEMORY_BYTES}
+        return [(name, count, MEMORY_BYTES[name]) for name, count in used.items() if count]
+
+    @property
+    def operations(self) -> int:
+        """Arithmetic steps in the fused expression, each of which is one instruction in SIMD code."""
+        return sum(isinstance(node, Op | Reduce) for node in walk([self.plan.nest.body]))
+
+    @property
+    def lines(self) -> list[tuple[str, str]]:
+        nest = self.plan.nest
+        origins = [*(getattr(node, "origin", None) for node in walk([nest.body])), nest.origin]
+        return list(dict.fromkeys((origin.place, origin.code) for origin in origins if origin and origin.place))
+
+    @property
+    def operands(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": name,
+                "dtype": view.buffer.dtype,
+                "axes": [*(self.extents[loop] for loop in self.loops_of(view)), *(["looked-up position"] if view.lookup else [])],
+                "bytes": math.prod(self.sizes[self.extents[loop]] for loop in view.loops) * ITEM_BYTES[view.buffer.dtype],
+                "transfers": self._transfers(view),
+            }
+            for view, name in self.tensors.items()
+        ]
+
+    def _transfers(self, view: View) -> str:
+        plan, nest = self.plan, self.plan.nest
+        if view == nest.output:
+            return "written once"
+        if view in (plan.layout.left, plan.layout.right):
+            return f"read once for each tile {'across' if view == plan.layout.left else 'down'} the output"
+        if view.lookup:
+            return "read at the looked-up positions"
+        if plan.layout.form != "simt" and plan.is_invariant(view):
+            return "read once by each core"
+        stages = [*([each.body for each in reductions] for reductions in nest.passes), [nest.body]]
+        rereads = (plan.schedule.streamed or plan.layout.form == "simt") and view.moves_with_reduction
+        passes = sum(view in nest.views_read(roots) for roots in stages) if rereads else 1
+        times = "once" if passes == 1 else f"in {passes} passes"
+        shared = any(loop not in view.loops for loop in nest.kept)
+        return f"read {times}, again for each tile that shares it" if shared else f"read {times}"

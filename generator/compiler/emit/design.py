@@ -1,0 +1,96 @@
+"""The design file: every distinct kernel of an operator, as TileLang."""
+
+import ast
+import inspect
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import cast
+
+from generator.compiler.emit import support
+from generator.compiler.emit.cube import emit_cube
+from generator.compiler.emit.kernel import NAME_MARK, Kernel
+from generator.compiler.emit.simt import emit_simt
+from generator.compiler.emit.vector import emit_vector
+from generator.compiler.ir import Op, Reduce, walk
+from generator.compiler.names import Names
+from generator.compiler.schedule import LANES, Plan
+from generator.compiler.variants import Variant
+from generator.contract import Dtype, KernelDesign, OnChipBuffer
+
+_SHORT = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+
+
+@dataclass(frozen=True)
+class NamedKernel:
+    """`kernel` and `variant` are those of its first use, which is its largest case."""
+
+    name: str
+    kernel: Kernel
+    variant: Variant
+
+    @property
+    def source(self) -> str:
+        return self.kernel.code.text.replace(NAME_MARK, self.name)
+
+    @property
+    def outline(self) -> str:
+        return self.kernel.code.outline.replace(NAME_MARK, self.name)
+
+    @property
+    def design(self) -> KernelDesign:
+        plan = self.kernel.plan
+        buffers = [
+            OnChipBuffer(name, each.memory, cast(Dtype, each.dtype), each.elements, each.versions, each.bytes)
+            for name, each in self.kernel.buffers.items()
+        ]
+        return KernelDesign(self.name, cast(Dtype, plan.nest.output.buffer.dtype), plan.schedule, buffers)
+
+
+class Library:
+    """Emits each plan once. Plans that come out as the same text share a kernel."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[str, NamedKernel] = {}
+        self._names = Names()
+        self._uses: dict[Variant, list[str]] = defaultdict(list)
+
+    @property
+    def kernels(self) -> list[NamedKernel]:
+        return list(self._by_text.values())
+
+    def used_by(self, variant: Variant) -> list[str]:
+        return self._uses[variant]
+
+    def add(self, plan: Plan, variant: Variant) -> tuple[str, list[str]]:
+        """The kernel's name, and the arguments with which this plan calls it."""
+        kernel = Kernel(plan)
+        {"cube": emit_cube, "simt": emit_simt}.get(plan.layout.form, emit_vector)(kernel)
+        if kernel.code.text not in self._by_text:
+            self._by_text[kernel.code.text] = NamedKernel(self._names.fresh(_name(plan)), kernel, variant)
+        name = self._by_text[kernel.code.text].name
+        self._uses[variant].append(name)
+        return name, kernel.host_arguments()
+
+
+def _name(plan: Plan) -> str:
+    """After the operator that matters most: the first reduction or else the last step."""
+    nest = plan.nest
+    origins = [node.origin for node in walk([nest.body]) if isinstance(node, Reduce)][:1]
+    origins += [node.origin for node in [nest.body] if isinstance(node, Op) and node.origin]
+    dtype = nest.output.buffer.dtype
+    form = "" if plan.layout.form == "elementwise" else f"_{plan.layout.form}"
+    streamed = "_streamed" if plan.schedule.streamed else ""
+    return f"{(origins or [nest.origin])[0].operator[:16]}_{_SHORT.get(dtype, dtype)}{form}{streamed}"
+
+
+def body_of(module: ModuleType) -> str:
+    """A support module's source, without its docstring, to be copied into a delivered file."""
+    source = inspect.getsource(module)
+    return "\n".join(source.splitlines()[ast.parse(source).body[0].end_lineno :]).strip()
+
+
+def design_file(docstring: str, kernels: Sequence[str]) -> str:
+    helpers = f"import functools\n{body_of(support)}"
+    return "\n\n".join([f'"""{docstring}"""\n\n{helpers}\n', f"LANES = {LANES}  # float32 values in a register\n", *kernels])

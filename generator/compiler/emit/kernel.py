@@ -1,0 +1,156 @@
+"""What every form of kernel shares: its parameters, its names and the frame of its TileLang function."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from generator.compiler.emit.writer import Writer
+from generator.compiler.ir import ONE, Expr, Scalar, Size, dense_strides, product, same, walk
+from generator.compiler.names import Names, python, python_tuple
+from generator.compiler.nest import Loop, View
+from generator.compiler.schedule import Plan, Staging
+
+NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
+_LOCAL_WORDS = """core step tile tiles chunk chunks pitch tile_rows row_tiles col_tiles row_start col_start height width row reg
+full tail vector depth_start rows cols depth position rest tilelang functools var ceil_div share spread over_tile require"""
+
+
+@dataclass
+class Kernel:
+    """A kernel being written. The forms' emitters fill it in."""
+
+    plan: Plan
+    code: Writer = field(default_factory=Writer)
+    names: Names = field(default_factory=lambda: Names(_LOCAL_WORDS.split()))
+    buffers: dict[str, Staging] = field(default_factory=dict)
+    tiling: dict[str, str] = field(default_factory=dict)  # what each core works out before its first tile
+
+    def __post_init__(self) -> None:
+        nest, layout = self.plan.nest, self.plan.layout
+        self.extents = {loop: name for loop, name in ((layout.rows, "rows"), (layout.cols, "cols"), (layout.depth, "depth")) if loop}
+        self.indices: dict[Loop, str] = {}
+        for loop in layout.outer(nest):
+            stem = "extent" if loop.reduced else "size" if layout.form == "simt" else "batch"
+            self.extents[loop] = self.names.fresh(stem)
+            self.indices[loop] = self.names.fresh(f"{self.extents[loop]}_index")
+        self.tensors = {nest.output: self.names.fresh("out")}
+        self.tensors = {view: self.names.fresh(view.buffer.name) for view in nest.inputs} | self.tensors
+        self.limits = {view: self.names.fresh(f"{name}_limit") for view, name in self.tensors.items() if view.lookup}
+        self.scalars = {node: self.names.fresh(_scalar_name(node)) for node in walk([nest.body]) if isinstance(node, Scalar)}
+
+    @property
+    def constants(self) -> dict[str, int]:
+        plan, schedule = self.plan, self.plan.schedule
+        if schedule.form == "simt":
+            return {"CORES": schedule.cores, "THREADS": schedule.tile[0]}
+        if schedule.form == "cube":
+            return {"CORES": schedule.cores, "STAGES": schedule.stages, **dict(zip(("TILE_M", "TILE_N", "TILE_K"), schedule.tile, strict=True))}
+        limits = {"MAX_ROWS": plan.max_rows, "MAX_COLS": plan.max_cols} if plan.layout.rows else {}
+        return {"CORES": schedule.cores, "STAGES": schedule.stages, "TILE": schedule.tile[0], **limits}
+
+    def loops_of(self, view: View) -> list[Loop]:
+        """The axes of a tensor parameter, in order. A copy's contiguous axis comes last."""
+        layout = self.plan.layout
+        spanned = [loop for loop in (layout.rows, layout.cols, layout.depth) if loop and loop in view.loops]
+        outer = [loop for loop in view.loops if loop not in spanned]
+        return outer + sorted(spanned, key=lambda loop: view.stride(loop) == 1 and layout.form == "cube" and view in (layout.left, layout.right))
+
+    def _axes(self, view: View) -> list[tuple[str, Size, Size]]:
+        """Each axis of a tensor parameter: its size's name in the kernel, then its size and stride on the host."""
+        axes = [(self.extents[loop], loop.extent, view.stride(loop)) for loop in self.loops_of(view)]
+        if view.lookup:
+            axes.append((self.limits[view], *view.lookup))
+            return axes
+        layout = self.plan.layout
+        is_single = not axes if layout.form == "simt" else not {layout.rows, layout.cols} & set(view.loops)
+        return [*axes, ("1", ONE, ONE)] if is_single else axes
+
+    def _is_dense(self, view: View) -> bool:
+        _, sizes, strides = zip(*self._axes(view), strict=True)
+        return all(map(same, strides, dense_strides(sizes)))
+
+    @property
+    def _passed_extents(self) -> list[Loop]:
+        """Loops that no tensor's shape gives the length of."""
+        return [loop for loop in self.plan.nest.loops if not any(loop in view.loops for view in self.tensors)]
+
+    @contextmanager
+    def function(self, summary: str, size_dtype: str = "int64") -> Iterator[None]:
+        """Writes the builder, and leaves the writer in the kernel's body."""
+        code, strides = self.code, []
+        parameters = []
+        for view, name in self.tensors.items():
+            axes = self._axes(view)
+            shape = _tuple([size for size, _, _ in axes])
+            # Offsets take the width of the strides, so 32-bit sizes need 64-bit strides spelled out.
+            if self._is_dense(view) and (size_dtype == "int64" or len(axes) == 1):
+                parameters.append(f'{name}: T.Tensor({shape}, "{view.buffer.dtype}")')
+            else:
+                own = ["1" if dim == len(axes) - 1 and axis[2] == 1 else self.names.fresh(f"{name}_stride{dim}") for dim, axis in enumerate(axes)]
+                strides += [each for each in own if each != "1"]
+                parameters.append(f'{name}: T.StridedTensor({shape}, {_tuple(own)}, "{view.buffer.dtype}")')
+        parameters += [f"{self.extents[loop]}: T.{size_dtype}" for loop in self._passed_extents]
+        parameters += [f"{name}: T.{node.dtype}" for node, name in self.scalars.items()]
+        sizes = [self.extents[loop] for loop in self.plan.nest.loops if loop not in self._passed_extents]
+        code.line("@functools.cache")
+        options = ', pass_configs={"tl.disable_safe_memory_legalize": True}' if self.plan.layout.form == "simt" else ""
+        code.line(f'@tilelang.jit(target="ascend"{options})')
+        with code.block(f"def build_{NAME_MARK}():"):
+            code.line(f'"""{summary}"""')
+            for name, value in self.constants.items():
+                code.line(f"{name} = {value}")
+            for name, dtype in [*((each, size_dtype) for each in (*sizes, *self.limits.values())), *((each, "int64") for each in strides)]:
+                code.line(f'{name} = T.dynamic("{name}", "{dtype}")')
+            code.line()
+            code.line("@T.prim_func")
+            with code.block(f"def {NAME_MARK}("):
+                for parameter in parameters:
+                    code.line(f"{parameter},")
+            with code.block("):"):
+                yield
+            code.line()
+            code.line(f"return {NAME_MARK}")
+
+    def host_arguments(self) -> list[str]:
+        """What the host passes for each parameter, as Python source."""
+        tensors = map(self._host_view, self.tensors)
+        scalars = [f"{'float' if node.dtype == 'float32' else 'int'}({python(node.value)})" for node in self.scalars]
+        return [*tensors, *(python(loop.extent) for loop in self._passed_extents), *scalars]
+
+    def _host_view(self, view: View) -> str:
+        _, sizes, strides = zip(*self._axes(view), strict=True)
+        name = view.buffer.name
+        if self._is_dense(view) and view.offset == 0 and same(product(sizes), product(view.buffer.shape)):
+            return name if sizes == view.buffer.shape else f"{name}.view({', '.join(map(python, sizes))})"
+        offset = f", {python(view.offset)}" if view.offset != 0 else ""
+        return f"view({name}, {python_tuple(sizes)}, {python_tuple(strides)}{offset})"
+
+    def let(self, name: str, value: str, dtype: str = "int64") -> None:
+        self.code.line(f"{name} = var({value})" if dtype == "int64" else f'{name} = var({value}, "{dtype}")')
+
+    def work_out(self, name: str, value: str, dtype: str = "int64") -> None:
+        self.tiling[name] = value
+        self.let(name, value, dtype)
+
+    def decode(self, flat: str, digits: Sequence[tuple[str, str, str]], dtype: str = "int64") -> None:
+        """Split a flat counter into (name, count, scale) digits, the last of which moves fastest."""
+        for place, (name, count, scale) in enumerate(digits):
+            faster = " * ".join(count for _, count, _ in digits[place + 1 :])
+            value = f"T.truncdiv({flat}, {faster})" if faster else flat
+            value = f"T.truncmod({value}, {count})" if place else value
+            self.let(name, value if scale == "1" else f"{value} * {scale}", dtype)
+
+    def loop_digits(self, loops: Sequence[Loop]) -> list[tuple[str, str, str]]:
+        return [(self.indices[loop], self.extents[loop], "1") for loop in loops]
+
+
+def _tuple(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def _scalar_name(node: Expr) -> str:
+    """After the attributes that it is made of. One made of sizes alone has a name that no rank changes."""
+    assert isinstance(node, Scalar)
+    names = sorted(str(symbol) for symbol in node.value.free_symbols if not re.fullmatch(r"n\d+", str(symbol)))
+    return "_".join(names) + ("" if node.value.is_Symbol else "_term") if names else "count"

@@ -1,0 +1,97 @@
+"""The support code of a delivered operator. It is copied into `model_new_tilelang.py`, so it needs only torch."""
+
+import contextlib
+import functools
+import importlib.util
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import torch
+
+
+def load_module(path: Path) -> Any:
+    """Import by path, so that operators in different folders do not share one `model` or `design`."""
+    spec = importlib.util.spec_from_file_location(f"{path.stem}_{abs(hash(path))}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def attribute(model: torch.nn.Module, path: str) -> Any:
+    return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), model)
+
+
+def layers(model: torch.nn.Module) -> str:
+    return " ".join(type(layer).__name__ for name, layer in model.named_modules() if name)
+
+
+def describe(value: Any, exact: bool = False) -> str:
+    """What chooses a variant: a tensor's dtype and rank, and any value but a number's, unless `exact`."""
+    if isinstance(value, torch.Tensor):
+        shape = list(value.shape) if exact else f"[rank {value.dim()}]"
+        return f"{str(value.dtype).removeprefix('torch.')}{shape}"
+    if type(value) in (int, float) and not exact:
+        return "number"
+    if isinstance(value, list | tuple):
+        return f"({', '.join(describe(item, exact) for item in value)})"
+    if isinstance(value, FunctionType):
+        return value.__qualname__ + describe([cell.cell_contents for cell in value.__closure__ or ()], exact=True)
+    if isinstance(value, torch.nn.Module | type) or type(value).__name__ == "builtin_function_or_method":
+        return str(getattr(value, "__name__", type(value).__name__))
+    if type(value).__repr__ is object.__repr__:
+        return type(value).__name__ + describe(sorted(getattr(value, "__dict__", {}).items()), exact=True)
+    return repr(value)
+
+
+def view(tensor: torch.Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int = 0) -> torch.Tensor:
+    """The part of a dense tensor that a kernel walks. Nothing is copied."""
+    return tensor.as_strided(sizes, strides, tensor.storage_offset() + offset)
+
+
+class NoGradient(torch.autograd.Function):
+    """Makes `backward` fail here, where it would otherwise leave this operator out without a word."""
+
+    @staticmethod
+    def forward(_context: Any, output: torch.Tensor, *_inputs: torch.Tensor) -> torch.Tensor:
+        return output.detach()
+
+    @staticmethod
+    def backward(_context: Any, *_gradients: torch.Tensor) -> Any:
+        raise NotImplementedError("This operator has no gradient: it was generated for inference.")
+
+
+def each_tensor(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+    if isinstance(value, list | tuple):
+        items = [each_tensor(item, change) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, dict):
+        return {key: each_tensor(item, change) for key, item in value.items()}
+    return change(value) if isinstance(value, torch.Tensor) else value
+
+
+def dispatch(variants: Mapping[str, Sequence[Callable[..., Any]]], *arguments: Any) -> Any:
+    """Run the first variant that accepts the arguments."""
+    learning: list[torch.Tensor] = []
+
+    def dense(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.requires_grad and torch.is_grad_enabled():
+            learning.append(tensor)
+        return tensor.detach().contiguous()
+
+    prepared = each_tensor(arguments, dense)
+    matching = variants.get(describe(arguments), ())
+    for variant in matching:
+        # A condition such as `n % m == 0` does not hold where m is 0.
+        with contextlib.suppress(ZeroDivisionError):
+            if (result := variant(*prepared)) is not NotImplemented:
+                return each_tensor(result, lambda output: NoGradient.apply(output, *learning)) if learning else result
+    offered = matching or [variant for group in variants.values() for variant in group]
+    raise NotImplementedError(
+        f"This operator was not generated for {describe(arguments, exact=True)}. "
+        "Add such a case to the task and generate it again. It covers:"
+        + "".join(f"\n  {variant.__doc__}" for variant in offered)
+    )

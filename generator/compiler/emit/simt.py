@@ -1,0 +1,107 @@
+"""The general form: each SIMT thread computes whole output elements, straight from global memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from generator.compiler.emit.kernel import Kernel
+from generator.compiler.emit.values import Values
+from generator.compiler.ir import Const, Expr, Load, Op, Reduce, Scalar
+from generator.compiler.nest import Loop, View
+
+_SPELLINGS = {
+    **{name: f"{{0}} {sign} {{1}}" for name, sign in (("add", "+"), ("sub", "-"), ("mul", "*"), ("div", "/"))},
+    **{name: f"{{0}} {sign} {{1}}" for name, sign in (("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="))},
+    "eq": "{0} == {1}",
+    "ne": "{0} != {1}",
+    "neg": "-{0}",
+    "and": "T.And({0}, {1})",
+    "or": "T.Or({0}, {1})",
+    "not": "T.Not({0})",
+    "select": "T.Select({0}, {1}, {2})",
+    "round_to_float16": "T.float32(T.float16({0}))",
+    "round_to_bfloat16": "T.float32(T.bfloat16({0}))",
+}
+
+
+def emit_simt(kernel: Kernel) -> None:
+    code, nest = kernel.code, kernel.plan.nest
+    threads = _Threads(kernel)
+    summary = "One thread for each output position; neighbouring threads take neighbouring positions."
+    with kernel.function(summary), code.block("with T.Kernel(CORES) as core:"):
+        kernel.tiling["positions"] = " * ".join(kernel.extents[loop] for loop in nest.kept) or "1"
+        with code.detail("with T.SimtVF(threads=THREADS):", "Each thread takes every (CORES * THREADS)th position."):
+            first = kernel.names.fresh("first")
+            kernel.let(first, "T.int64(core) * THREADS + T.get_thread_binding()")
+            steps = f"T.ceildiv({kernel.tiling['positions']} - {first}, CORES * THREADS)"
+            with code.block(f"for step in T.serial({steps}):"), threads.scope(nest.kept):
+                kernel.let("position", f"{first} + step * (CORES * THREADS)")
+                kernel.decode("position", kernel.loop_digits(nest.kept))
+                for reductions in nest.passes:
+                    threads.reduce(reductions)
+                threads.store()
+
+
+class _Threads(Values):
+    def needs(self, node: Expr) -> Iterable[Expr]:
+        return [operand for operand in node.operands if not isinstance(operand, Const | Scalar)]
+
+    def loops_needed(self, view: View) -> Iterable[Loop]:
+        return view.loops
+
+    def spell(self, node: Expr) -> str:
+        if isinstance(node, Load):
+            return self._load(node)
+        if isinstance(node, Op):
+            return _operation(node.name, [self._operand(arg) for arg in node.args], node.dtype)
+        return self.number(node)
+
+    def reduce(self, reductions: Sequence[Reduce]) -> None:
+        self.hoist([each.body for each in reductions])
+        totals = {each: self.kernel.names.fresh(f"{each.origin.operator}_total") for each in reductions}
+        for reduction, name in totals.items():
+            self.cite(reduction.origin)
+            self.kernel.let(name, self.number(reduction.start), reduction.dtype)
+        with self._loops(self.kernel.plan.nest.reduced):
+            for each, name in totals.items():
+                self.code.line(f"{name} = {_operation(each.name, [name, self.value(each.body)], each.dtype)}")
+        self.known.update(totals.items())
+
+    def store(self) -> None:
+        nest = self.kernel.plan.nest
+        self.hoist([nest.body])
+        with self._loops([loop for loop in nest.output.loops if loop.reduced]):
+            self.code.line(f"{self._element(nest.output)} = T.{nest.output.buffer.dtype}({self.value(nest.body)})")
+
+    @contextmanager
+    def _loops(self, loops: Sequence[Loop]) -> Iterator[None]:
+        with ExitStack() as stack, self.scope(loops):
+            for loop in loops:
+                stack.enter_context(self.code.block(f"for {self.kernel.indices[loop]} in T.serial({self.kernel.extents[loop]}):"))
+            yield
+
+    def _operand(self, node: Expr) -> str:
+        return self.number(node) if isinstance(node, Const | Scalar) else self.known[node]
+
+    def _element(self, view: View, *lookup: str) -> str:
+        positions = [*(self.kernel.indices[loop] for loop in self.kernel.loops_of(view)), *lookup]
+        return f"{self.kernel.tensors[view]}[{', '.join(positions) or 0}]"
+
+    def _load(self, load: Load) -> str:
+        view = self.kernel.plan.nest.views[load]
+        if load.lookup is None:
+            element = self._element(view)
+        else:
+            position = self._operand(load.lookup)
+            in_range = f"T.And({position} >= 0, {position} < {self.kernel.limits[view]})"
+            self.code.line(f'require({in_range}, "index out of range for {self.kernel.tensors[view]}")')
+            element = self._element(view, position)
+        return element if load.buffer.dtype == load.dtype else f"T.float32({element})"
+
+
+def _operation(name: str, args: Sequence[str], dtype: str) -> str:
+    if name == "cast":
+        return f"T.{dtype}({args[0]})"
+    if name in ("max", "min") and dtype == "float32":
+        # The device's scalar max and min drop a NaN; PyTorch's keep it.
+        return f"T.Select(T.Or(T.isnan({args[0]}), T.isnan({args[1]})), {args[0]} + {args[1]}, T.{name}({args[0]}, {args[1]}))"
+    return _SPELLINGS[name].format(*args) if name in _SPELLINGS else f"T.{name}({', '.join(args)})"

@@ -1,0 +1,57 @@
+"""Declares a tiled kernel's UB buffers and copies tiles between them and global memory."""
+
+from collections.abc import Iterable
+
+from generator.compiler.emit.kernel import Kernel
+from generator.compiler.nest import View
+from generator.compiler.schedule import Staging
+
+
+def allocate(kernel: Kernel, wanted: str, staging: Staging, shape: str) -> str:
+    name = kernel.names.fresh(wanted)
+    kernel.buffers[name] = staging
+    function = {"UB": "alloc_shared", "L1": "alloc_l1", "L0C": "alloc_l0c"}[staging.memory]
+    kernel.code.line(f'{name} = T.{function}({shape}, "{staging.dtype}")')
+    return name
+
+
+def fix_versions(kernel: Kernel) -> None:
+    """Left to itself, the scheduler may single-buffer the output, or version a buffer that must persist."""
+    versions = (f"{name}: {'STAGES' if each.versions > 1 else 1}" for name, each in kernel.buffers.items() if each.memory != "L0C")
+    kernel.code.line(f"T.annotate_buffer_versions({{{', '.join(versions)}}})")
+
+
+def regions(kernel: Kernel, view: View, staged: str, row_start: str = "row_start") -> tuple[str, str]:
+    """This tile's part of a tensor, in global memory and in UB."""
+    layout = kernel.plan.layout
+    starts = {layout.rows: row_start, layout.cols: "col_start"}
+    if not kernel.plan.schedule.streamed:
+        starts[kernel.plan.reduced_tile_loop] = "0"
+    lengths = {layout.rows: "height", layout.cols: "width"}
+    outside, inside = [], []
+    for loop in kernel.loops_of(view):
+        if loop in lengths:
+            start, length = starts[loop], lengths[loop]
+            outside.append(f"0:{length}" if start == "0" else f"{start} : {start} + {length}")
+            inside.append(f"0:{length}")
+        else:
+            outside.append(kernel.indices[loop])
+    single = [] if inside else ["0:1"]
+    return f"{kernel.tensors[view]}[{', '.join(outside + single)}]", f"{staged}[{', '.join(inside + single)}]"
+
+
+def copy_in(kernel: Kernel, staged: dict[View, str], views: Iterable[View], row_start: str = "row_start") -> None:
+    for view in views:
+        source, target = regions(kernel, view, staged[view], row_start)
+        kernel.code.line(f"T.copy({source}, {target})")
+
+
+def copy_out(kernel: Kernel, staged: dict[View, str], row_start: str = "row_start") -> None:
+    output = kernel.plan.nest.output
+    target, source = regions(kernel, output, staged[output], row_start)
+    kernel.code.line(f"T.copy({source}, {target})")
+
+
+def declare_disjoint_stores(kernel: Kernel) -> None:
+    kernel.code.line("# No two tiles overlap, so one store need not wait for another.")
+    kernel.code.line(f"T.assume_no_conflict({kernel.tensors[kernel.plan.nest.output]})")

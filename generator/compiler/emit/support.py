@@ -1,0 +1,35 @@
+"""What kernels call: mostly run-time tiling arithmetic. It is copied to the top of each design file."""
+
+from typing import Any
+
+import tilelang
+import tilelang.ascend.language as T
+
+
+def var(value: Any, dtype: str = "int64") -> Any:
+    """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
+    return T.alloc_var(dtype, init=value)
+
+
+def ceil_div(total: Any, size: Any) -> Any:
+    return T.truncdiv(total + size - 1, size)
+
+
+def share(total: Any, most: Any, unit: int = 1) -> Any:
+    """The size of equal pieces of `total`, each at most `most` and a multiple of `unit`."""
+    return ceil_div(total, ceil_div(total, most) * unit) * unit
+
+
+def spread(total: Any, most: Any, cores: int, unit: int = 1) -> Any:
+    """Like `share`, but with about as many pieces for each core."""
+    return ceil_div(total, ceil_div(total, most * cores) * cores * unit) * unit
+
+
+def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
+    """A flat UB buffer, seen as rows of a width that is known only at run time."""
+    return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
+
+
+def require(condition: Any, message: str) -> Any:
+    """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
+    return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)

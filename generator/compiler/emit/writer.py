@@ -1,0 +1,42 @@
+"""Builds indented Python source."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Writer:
+    """Lines are either structure or detail; the outline leaves the detail out."""
+
+    def __init__(self) -> None:
+        self._lines: list[tuple[str, str | None]] = []  # each as it is in full, and in the outline
+        self._depth = 0
+        self._in_detail = False
+
+    def line(self, text: str = "") -> None:
+        indented = "    " * self._depth + text if text else ""
+        self._lines.append((indented, None if self._in_detail else indented))
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.line(header)
+        self._depth += 1
+        yield
+        self._depth -= 1
+
+    @contextmanager
+    def detail(self, header: str, summary: str) -> Iterator[None]:
+        """A block whose body the outline replaces with `pass`."""
+        self.line(f"# {summary}")
+        with self.block(header):
+            self._lines[-1] = (self._lines[-1][0], f"{self._lines[-1][0]}\n{'    ' * self._depth}pass")
+            self._in_detail = True
+            yield
+            self._in_detail = False
+
+    @property
+    def text(self) -> str:
+        return "".join(f"{line}\n" for line, _ in self._lines)
+
+    @property
+    def outline(self) -> str:
+        return "".join(f"{line}\n" for _, line in self._lines if line is not None)

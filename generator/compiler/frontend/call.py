@@ -1,0 +1,116 @@
+"""One call of the model, as the values that decide its result: the arguments, and the attributes that it reads."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import nn
+from torch.utils._pytree import tree_leaves
+
+from generator.compiler.emit.runtime import attribute, layers
+from generator.compiler.errors import unsupported
+from generator.compiler.names import Names
+
+_MODULE_MACHINERY = set(vars(nn.Module())) - {"training"}
+# Taken by the delivered file's own code.
+_HOST_WORDS = ("torch", "math", "kernels", "kernel", "view", "device", "self")
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What every variant of an operator is given: forward's parameters, then attributes, then the layers' types."""
+
+    signature: inspect.Signature
+    attributes: tuple[str, ...]
+    has_layers: bool
+
+    @property
+    def labels(self) -> list[str]:
+        return [*self.signature.parameters, *self.attributes, *(["layer_types"] if self.has_layers else [])]
+
+    def host_names(self) -> tuple[list[str], Names]:
+        """The variants' parameter names, and a namespace in which they are taken."""
+        names = Names(_HOST_WORDS)
+        return [names.fresh(label) for label in self.labels], names
+
+    def call(self, model: nn.Module, args: Sequence[Any]) -> "Call":
+        bound = self.signature.bind(*args)
+        bound.apply_defaults()
+        values = [*bound.arguments.values(), *(attribute(model, path) for path in self.attributes)]
+        return Call(self, model, (*values, *([layers(model)] if self.has_layers else [])))
+
+
+@dataclass(frozen=True)
+class Call:
+    interface: Interface
+    model: nn.Module
+    values: tuple[Any, ...]
+
+    def leaves(self) -> dict[str, Any]:
+        """The tensors and numbers, each under the Python expression that reaches it, such as `shape[1]`."""
+        found: dict[str, Any] = {}
+        self._each_leaf(found.setdefault)
+        return found
+
+    def with_leaves(self, changed: dict[str, Any]) -> "Call":
+        return replace(self, values=self._each_leaf(changed.get))
+
+    def run(self) -> Any:
+        """Call the model, with its attributes set to this call's values."""
+        parameters = self.interface.signature.parameters
+        bound = inspect.BoundArguments(self.interface.signature, dict(zip(parameters, self.values, strict=False)))  # type: ignore[arg-type]
+        state = dict(zip(self.interface.attributes, self.values[len(parameters) :], strict=False))
+        with ExitStack() as stack, torch.no_grad():
+            for path, value in state.items():
+                owner, _, name = path.rpartition(".")
+                if isinstance(module := attribute(self.model, owner) if owner else self.model, nn.Module):
+                    stack.enter_context(mock.patch.dict(vars(module), {name: value}))
+            result = self.model(*bound.args, **bound.kwargs)
+            if changed := [path for path, value in state.items() if attribute(self.model, path) is not value]:
+                raise unsupported(f"The compiler does not cover a forward that changes self.{changed[0]}.")
+        return result
+
+    def outputs(self) -> list[Any] | None:
+        """The model's results, flattened, or None if it rejects this call."""
+        try:
+            return tree_leaves(self.run())
+        except Exception:
+            return None
+
+    def _each_leaf(self, change: Callable[[str, Any], Any]) -> tuple[Any, ...]:
+        def visit(path: str, value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                items = [visit(f"{path}[{position}]", item) for position, item in enumerate(value)]
+                return items if isinstance(value, list) else tuple(items)
+            is_leaf = isinstance(value, torch.Tensor) or type(value) in (int, float)
+            return change(path, value) if is_leaf else value
+
+        return tuple(map(visit, self.interface.host_names()[0], self.values))
+
+
+def interface_of(examples: Sequence[tuple[nn.Module, Sequence[Any]]]) -> Interface:
+    attributes = dict.fromkeys(path for model, args in examples for path in _attributes_read(model, args))
+    has_layers = any(layers(model) for model, _ in examples)
+    return Interface(inspect.signature(examples[0][0].forward), tuple(attributes), has_layers)
+
+
+def _attributes_read(model: nn.Module, args: Sequence[Any]) -> list[str]:
+    """Run the model once and see which weights and settings it touches."""
+    prefixes = {id(module): f"{name}." if name else "" for name, module in model.named_modules()}
+    read: dict[str, None] = {}
+
+    def watch(module: nn.Module, name: str) -> Any:
+        state = object.__getattribute__(module, "__dict__")
+        is_state = name in state or any(name in state.get(kind, ()) for kind in ("_parameters", "_buffers"))
+        if is_state and name not in _MODULE_MACHINERY and id(module) in prefixes:
+            read[prefixes[id(module)] + name] = None
+        return object.__getattribute__(module, name)
+
+    # If the model cannot run without data, exporting it will name the cause.
+    with mock.patch.object(nn.Module, "__getattribute__", watch, create=True), torch.no_grad(), suppress(Exception):
+        model(*args)
+    return list(read)

@@ -1,0 +1,103 @@
+"""Calls `torch.export` so that as much as possible of a case stays a run-time value."""
+
+import traceback
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.export import Dim, ExportedProgram
+from torch.fx.experimental import _config as tracing
+
+from generator.compiler.errors import unsupported
+from generator.compiler.frontend.call import Call
+from generator.compiler.frontend.trace import Trace, operator_name
+from generator.contract import FailureError
+
+
+def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
+    """`covered` are the operators to keep whole; any other is decomposed, if PyTorch knows how."""
+    # Without this, tracing assumes that no size is 0 or 1, and a branch on that leaves no condition behind.
+    with tracing.patch(backed_size_oblivious=True):
+        try:
+            free, program = _export_with_free_numbers(call)
+            if any(operator_name(node) not in covered for node in _computing_nodes(program)):
+                program = program.run_decompositions(_decompositions(covered))
+        except FailureError:
+            raise
+        except Exception as error:
+            raise _refusal(error, source) from None
+    return Trace(call, program, _traced_leaves(call, free), source)
+
+
+def _export_with_free_numbers(call: Call) -> tuple[list[str], ExportedProgram]:
+    """Free each number that can be traced without changing the graph, as an `isinstance` check would."""
+    program = _export(call, [])
+    baked = [operator_name(node) for node in _computing_nodes(program)]
+    numbers = [path for path, value in call.leaves().items() if isinstance(value, float) or _may_be_size(value)]
+    free: list[str] = []
+    for group in [numbers, *([path] for path in numbers if len(numbers) > 1)]:
+        if set(group) <= set(free):
+            continue
+        try:
+            attempt = _export(call, free + group)
+        except Exception:
+            continue
+        if [operator_name(node) for node in _computing_nodes(attempt)] == baked:
+            free, program = free + group, attempt
+    return free, program
+
+
+def _may_be_size(value: Any) -> bool:
+    return isinstance(value, int) and value >= 2
+
+
+def _traced_leaves(call: Call, free: Collection[str]) -> dict[str, Any]:
+    return {path: value for path, value in call.leaves().items() if isinstance(value, torch.Tensor) or path in free}
+
+
+def _export(call: Call, free: Collection[str]) -> ExportedProgram:
+    leaves = _traced_leaves(call, free)
+
+    class Flat(nn.Module):
+        def forward(self, *inputs: Any) -> Any:
+            # Export bakes a float in, but follows one that is read out of a tensor.
+            pairs = zip(leaves.items(), inputs, strict=True)
+            return call.with_leaves({path: x.item() if isinstance(old, float) else x for (path, old), x in pairs}).run()
+
+    inputs = tuple(map(_example, leaves.values()))
+    return torch.export.export(Flat(), inputs, dynamic_shapes=(tuple(map(_dynamic, inputs)),) if inputs else None)
+
+
+def _example(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return torch.empty(value.shape, dtype=value.dtype, device="meta")
+    return torch.tensor(value, dtype=torch.float64) if isinstance(value, float) else value
+
+
+def _dynamic(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return {dim: Dim.AUTO for dim, size in enumerate(value.shape) if size > 1}
+    return Dim.AUTO
+
+
+def _computing_nodes(program: ExportedProgram) -> list[torch.fx.Node]:
+    calls = (node for node in program.graph.nodes if isinstance(node.target, torch._ops.OperatorBase))
+    return [node for node in calls if isinstance(node.meta.get("val"), torch.Tensor | list | tuple)]
+
+
+def _decompositions(covered: Collection[str]) -> Any:
+    table = torch.export.default_decompositions()
+    for overload in [each for each in table if each.overloadpacket.__name__ in covered]:
+        table.pop(overload)
+    return table
+
+
+def _refusal(error: Exception, source: Path) -> FailureError:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(source)]
+    place = f"{Path(frames[-1].filename).relative_to(source)}:{frames[-1].lineno}" if frames else None
+    if "data-dependent" in str(error):
+        return unsupported("The compiler does not cover a forward whose flow depends on the values in a tensor.", place)
+    reason = str(error).strip().partition("\n")[0][:300]
+    return unsupported(f"torch.export could not trace the model: {type(error).__name__}: {reason}", place)

@@ -1,0 +1,302 @@
+"""The loop IR: each stage gives one buffer's elements as an expression of its axes.
+
+Sizes and indices are SymPy expressions, so that they stay run-time values. Expression nodes are interned: equal
+expressions are one object, which makes common subexpressions free to find.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import sympy
+
+Size = sympy.Expr
+Index = tuple[Size, ...]
+
+FLOATS = ("float32", "float16", "bfloat16")
+ITEM_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "int64": 8, "int32": 4, "int16": 2, "int8": 1, "uint8": 1, "bool": 1}  # fmt: skip
+ZERO, ONE = sympy.Integer(0), sympy.Integer(1)
+
+
+def compute_dtype(dtype: str) -> str:
+    """Every float is widened when it is loaded, and rounded only when it is stored."""
+    return "float32" if dtype in FLOATS else dtype
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return math.prod(sizes, start=ONE)
+
+
+def same(left: Size, right: Size) -> bool:
+    return left == right or sympy.expand(left - right) == 0
+
+
+def dense_strides(shape: Sequence[Size]) -> Index:
+    return tuple(product(shape[dim + 1 :]) for dim in range(len(shape)))
+
+
+def flatten(index: Sequence[Size], shape: Sequence[Size]) -> Size:
+    return sum((position * stride for position, stride in zip(index, dense_strides(shape), strict=True)), ZERO)
+
+
+class Digit(sympy.Function):
+    """`Digit(flat, stride, extent, total)` is `flat // stride % extent`: one coordinate of a position below `total`."""
+
+    is_integer = True
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The PyTorch operator that a value comes from, and the line that called it."""
+
+    operator: str
+    place: str | None = None
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Axis:
+    symbol: sympy.Symbol
+    extent: Size
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A dense, row-major tensor: an argument of the operator or the result of a stage."""
+
+    name: str
+    shape: Index
+    dtype: str
+
+    def at(self, index: Sequence[Size]) -> Load:
+        """The element at `index`, which may have more axes than this buffer: it broadcasts."""
+        own = index[len(index) - len(self.shape) :]
+        return Load(self, tuple(ZERO if size == 1 else at for at, size in zip(own, self.shape, strict=True)))
+
+
+class Interned(type):
+    _nodes: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        node = super().__call__(*args, **kwargs)
+        # Floats are compared by their text, because 0.0 == -0.0 and nan != nan.
+        key = (cls, *(repr(value) if isinstance(value, float) else value for value in vars(node).values()))
+        return Interned._nodes.setdefault(key, node)
+
+
+class Expr(metaclass=Interned):
+    """One element's value. Python's arithmetic and ordering operators build further nodes."""
+
+    dtype: str
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return ()
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
+        return self
+
+    def __add__(self, other: Value) -> Expr:
+        return apply("add", self, other)
+
+    def __sub__(self, other: Value) -> Expr:
+        # The Vector unit can add a number to a register, but not subtract one.
+        return self + -other if self.dtype == "float32" and not isinstance(other, Expr) else apply("sub", self, other)
+
+    def __rsub__(self, other: Value) -> Expr:
+        return apply("sub", other, self)
+
+    def __mul__(self, other: Value) -> Expr:
+        return apply("mul", self, other)
+
+    def __truediv__(self, other: Value) -> Expr:
+        return apply("div", self, other)
+
+    def __rtruediv__(self, other: Value) -> Expr:
+        return apply("div", other, self)
+
+    def __neg__(self) -> Expr:
+        return apply("neg", self)
+
+    def __abs__(self) -> Expr:
+        return apply("abs", self)
+
+    def __lt__(self, other: Value) -> Expr:
+        return apply("lt", self, other)
+
+    def __gt__(self, other: Value) -> Expr:
+        return apply("gt", self, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+Value = Expr | float | sympy.Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Const(Expr):
+    value: float
+    dtype: str
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar(Expr):
+    """A number that the host works out on each call, from sizes and attributes."""
+
+    value: sympy.Expr
+    dtype: str
+
+
+@dataclass(frozen=True, eq=False)
+class Load(Expr):
+    """An element of a buffer. With `lookup`, the position along `lookup_dim` is itself a computed value."""
+
+    buffer: Buffer
+    index: Index
+    lookup: Expr | None = None
+    lookup_dim: int = 0
+
+    @property
+    def dtype(self) -> str:  # type: ignore[override]
+        return compute_dtype(self.buffer.dtype)
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return () if self.lookup is None else (self.lookup,)
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
+        return replace(self, lookup=operands[0]) if operands else self
+
+
+@dataclass(frozen=True, eq=False)
+class Op(Expr):
+    name: str
+    args: tuple[Expr, ...]
+    dtype: str
+    origin: Origin | None = None
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return self.args
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
+        return replace(self, args=operands)
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Expr):
+    """`body` combined over `axes`. A contraction is a sum of products of two loads, meant for the Cube."""
+
+    name: str  # "add", "max" or "min"
+    axes: tuple[Axis, ...]
+    body: Expr
+    origin: Origin
+    contraction: bool = False
+
+    @property
+    def dtype(self) -> str:  # type: ignore[override]
+        return self.body.dtype
+
+    @property
+    def start(self) -> Expr:
+        return identity(self.name, self.dtype)
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return (self.body,)
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
+        return replace(self, body=operands[0])
+
+
+@dataclass(frozen=True)
+class Stage:
+    buffer: Buffer
+    axes: tuple[Axis, ...]
+    body: Expr
+    origin: Origin
+    keeps_order: bool = False  # the same elements in the same order as its source: only the shape differs
+
+    @property
+    def is_view(self) -> bool:
+        body = self.body
+        return isinstance(body, Load) and body.lookup is None and body.buffer.dtype == self.buffer.dtype
+
+    @property
+    def sources(self) -> list[Buffer]:
+        return [node.buffer for node in walk([self.body]) if isinstance(node, Load)]
+
+
+@dataclass(frozen=True)
+class Program:
+    stages: tuple[Stage, ...]
+    outputs: tuple[Buffer, ...]
+    conditions: tuple[sympy.Basic, ...]  # what the rules assumed about the sizes
+
+
+COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+
+
+def lift(value: Value, dtype: str) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, sympy.Basic) and value.free_symbols:
+        return Scalar(value, dtype)
+    return Const({"float32": float, "bool": bool}.get(dtype, int)(value), dtype)
+
+
+def apply(name: str, *values: Value) -> Expr:
+    """An operation on values of one dtype; plain numbers take the dtype of the others."""
+    dtype = next(value.dtype for value in values if isinstance(value, Expr))
+    args = tuple(lift(value, dtype) for value in values)
+    return Op(name, args, "bool" if name in COMPARISONS else dtype)
+
+
+def identity(name: str, dtype: str) -> Expr:
+    """The value that a reduction starts from."""
+    if name == "add":
+        return lift(0, dtype)
+    limit = math.inf if dtype == "float32" else 2 ** (8 * ITEM_BYTES[dtype] - (dtype != "uint8"))
+    return lift(limit - 1 if name == "min" else 0 if dtype == "uint8" else -limit, dtype)
+
+
+def select(condition: Expr, chosen: Value, otherwise: Value, dtype: str = "float32") -> Expr:
+    return Op("select", (condition, lift(chosen, dtype), lift(otherwise, dtype)), dtype)
+
+
+def convert(value: Expr, dtype: str) -> Expr:
+    """`value` in another compute dtype."""
+    if value.dtype == dtype:
+        return value
+    if dtype == "bool":
+        return apply("ne", value, 0)
+    return select(value, 1, 0, dtype) if value.dtype == "bool" else Op("cast", (value,), dtype)
+
+
+def walk(roots: Iterable[Expr], children: Callable[[Expr], Iterable[Expr]] = lambda node: node.operands) -> list[Expr]:
+    """Every node under `roots`, once, each after its children."""
+    order: dict[Expr, None] = {}
+    pending = [(root, False) for root in reversed(list(roots))]
+    while pending:
+        node, expanded = pending.pop()
+        if expanded:
+            order[node] = None
+        elif node not in order:
+            pending += [(node, True), *((child, False) for child in reversed(list(children(node))))]
+    return list(order)
+
+
+def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Rebuild `root` from the leaves up, passing each node through `change`."""
+    done: dict[Expr, Expr] = {}
+    for node in walk([root]):
+        done[node] = change(node.with_operands(tuple(done[operand] for operand in node.operands)))
+    return done[root]
+
+
+def substitute(index: Index, values: dict[sympy.Symbol, Size]) -> Index:
+    return tuple(cast(Size, position.xreplace(values)) for position in index)

@@ -1,0 +1,80 @@
+"""Chooses a nest's form: which unit runs it, and which of its loops are a tile's rows and columns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from generator.compiler.ir import COMPARISONS, FLOATS, Expr, Load, Op, Reduce, walk
+from generator.compiler.nest import Loop, Nest, View
+
+SIMD_OPERATIONS = {
+    *("add", "sub", "mul", "div", "max", "min", "neg", "abs", "exp", "log", "sqrt", "select", "and", "or", "not"),
+    *("round_to_float16", "round_to_bfloat16", *COMPARISONS),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A register's lanes lie along `cols`. `row` reduces along the columns, and `column` down the rows."""
+
+    form: Literal["elementwise", "row", "column", "cube", "simt"]
+    rows: Loop | None = None
+    cols: Loop | None = None
+    depth: Loop | None = None
+    left: View | None = None  # the Cube's operands: [rows, depth] and [cols, depth]
+    right: View | None = None
+
+    def outer(self, nest: Nest) -> list[Loop]:
+        """The loops that a tile does not span."""
+        return [loop for loop in nest.loops if loop not in (self.rows, self.cols, self.depth)]
+
+
+def layout_of(nest: Nest) -> Layout:
+    """SIMT is the general form: it takes whatever the Cube and the SIMD registers cannot."""
+    in_registers = nest.output.buffer.dtype in FLOATS and all(map(_has_instruction, walk([nest.body])))
+    return (in_registers and (_cube(nest) or _tiled(nest))) or Layout("simt")
+
+
+def _has_instruction(node: Expr) -> bool:
+    if isinstance(node, Op):
+        return node.name in SIMD_OPERATIONS and (node.name != "select" or node.dtype == "float32")
+    return node.dtype == "float32" and not (isinstance(node, Load) and node.lookup is not None)
+
+
+def _copies_as_tile(view: View, layout: Layout) -> bool:
+    """A copy moves contiguous runs: along the columns, or down the rows where the columns are broadcast."""
+    return (view.stride(layout.cols) or view.stride(layout.rows)) in (0, 1)
+
+
+def _tiled(nest: Nest) -> Layout | None:
+    kept, reduced = [None, None, *nest.kept], nest.reduced
+    if reduced:
+        options = [Layout("row", kept[-1], reduced[-1]), Layout("column", reduced[-1], kept[-1])]
+    else:
+        options = [Layout("elementwise", kept[-2], kept[-1])]
+    views = [*nest.inputs, nest.output]
+    for layout in options:
+        if any(view.stride(layout.cols) for view in views) and all(_copies_as_tile(view, layout) for view in views):
+            return layout
+    return None
+
+
+def _cube(nest: Nest) -> Layout | None:
+    reductions = nest.reductions
+    if len(reductions) != 1 or not reductions[0].contraction or len(nest.reduced) != 1 or len(nest.kept) < 2:
+        return None
+    if nest.output.moves_with_reduction or (operands := _operands(nest, reductions[0])) is None:
+        return None
+    cols, depth = nest.kept[-1], nest.reduced[0]
+    left, right = sorted(operands, key=lambda view: cols in view.loops)
+    rows = next((loop for loop in reversed(nest.kept) if loop in left.loops and loop not in right.loops), None)
+    if rows is None or cols in left.loops or cols not in right.loops:
+        return None
+    layout = Layout("cube", rows, cols, depth, left, right)
+    loadable = all(view.stride(depth) and 1 in (view.stride(depth), view.stride(own)) for view, own in ((left, rows), (right, cols)))
+    epilogue = [*nest.views_read([nest.body]), nest.output]
+    return layout if loadable and all(_copies_as_tile(view, layout) for view in epilogue) else None
+
+
+def _operands(nest: Nest, contraction: Reduce) -> list[View] | None:
+    views = [nest.views[factor] for factor in contraction.body.operands if isinstance(factor, Load)]
+    return views if len(views) == 2 and views[0].buffer.dtype == views[1].buffer.dtype else None

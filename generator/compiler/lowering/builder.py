@@ -1,0 +1,117 @@
+"""What a rule builds its stages with, and the table of rules."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import sympy
+
+from generator.compiler.errors import unsupported
+from generator.compiler.ir import (
+    ONE,
+    ZERO,
+    Axis,
+    Buffer,
+    Expr,
+    Index,
+    Op,
+    Origin,
+    Reduce,
+    Size,
+    Stage,
+    Value,
+    compute_dtype,
+    convert,
+    identity,
+    lift,
+    rewrite,
+)
+from generator.compiler.names import Names
+from generator.contract import FailureError
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+RULES: dict[str, Callable[..., Any]] = {}
+
+
+def rule(*operators: str) -> Callable[[Rule], Rule]:
+    """Register how ATen operators lower. A rule takes the builder, then the operator's own arguments."""
+
+    def register(function: Rule) -> Rule:
+        RULES.update(dict.fromkeys(operators, function))
+        return function
+
+    return register
+
+
+class Builder:
+    """Collects stages. `origin`, `shapes` and `dtype` describe the node being lowered and its results."""
+
+    def __init__(self, names: Names, hints: dict[sympy.Symbol, float]) -> None:
+        self.stages: list[Stage] = []
+        self.conditions: list[sympy.Basic] = []
+        self.origin = Origin("copy")
+        self.shapes: list[Index] = []
+        self.dtype = "float32"
+        self._names = names
+        self._hints = hints
+
+    @property
+    def shape(self) -> Index:
+        return self.shapes[0]
+
+    def refuse(self, reason: str) -> FailureError:
+        return unsupported(f"The compiler does not cover aten.{self.origin.operator} {reason}.", self.origin.place)
+
+    def constant(self, value: Any) -> Any:
+        """The number that `value` has in this case; the variant then holds for that number only."""
+        if not isinstance(value, sympy.Basic):
+            return value
+        known = value.xreplace(self._hints)
+        self.conditions.append(sympy.Eq(value, known))
+        return int(known) if value.is_integer else float(known)
+
+    def dim(self, dim: Any, rank: int) -> int:
+        return int(self.constant(dim)) % max(rank, 1)
+
+    def map(self, shape: Index, dtype: str, element: Callable[[Index], Value], keeps_order: bool = False) -> Buffer:
+        axes = _axes("i", shape)
+        computed = compute_dtype(dtype)
+        body = convert(lift(element(_index(axes)), computed), computed)
+        buffer = Buffer(self._names.fresh(self.origin.operator), shape, dtype)
+        self.stages.append(Stage(buffer, axes, rewrite(body, self._stamp), self.origin, keeps_order))
+        return buffer
+
+    def result(self, element: Callable[[Index], Value]) -> Buffer:
+        return self.map(self.shape, self.dtype, element)
+
+    def combine(self, name: str, extents: Index, element: Callable[[Index], Expr], contraction: bool = False) -> Expr:
+        axes = _axes("r", extents)
+        body = element(_index(axes))
+        if 0 in extents:
+            return identity(name, body.dtype)
+        looped = tuple(axis for axis in axes if axis.extent != 1)
+        return Reduce(name, looped, body, self.origin, contraction) if looped else body
+
+    def reduce(self, name: str, shape: Index, dims: Sequence[int], element: Callable[[Index], Expr]) -> Buffer:
+        """Reduce `element` over `dims` of `shape`, in the result's compute dtype. The dims stay, with size 1."""
+        dtype = compute_dtype(self.dtype)
+
+        def reduced(outer: Index) -> Expr:
+            def inner(positions: Index) -> Expr:
+                moving = dict(zip(dims, positions, strict=True))
+                return convert(element(tuple(moving.get(dim, at) for dim, at in enumerate(outer))), dtype)
+
+            return self.combine(name, tuple(shape[dim] for dim in dims), inner)
+
+        return self.map(tuple(ONE if dim in dims else size for dim, size in enumerate(shape)), dtype, reduced)
+
+    def _stamp(self, node: Expr) -> Expr:
+        return replace(node, origin=self.origin) if isinstance(node, Op) else node
+
+
+def _axes(prefix: str, extents: Sequence[Size]) -> tuple[Axis, ...]:
+    return tuple(Axis(sympy.Dummy(f"{prefix}{dim}", integer=True), extent) for dim, extent in enumerate(extents))
+
+
+def _index(axes: Sequence[Axis]) -> Index:
+    return tuple(ZERO if axis.extent == 1 else axis.symbol for axis in axes)

@@ -1,0 +1,89 @@
+"""Functions that the Vector unit has no instruction for, written in those that it has."""
+
+import math
+from collections.abc import Sequence
+
+from generator.compiler.ir import Expr, Value, apply, select
+
+# erf(x) = tanh(x P(x^2)) to 4e-7, relative: a minimax fit on [0, 4]. P keeps rising beyond, so nothing is clamped.
+_ERF_ARGUMENT = (
+    1.1283787488937378,
+    0.10277744382619858,
+    -0.00021300866501405835,
+    -0.0006023491732776165,
+    8.193589746952057e-05,
+    -4.929437636747025e-06,
+    1.1250239850824073e-07,
+)
+
+
+def exp(x: Expr) -> Expr:
+    return apply("exp", x)
+
+
+def log(x: Expr) -> Expr:
+    return apply("log", x)
+
+
+def sqrt(x: Expr) -> Expr:
+    return apply("sqrt", x)
+
+
+def clamp(x: Expr, low: Value | None, high: Value | None) -> Expr:
+    x = x if low is None else apply("max", x, low)
+    return x if high is None else apply("min", x, high)
+
+
+def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
+    """Horner's rule, with the constant term first in `coefficients`."""
+    total = x * coefficients[-1] + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        total = total * x + coefficient
+    return total
+
+
+def times_sigmoid(factor: Value, negated: Expr) -> Expr:
+    """`factor * sigmoid(-negated)`, in one division."""
+    return factor / (exp(negated) + 1)
+
+
+def tanh(x: Expr) -> Expr:
+    # The closed form cancels near zero, where the Taylor series takes over.
+    series = x * polynomial(x * x, (1, -1 / 3, 2 / 15, -17 / 315))
+    return select(abs(x) < 0.25, series, times_sigmoid(-2, x * 2) + 1)
+
+
+def erf(x: Expr) -> Expr:
+    return tanh(x * polynomial(x * x, _ERF_ARGUMENT))
+
+
+def gelu(x: Expr) -> Expr:
+    """x (1 + erf(x / sqrt 2)) / 2 as x sigmoid(...), which does not cancel for negative x."""
+    scaled = [-2 * coefficient / math.sqrt(2) ** (2 * power + 1) for power, coefficient in enumerate(_ERF_ARGUMENT)]
+    return times_sigmoid(x, x * polynomial(x * x, scaled))
+
+
+def gelu_tanh(x: Expr) -> Expr:
+    slope = -2 * math.sqrt(2 / math.pi)
+    return times_sigmoid(x, x * polynomial(x * x, (slope, slope * 0.044715)))
+
+
+def expm1(x: Expr) -> Expr:
+    series = x * polynomial(x, [1 / math.factorial(power) for power in range(1, 7)])
+    return select(abs(x) < 0.25, series, exp(x) - 1)
+
+
+def log1p(x: Expr) -> Expr:
+    series = x * polynomial(x, [(-1) ** power / (power + 1) for power in range(6)])
+    return select(abs(x) < 0.1, series, log(x + 1))
+
+
+def softplus(x: Expr) -> Expr:
+    return apply("max", x, 0) + log1p(exp(-abs(x)))
+
+
+def integer_power(x: Expr, exponent: int) -> Expr:
+    if exponent == 1:
+        return x
+    half = integer_power(x, exponent // 2)
+    return half * half * x if exponent % 2 else half * half

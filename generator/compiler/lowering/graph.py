@@ -1,0 +1,79 @@
+"""Walks an exported graph, applying each operator's rule."""
+
+import inspect
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node, map_arg
+
+from generator.compiler.errors import unsupported
+from generator.compiler.frontend.trace import Trace, operator_name
+from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
+from generator.compiler.lowering.builder import RULES, Builder
+from generator.compiler.lowering.views import copy
+from generator.compiler.names import Names
+from generator.contract import FailureError
+
+
+def lower(trace: Trace, names: Names) -> Program:
+    """`names` are those of the host function, where each stage may become a tensor."""
+    builder = Builder(names, trace.hints)
+    values: dict[Node, Any] = {}
+    for node in trace.live_nodes():
+        builder.origin = trace.origin(node)
+        values[node] = _value(node, values, builder, trace)
+    outputs = [_output(values.get(node), builder) for node in trace.outputs]
+    return Program(tuple(builder.stages), tuple(outputs), tuple(builder.conditions))
+
+
+def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) -> Any:
+    result = node.meta.get("val")
+    if isinstance(result, torch.SymInt | torch.SymFloat | torch.SymBool | int | float):
+        return trace.symbolic(result, builder.origin)
+    if node.op == "placeholder":
+        return _argument(node, builder, trace)
+    args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
+    if node.target is operator.getitem:
+        if isinstance(item := args[0][args[1]], FailureError):
+            raise item
+        return item
+    if (lowering := RULES.get(operator_name(node))) is None:
+        raise unsupported(f"The compiler does not cover aten.{builder.origin.operator}.", builder.origin.place)
+    try:
+        inspect.signature(lowering).bind(builder, *args, **kwargs)
+    except TypeError:
+        raise builder.refuse("with these arguments") from None
+    results = result if isinstance(result, list | tuple) else [result]
+    builder.shapes = [_shape(each, builder, trace) for each in results]
+    builder.dtype = _dtype(results[0], builder)
+    return lowering(builder, *args, **kwargs)
+
+
+def _argument(node: Node, builder: Builder, trace: Trace) -> Buffer:
+    tensor = node.meta["val"]
+    if node.name in trace.tensors:
+        return Buffer(trace.tensors[node.name], _shape(tensor, builder, trace), _dtype(tensor, builder))
+    constant = trace.constants[node.name]
+    if constant.numel() != 1 or constant.is_meta:
+        message = "The compiler does not cover a tensor that is neither an argument nor an attribute of the model."
+        raise unsupported(message, builder.origin.place)
+    dtype = "float32" if constant.is_floating_point() else _dtype(tensor, builder)
+    return builder.map(_shape(tensor, builder, trace), dtype, lambda _: constant.item())
+
+
+def _output(value: Any, builder: Builder) -> Buffer:
+    if not isinstance(value, Buffer):
+        raise unsupported("The compiler covers a forward that returns tensors, or lists, tuples and dicts of them.")
+    return value if any(stage.buffer == value for stage in builder.stages) else copy(builder, value)
+
+
+def _shape(tensor: torch.Tensor, builder: Builder, trace: Trace) -> Index:
+    return tuple(trace.symbolic(size, builder.origin) for size in tensor.shape)
+
+
+def _dtype(tensor: torch.Tensor, builder: Builder) -> str:
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    if dtype not in ITEM_BYTES:
+        raise unsupported(f"The compiler does not cover {dtype} tensors.", builder.origin.place)
+    return dtype

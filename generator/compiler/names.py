@@ -1,0 +1,77 @@
+"""Identifiers and size expressions, spelled so that they are safe in generated Python and Ascend C."""
+
+import builtins
+import keyword
+import re
+from collections.abc import Iterable
+
+import sympy
+from sympy.printing.str import StrPrinter
+from torch.utils._sympy.printers import PythonPrinter
+
+# TileLang passes names to Ascend C as they are, so C++ keywords and the device's own words are taken too.
+_CPP = """alignas alignof and_eq asm auto bitand bitor case catch char compl concept const const_cast consteval constexpr
+constinit decltype default delete do double dynamic_cast enum explicit export extern false friend goto half inline long
+mutable namespace new noexcept not_eq nullptr operator or_eq private protected public register requires restrict short
+signed sizeof static static_assert static_cast struct switch template this thread_local throw true typedef typeid
+typename union unsigned using virtual void volatile xor xor_eq block_idx block_num buf_dyn_shmem buf_dyn_l1 sid stream
+simd_inst std tl cce linux unix errno stdin stdout stderr expf logf sqrtf sinf cosf tanf powf floorf ceilf truncf fabsf
+nearbyintf"""
+_TAKEN = {*_CPP.split(), *keyword.kwlist, *vars(builtins)}
+
+
+class Names:
+    """Hands out each identifier once, as close as it can be to the name asked for."""
+
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        self._taken = _TAKEN | set(reserved)
+
+    def fresh(self, wanted: str) -> str:
+        # Lower case, because the device's macros and our constants are upper case.
+        stem = re.sub(r"[^a-z0-9]+", "_", wanted.lower()).strip("_")[:40]
+        if not stem[:1].isalpha() or stem.startswith(("asc_", "vector_")) or stem.endswith("_t"):
+            stem = f"v_{stem}_v" if stem.endswith("_t") else f"v_{stem}".rstrip("_")
+        name, count = stem, 1
+        while name in self._taken:
+            count += 1
+            name = f"{stem}_{count}"
+        self._taken.add(name)
+        return name
+
+
+class _Printer(PythonPrinter):
+    def _print_Equality(self, relation: sympy.Eq) -> str:
+        return f"{self._print(relation.lhs)} == {self._print(relation.rhs)}"
+
+    def _print_Unequality(self, relation: sympy.Ne) -> str:
+        return f"{self._print(relation.lhs)} != {self._print(relation.rhs)}"
+
+    def _print_Not(self, negation: sympy.Not) -> str:
+        return f"not ({self._print(negation.args[0])})"
+
+    def _print_Or(self, options: sympy.Or) -> str:
+        return f"({' or '.join(map(self._print, options.args))})"
+
+    def _print_Add(self, total: sympy.Add, order: str | None = None) -> str:
+        return str(StrPrinter._print_Add(self, total, order))
+
+    def _print_Float(self, number: sympy.Float) -> str:
+        return repr(float(number))
+
+    def _print_Dummy(self, symbol: sympy.Dummy) -> str:
+        return str(symbol.name)
+
+
+def python(expression: sympy.Basic) -> str:
+    """A size, a host scalar or a condition as Python source."""
+    return str(_Printer().doprint(expression))
+
+
+def python_tuple(expressions: Iterable[sympy.Basic]) -> str:
+    items = [python(expression) for expression in expressions]
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def one_line(text: str) -> str:
+    """Submitted text, made safe to follow a `#`."""
+    return "".join(character for character in " ".join(text.split()) if character.isprintable())[:160]

@@ -1,0 +1,169 @@
+"""Sizes each kernel's tiles to the chip's memories, and lays out its on-chip buffers."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import sympy
+
+from generator.compiler.errors import unsupported
+from generator.compiler.ir import ITEM_BYTES, Reduce, Size, product
+from generator.compiler.layout import Layout, layout_of
+from generator.compiler.nest import Loop, Nest, View
+from generator.contract import Schedule
+
+LANES = 64  # float32 values in a register
+VECTOR_CORES, CUBE_CORES = 64, 32
+MEMORY_BYTES = {"UB": 248 * 1024, "L1": 512 * 1024, "L0C": 256 * 1024}
+STAGES = 2
+SIMT_THREADS = 1024
+CUBE_EXTENT_LIMIT = 2**30  # TileLang pads L1 tiles with 32-bit arithmetic
+
+_TILES = [*range(16384, 1023, -1024), 512, 256]
+_CUBE_TILES = [(256, 256), (128, 256), (256, 128), (128, 128), (64, 128), (64, 64)]
+
+
+@dataclass(frozen=True)
+class Staging:
+    """An on-chip buffer."""
+
+    memory: Literal["UB", "L1", "L0C"]
+    dtype: str
+    elements: int
+    versions: int = 1
+
+    @property
+    def bytes(self) -> int:
+        return math.ceil(self.elements * ITEM_BYTES[self.dtype] / 32) * 32 * self.versions
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A nest with its schedule. Everything else about the kernel follows from these."""
+
+    nest: Nest
+    layout: Layout
+    schedule: Schedule
+
+    @property
+    def max_rows(self) -> int:
+        """The most rows in a Vector core's tile."""
+        if self.layout.form == "cube":
+            return self.schedule.tile[0] // 2
+        # A streamed row keeps a whole register of partial results, and is seldom short.
+        return 16 if self.layout.form == "row" and self.schedule.streamed else self.schedule.tile[0] // LANES
+
+    @property
+    def max_cols(self) -> int:
+        layout = self.layout
+        if layout.form == "cube":
+            return self.schedule.tile[1]
+        # A narrow, tall tile shares one copy of a per-column value, such as a bias, among more rows.
+        shared = layout.rows and any(view.stride(layout.cols) and not view.stride(layout.rows) for view in self.nest.inputs)
+        narrow = layout.form == "column" or (layout.form == "elementwise" and shared)
+        return min(self.schedule.tile[0], 2048) if narrow else self.schedule.tile[0]
+
+    @property
+    def reduced_tile_loop(self) -> Loop | None:
+        return {"row": self.layout.cols, "column": self.layout.rows}.get(self.layout.form)
+
+    @property
+    def resident_limit(self) -> int:
+        """The longest reduced axis that stays in UB for all its passes."""
+        return self.max_cols if self.layout.form == "row" else self.max_rows
+
+    def is_invariant(self, view: View) -> bool:
+        """Whether every tile reads the same elements, so that a core copies them once."""
+        fixed = [] if self.schedule.streamed else [self.reduced_tile_loop]
+        return self.layout.form != "cube" and view != self.nest.output and all(loop in fixed for loop in view.loops)
+
+    @property
+    def staged(self) -> dict[View, Staging]:
+        """The UB buffer of each tensor that passes through registers."""
+        if self.layout.form == "simt":
+            return {}
+        views = self.nest.views_read([self.nest.body]) if self.layout.form == "cube" else self.nest.inputs
+        # A float32 epilogue overwrites the product where it lies.
+        in_place = self.layout.form == "cube" and self.nest.output.buffer.dtype == "float32"
+        return {view: self._staging(view) for view in ([*views] if in_place else [*views, self.nest.output])}
+
+    @property
+    def totals(self) -> dict[Reduce, Staging]:
+        """The UB buffers in which reductions wait for the Vector code that uses them."""
+        if self.layout.form == "cube":
+            elements = self.max_rows * self.max_cols
+        elif self.schedule.streamed:
+            elements = self.max_cols if self.layout.form == "column" else (self.max_rows if self.layout.rows else 1) * LANES
+        else:
+            return {}
+        return {reduction: Staging("UB", "float32", elements) for reduction in self.nest.reductions}
+
+    @property
+    def cube_buffers(self) -> list[Staging]:
+        if self.layout.left is None:
+            return []
+        rows, cols, depth = self.schedule.tile
+        operands = [Staging("L1", self.layout.left.buffer.dtype, size * depth, STAGES) for size in (rows, cols)]
+        return [*operands, Staging("L0C", "float32", rows * cols)]
+
+    @property
+    def fits(self) -> bool:
+        buffers = [*self.staged.values(), *self.totals.values(), *self.cube_buffers]
+        return all(sum(each.bytes for each in buffers if each.memory == name) <= size for name, size in MEMORY_BYTES.items())
+
+    def _staging(self, view: View) -> Staging:
+        on_cube = self.layout.form == "cube"
+        has_rows, has_cols = (loop in view.loops for loop in (self.layout.rows, self.layout.cols))
+        if has_rows and has_cols:
+            elements = self.max_rows * self.max_cols if on_cube else self.schedule.tile[0]
+        else:
+            elements = self.max_cols if has_cols else self.max_rows if has_rows else 1
+        return Staging("UB", view.buffer.dtype, elements, 1 if on_cube or self.is_invariant(view) else STAGES)
+
+
+def schedule(nest: Nest, hints: dict[sympy.Symbol, float]) -> list[Plan]:
+    """One plan, or a resident one and the streamed one that takes over when the reduced axis is too long for it."""
+    layout = layout_of(nest)
+    if layout.form == "simt":
+        return [Plan(nest, layout, Schedule("simt", (SIMT_THREADS,), VECTOR_CORES, 1))]
+    if layout.form == "cube":
+        return [_first_that_fits(nest, layout, _cube_schedules(nest, layout, hints))]
+    tiled = [Schedule(layout.form, (tile,), VECTOR_CORES, STAGES) for tile in _TILES]
+    resident = _first_that_fits(nest, layout, tiled)
+    if layout.form == "elementwise":
+        return [resident]
+    streamed = _first_that_fits(nest, layout, [_streamed(each) for each in tiled])
+    extent = nest.reduced[-1].extent
+    reads_once = len(nest.passes) == 1 and not nest.output.moves_with_reduction
+    # Only the last reduced loop lies in a tile; and a single pass down columns gains nothing by staying.
+    if len(nest.reduced) > 1 or (layout.form == "column" and reads_once):
+        return [streamed]
+    shortest, longest = (extent.xreplace(dict.fromkeys(extent.free_symbols, size)) for size in (1, 2**40))
+    return [resident] * bool(shortest <= resident.resident_limit) + [streamed] * bool(longest > resident.resident_limit)
+
+
+def _streamed(resident: Schedule) -> Schedule:
+    return Schedule(resident.form, resident.tile, resident.cores, resident.stages, streamed=True)
+
+
+def _first_that_fits(nest: Nest, layout: Layout, schedules: list[Schedule]) -> Plan:
+    for each in schedules:
+        if (plan := Plan(nest, layout, each)).fits:
+            return plan
+    raise unsupported(f"One kernel would read {len(nest.inputs)} tensors, more than UB can hold.", nest.origin.place)
+
+
+def _cube_schedules(nest: Nest, layout: Layout, hints: dict[sympy.Symbol, float]) -> list[Schedule]:
+    """Tiles in the order of their estimated time on the variant's largest case. Any of them is right for any size."""
+    assert layout.rows and layout.cols and layout.depth and layout.left
+    extents: list[Size] = [layout.rows.extent, layout.cols.extent, layout.depth.extent]
+    rows, cols, depth, batch = (int(size.xreplace(hints)) for size in (*extents, product(each.extent for each in layout.outer(nest))))
+    item = ITEM_BYTES[layout.left.buffer.dtype]
+    products_per_cycle, bytes_per_cycle = (256 if item == 4 else 4096), 100
+
+    def cycles(tile: tuple[int, int]) -> float:
+        waves = math.ceil(batch * math.ceil(rows / tile[0]) * math.ceil(cols / tile[1]) / CUBE_CORES)
+        return waves * max(tile[0] * tile[1] / products_per_cycle, sum(tile) * item / bytes_per_cycle)
+
+    step = next(size for size in (64, 128, 256) if size >= min(depth, 512 // item))
+    return [Schedule("cube", (*tile, step), CUBE_CORES, STAGES) for tile in sorted(_CUBE_TILES, key=cycles)]

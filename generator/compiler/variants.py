@@ -1,0 +1,134 @@
+"""Compiles as few variants as cover the cases. Dtype, rank and structure choose a variant; sizes do not."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import sympy
+import torch
+
+from generator.compiler.emit.runtime import describe
+from generator.compiler.frontend.call import Call
+from generator.compiler.frontend.export import trace
+from generator.compiler.frontend.trace import Trace
+from generator.compiler.fusion import Fused, fuse
+from generator.compiler.ir import Program
+from generator.compiler.lowering import RULES, lower
+from generator.compiler.names import python
+from generator.compiler.schedule import CUBE_EXTENT_LIMIT, Plan, schedule
+from generator.contract import FailureError
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    trace: Trace
+    program: Program
+    fused: Fused
+    launches: list[list[Plan]]  # for each nest, the plans that the host chooses from
+
+    @cached_property
+    def key(self) -> str:
+        return describe(self.trace.call.values)
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        """What the arguments must satisfy, as Python over the parameters and `trace.bindings`."""
+        on_cube = [plans[0] for plans in self.launches if plans[0].layout.form == "cube"]
+        limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in on_cube for loop in plan.nest.loops]
+        # Where the output runs over the reduced loops too, it is empty and nothing is launched.
+        folding = [nest for nest in self.fused.nests if not nest.output.moves_with_reduction]
+        filled = [size > 0 for nest in folding for axis in nest.reductions[:1] for size in (each.extent for each in axis.axes)]
+        filled += [symbol > 0 for symbol in self.trace.size_symbols if not self._holds_when_empty(symbol)]
+        assumed = [python(each) for each in (*self.program.conditions, *filled, *limits) if each not in (True, sympy.true)]
+        return list(dict.fromkeys([*self.trace.conditions, *assumed]))
+
+    def _holds_when_empty(self, symbol: sympy.Symbol) -> bool:
+        """Tracing takes every size to be positive. At 0, the graph is trusted only to give empty outputs."""
+        outputs = self.trace.resized(symbol, 0).outputs()
+        if outputs is None or len(outputs) != len(self.program.outputs):
+            return False
+        sizes = {**self.trace.hints, symbol: 0}
+        with suppress(ZeroDivisionError):
+            expected = [(tuple(size.xreplace(sizes) for size in each.shape), f"torch.{each.dtype}") for each in self.program.outputs]
+            matches = expected == [(tuple(each.shape), str(each.dtype)) for each in outputs if not each.numel()]
+            return matches and all(size.xreplace(sizes) >= 0 for each in self.fused.stored for size in each.shape)
+        return False
+
+    def accepts(self, call: Call) -> bool:
+        """By the very conditions that the delivered operator tests."""
+        if describe(call.values) != self.key:
+            return False
+        scope = {"math": math, "torch": torch, **dict(zip(call.interface.host_names()[0], call.values, strict=True))}
+        scope |= {name: eval(reach, scope) for name, reach in self.trace.bindings.items()}
+        with suppress(ZeroDivisionError):
+            return all(eval(condition, scope) for condition in self.conditions)
+        return False
+
+
+def compile_variants(calls: Sequence[Call], source: Path) -> list[Variant]:
+    variants: list[Variant] = []
+
+    def covered(call: Call) -> bool:
+        return any(variant.accepts(call) for variant in variants)
+
+    # Largest first, because a variant's tiles are chosen for the case that it was traced on.
+    for call in sorted(calls, key=_elements, reverse=True):
+        if not covered(call):
+            variants.append(_most_general(call, source))
+    for variant in list(variants):
+        for call in _degenerate_calls(variant.trace):
+            if not covered(call) and call.outputs() is not None:
+                with suppress(FailureError):
+                    variants.append(_compile(call, source))
+    return variants
+
+
+def _compile(call: Call, source: Path) -> Variant:
+    traced = trace(call, source, RULES)
+    program = lower(traced, traced.names)
+    fused = fuse(program, traced.hints)
+    return Variant(traced, program, fused, [schedule(nest, traced.hints) for nest in fused.nests])
+
+
+def _most_general(call: Call, source: Path) -> Variant:
+    if (widened := _widened(call)) is not call:
+        with suppress(FailureError):
+            if (variant := _compile(widened, source)).accepts(call):
+                return variant
+    return _compile(call, source)
+
+
+def _tensors(call: Call) -> dict[str, torch.Tensor]:
+    return {path: value for path, value in call.leaves().items() if isinstance(value, torch.Tensor)}
+
+
+def _elements(call: Call) -> int:
+    return sum(tensor.numel() for tensor in _tensors(call).values())
+
+
+def _widened(call: Call) -> Call:
+    """A size of 0 or 1 is traced as a constant, so enlarge those that the model does not need to be so."""
+    tensors = _tensors(call)
+    small = [(path, dim - t.dim()) for path, t in tensors.items() for dim, size in enumerate(t.shape) if size < 2]
+    unused = next(size for size in range(3, 1000) if not any(size in tensor.shape for tensor in tensors.values()))
+
+    def enlarged(places: set[tuple[str, int]]) -> Call:
+        shapes = {path: [unused if (path, dim - t.dim()) in places else size for dim, size in enumerate(t.shape)] for path, t in tensors.items()}
+        return call.with_leaves({path: tensors[path].new_empty(shape) for path, shape in shapes.items()})
+
+    # Sizes that broadcast against each other line up from the right, and can only grow together.
+    aligned = [{place for place in small if place[1] == dim} for dim in sorted({dim for _, dim in small})]
+    chosen: set[tuple[str, int]] = set()
+    for group in (set(small), *aligned, *({place} for place in small)):
+        if not group <= chosen and enlarged(chosen | group).outputs() is not None:
+            chosen |= group
+    return enlarged(chosen) if chosen else call
+
+
+def _degenerate_calls(traced: Trace) -> Iterator[Call]:
+    """Sizes 1 and 0, at which a model may take another branch, a squeeze another rank, or a sum no terms."""
+    for symbol in traced.size_symbols:
+        yield from (traced.resized(symbol, size) for size in (1, 0))
