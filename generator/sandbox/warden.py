@@ -60,7 +60,7 @@ class Warden:
     def __init__(self, order: Order, owner: socket.socket, log: int) -> None:
         self.order, self.owner, self.log = order, owner, log
         self.pipes = self.output, self.stack, self.reply = Pipe(LOG_BYTES, log), Pipe(MIB), Pipe(REPLY_BYTES)
-        self.memory_limit = _usage(os.getpid())["memory"] + order.memory_bytes
+        self.baseline = _usage(os.getpid())["memory"]
         self.deadline = time.monotonic() + order.seconds
         self.pid = fork(lambda: child.run(order, *(pipe.writer for pipe in self.pipes)))
 
@@ -98,14 +98,18 @@ class Warden:
         if len(processes) > PROCESSES:
             return failed("crash", f"The job started more than its limit of {PROCESSES} processes.", self._place())
         usage = [_usage(process.pid) for process in processes]
-        if sum(each["memory"] for each in usage) > self.memory_limit:
+        memory = sum(each["memory"] for each in usage) - self.baseline
+        if memory > self.order.memory_bytes:
             return child.out_of_memory(self.order, self._place())
         if sum(each["threads"] for each in usage) > THREADS:
             return failed("crash", f"The job started more than its limit of {THREADS} threads.", self._place())
         if sum(each["written"] for each in usage) > WRITTEN_BYTES:
             return failed("crash", f"The job wrote more than its limit of {WRITTEN_BYTES // GIB} GiB.", self._place())
         if time.monotonic() > self.deadline:
-            return failed("timeout", f"The job ran past its time limit of {self.order.seconds:g} s.", self._place())
+            # A slow hog runs out of time first, and its memory is the better clue.
+            held = f", with {memory / GIB:.2g} GiB of memory in use" if memory > self.order.memory_bytes / 8 else ""
+            message = f"The job ran past its time limit of {self.order.seconds:g} s{held}."
+            return failed("timeout", message, self._place())
         return None
 
     def _place(self) -> str | None:

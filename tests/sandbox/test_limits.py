@@ -60,6 +60,11 @@ def test_a_memory_hog_is_stopped_at_its_line(failure_of, hog):
     assert "memory limit of 0.125 GiB" in failure.message
 
 
+def test_a_timeout_mentions_memory_that_had_piled_up(failure_of):
+    failure = failure_of("kept = b'x' * 2**25; time.sleep(60)", seconds=1.5, memory_bytes=GIB // 8)
+    assert "GiB of memory in use" in failure.message
+
+
 @pytest.mark.parametrize(
     ("source", "cause", "place"),
     [
