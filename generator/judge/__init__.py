@@ -1,8 +1,7 @@
 """One judge for every author. Only `generator.judge.jobs` imports torch; docs/judge.md says what is checked."""
 
-from generator.judge.builds import prepare_emulator
 from generator.judge.data import CaseInfo, Inspection
 from generator.judge.selection import Selection, select_cases
 from generator.judge.session import Judge, inspect
 
-__all__ = ["CaseInfo", "Inspection", "Judge", "Selection", "inspect", "prepare_emulator", "select_cases"]
+__all__ = ["CaseInfo", "Inspection", "Judge", "Selection", "inspect", "select_cases"]

@@ -11,15 +11,10 @@ from generator.emulator.build import runtime_key
 from generator.emulator.kernel import Kernel
 from generator.judge.data import Building, Built
 from generator.judge.runner import Runner
-from generator.sandbox import Sandbox, read_bytes, remove_tree
+from generator.sandbox import read_bytes, remove_tree
 
 BUILD_SECONDS = 180.0
 FILE_BYTES = 64 * 2**20
-
-
-def prepare_emulator(sandbox: Sandbox, scratch: Path, cache: Path) -> None:
-    """Build the emulator's runtime ahead of need, for a caller with a core to spare. The judge does so otherwise."""
-    Builds(Runner(sandbox, scratch), cache).runtime()
 
 
 class Builds:
@@ -27,6 +22,7 @@ class Builds:
         self.runner = runner
         self.cache = cache.absolute() / runtime_key()
         self.cache.mkdir(parents=True, exist_ok=True)
+        self.lowered: set[Kernel] = set()
 
     def runtime(self) -> Path:
         return self._cached("runtime.o", lambda folder: self._left_by("build_runtime", None, folder))
@@ -36,6 +32,7 @@ class Builds:
         lowered = self._cached(f"{_digest(program)}.json", lambda folder: self._lower(program, folder))
         encoded = lowered.read_bytes()
         kernel = msgspec.json.decode(encoded, type=Kernel)
+        self.lowered.add(kernel)
         return Built(kernel, self._cached(f"{_digest(encoded)}.so", lambda folder: self._build(kernel, folder)))
 
     def _lower(self, program: bytes, folder: Path) -> bytes:

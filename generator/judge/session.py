@@ -45,7 +45,6 @@ class Judge:
         self._candidate = candidate.absolute()
         self._runner = Runner(sandbox, scratch)
         self._builds = Builds(self._runner, cache)
-        self._kernels: dict[Kernel, None] = {}
 
     def judge(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
         """A verdict for each case, in the task's order. `progress` is told how many are done, and of how many."""
@@ -56,8 +55,8 @@ class Judge:
         return self._judge("propose_unseen", choose_unseen, cases, progress)
 
     def kernels(self) -> list[Kernel]:
-        """Those that this judge has built for its cases so far."""
-        return list(self._kernels)
+        """Those that this judge has lowered for its cases so far, whether or not they then built."""
+        return sorted(self._builds.lowered, key=lambda kernel: (kernel.name, kernel.source))
 
     def _judge(
         self,
@@ -132,5 +131,4 @@ class Judge:
             done += running[finished]
             if progress:
                 progress(done, len(calls))
-        self._kernels |= {build.result().kernel: None for build in builds.values() if not build.exception()}
         return verdicts

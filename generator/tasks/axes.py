@@ -95,10 +95,13 @@ class Axes:
         # What is left may still scale in proportion, as when one input is twice as wide as another.
         stuck = {self._sizes[i] for i in dimensions if not any(i in group for group in groups)} - {1}
         rest = [i for i, size in enumerate(self._sizes) if size in stuck and not any(i in group for group in groups)]
-        # A 1 that can grow by itself is a batch of one. The others are broadcasts, and stay.
-        ones = [i for i in dimensions if self._sizes[i] == 1 and self._can_move([i])]
+        ones = [i for i in dimensions if self._sizes[i] == 1 and self._is_batch_of_one(i)]
         groups += [frozenset(slots) for slots in (rest, ones) if slots and self._can_move(slots)]
         return [self._axis(group, self._step(self._axis(group))) for group in groups]
+
+    def _is_batch_of_one(self, slot: int) -> bool:
+        """A broadcast 1 can grow only to the length that it meets, and must stay."""
+        return all(self._grown(self._axis([slot]), by) for by in (1, 2))
 
     def _weight_sizes(self) -> list[int]:
         return [i for i, slot in enumerate(self._slots) if slot.in_constructor and slot.value > LARGEST_STRUCTURAL]

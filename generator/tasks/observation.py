@@ -77,6 +77,11 @@ class Observation:
     def operations(self) -> int:
         return sum(call.operations for call in self.calls)
 
+    @property
+    def matrices(self) -> int:
+        """How many matrices the model's products yield."""
+        return sum(x.shape[:-2].numel() for call in self.calls if call.name in MATRIX_PRODUCTS for x in call.results)
+
     def extents(self) -> dict[int, int]:
         """For each input that the model indexes with, the length of the shortest axis that it points into."""
         origin = {storage_id(x): n for n, x in enumerate(self.inputs) if x.dtype in (torch.int32, torch.int64)}

@@ -18,6 +18,7 @@ LONG = 40_009
 ODD_ELEMENTS = 2**16
 PROBE_ELEMENTS = 2**21
 PROBE_OPERATIONS = 2**30
+PROBE_MATRICES = 5000  # each costs a whole Cube tile, however small it is
 
 
 def reductions(axes: Axes) -> list[Lengths]:
@@ -98,9 +99,10 @@ def _primes_from(start: int, how_many: int) -> list[int]:
 
 
 def _stretched(axes: Axes, lengths: Lengths, index: int) -> Lengths:
-    """With one axis as long as a probe can afford; that is less if it spans two dimensions of one tensor."""
+    """With one axis as long as a probe can afford; that is less for a batch of matrices, or both sides of one."""
     for length in (LONG, 4099, 521):
         trial = axes.changed(lengths, index, length)
-        if _within(axes.observe(trial), PROBE_ELEMENTS, PROBE_OPERATIONS):
+        seen = axes.observe(trial)
+        if seen and _within(seen, PROBE_ELEMENTS, PROBE_OPERATIONS) and seen.matrices <= PROBE_MATRICES:
             break
     return trial

@@ -18,6 +18,7 @@ def described(axes, lengths):
     [
         (("a, b", "a @ b", "torch.rand(64, 64), torch.rand(64, 64)"), "a: float32[11, 13], b: float32[13, 17]"),
         (("a, b", "a + b", "torch.rand(8, 8), torch.rand(8, 1)"), "a: float32[11, 13], b: float32[11, 1]"),
+        (("a, b", "a + b", "torch.rand(2, 8), torch.rand(1, 8)"), "a: float32[11, 13], b: float32[1, 13]"),
         (("x, dim", "x.sum(dim)", "torch.rand(2, 2, 2), 2"), "x: float32[11, 13, 17], dim=2"),
         (("x", "F.glu(x)", "torch.rand(4, 8)"), "x: float32[11, 14]"),
         (("x", "x.view(-1, 16)", "torch.rand(64)"), "x: float32[16]"),
