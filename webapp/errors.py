@@ -29,7 +29,8 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return error_response(request, 404, _("There is nothing at this address."))
+    reason = exception.args[0] if exception.args else None  # The URL resolver gives a dict of what it tried.
+    return error_response(request, 404, reason if isinstance(reason, str) else _("There is nothing at this address."))
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -29,6 +29,8 @@ def request_size_limit(get_response: View) -> View:
     """Django's own limit leaves uploaded files out. This one refuses before any of the body is read."""
 
     def check_size(request: HttpRequest) -> HttpResponse:
+        if "Transfer-Encoding" in request.headers:  # Django would take such a body to be empty.
+            return error_response(request, 411, _("Send the body with a Content-Length, not in chunks."))
         if int(request.headers.get("Content-Length") or 0) > settings.MAX_REQUEST_BYTES:
             return error_response(
                 request, 413, _("A request can hold at most %d MiB.") % (settings.MAX_REQUEST_BYTES >> 20)

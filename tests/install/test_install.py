@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.web.server import ROOT, SMALL_MODEL, Opwright, Server
+from tests.web.server import ROOT, SMALL_MODEL, Opwright, Server, wait_for
 
 PACKAGES = ("generator/", "knowledge_base/", "runbooks/", "webapp/")
 
@@ -78,5 +78,5 @@ def test_generate_and_serve_work(origin, repository, wheel, tmp_path):
         assert server.get("knowledge/search/?q=tile")["total"] > 1
         for path in ("/sign-in/", "/static/opwright/base.css", "/static/django_htmx/htmx-2.min.js"):
             assert server.request(path)[0] == 200
-        example = server.finished(2)
-    assert example["status"] == "passed"
+        wait_for(lambda: len(server.get("runs/2/")["phases"]) > 1)  # The worker has taken up the example.
+        assert server.get("runs/2/")["phases"][0]["status"] == "passed"

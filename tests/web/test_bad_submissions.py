@@ -16,7 +16,7 @@ GOOD_CASE = '{"inputs": [{"name": "x", "type": "tensor", "dtype": "float32", "sh
         (SMALL_MODEL.replace("torch.relu(x)", "torch.linalg.svdvals(x)"), {}, "unsupported", "model.py:6"),
         (SMALL_MODEL, {"cases": upload("cases.json", GOOD_CASE + '{"inputs": [\n')}, "bad_case", "cases.json:2"),
         (HOG, {}, "memory", "memory"),
-        ("import os\nos.abort()\n", {}, "crash", "SIGABRT"),
+        ("import os\nos.abort()\n", {}, "crash", "Aborted"),
     ],
     ids=["syntax", "no model", "not covered", "bad case", "memory hog", "crash"],
 )

@@ -10,7 +10,6 @@ from playwright.sync_api import expect, sync_playwright
 from tests.web.server import SMALL_MODEL
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-SOFTMAX = SMALL_MODEL.replace("torch.relu(x) * 2", "torch.softmax(x, -1)")
 
 
 @pytest.fixture
@@ -32,14 +31,15 @@ def page(server):
     assert problems == []
 
 
-def launch(page, source):
-    page.get_by_label("Model source").fill(source)
-    page.keyboard.press("Control+Enter")
+def launch_example(page):
+    page.get_by_role("link", name="RMS norm").click()
+    page.wait_for_url("**/?example=rms_norm")
+    page.get_by_label("Model source").press("Control+Enter")
     page.wait_for_url(re.compile(r"/runs/\d+/$"))
 
 
 def test_a_run_writes_a_card_that_the_next_run_reads(page):
-    launch(page, SOFTMAX)
+    launch_example(page)
     expect(page.locator("#verdict")).to_contain_text("Running.")
     expect(page.locator("#verdict h2")).to_contain_text(re.compile("Passed|Failed|Errored"))
     expect(page.locator("#verdict")).to_contain_text("Passed on the emulator.", timeout=1000)
@@ -59,11 +59,11 @@ def test_a_run_writes_a_card_that_the_next_run_reads(page):
     card = page.locator("#cards-written a").first
     card_address = card.get_attribute("href")
     card.click()
-    expect(page.locator("main h1").first).to_contain_text(re.compile("softmax", re.I))
+    expect(page.locator("main h1").first).to_contain_text(re.compile("normali", re.I))
     expect(page.locator(f'main a[href="/{run_address.split("/", 3)[3]}"]').first).to_be_visible()
 
     page.get_by_role("link", name="New run").click()
-    launch(page, SOFTMAX)
+    launch_example(page)
     expect(page.locator(f'#cards-used a[href="{card_address}"]')).to_be_visible()
 
 

@@ -1,4 +1,5 @@
 import re
+import shutil
 from typing import get_args
 
 from django.utils.html import strip_tags
@@ -102,6 +103,14 @@ def test_a_queued_run_says_what_it_waits_for(signed_in, make_run):
     first, second = (make_run(status="queued", verdicts=[], files={}) for _ in range(2))
     assert "Waiting for a worker" in page(signed_in, first)
     assert "One run is ahead" in page(signed_in, second)
+
+
+def test_a_run_whose_folder_was_removed_says_so(signed_in, make_run):
+    run = make_run()
+    shutil.rmtree(run.folder)
+    response = signed_in.get(run.get_absolute_url())
+    assert response.status_code == 404
+    assert "has been removed" in response.text
 
 
 def test_every_kind_of_failure_has_plain_words():

@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from tests.web.server import SMALL_MODEL, Server, wait_for
+from webapp.runs import examples
 
 
 def is_gone(process):
@@ -19,6 +20,12 @@ def test_the_first_start_runs_an_example(server):
     assert (run["name"], run["status"], run["failure"]) == ("swiglu", "passed", None)
     assert [phase["status"] for phase in run["phases"]] == ["passed"] * 8
     assert run["cards"]["written"]
+
+
+@pytest.mark.parametrize("name", ["linear_gelu", "gather"])  # The browser test runs the remaining one.
+def test_the_other_examples_pass(server, name):
+    run = server.finished(server.launch(examples.source(name)))
+    assert (run["status"], run["failure"]) == ("passed", None)
 
 
 def test_neither_the_web_server_nor_the_worker_loads_torch_or_tilelang(server):
@@ -52,7 +59,7 @@ def test_a_port_in_use_is_named(opwright):
     assert f"port {port}: address already in use" in done.stderr
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
 def test_stopping_leaves_no_process_behind(opwright, how):
     with Server(opwright) as server:
         wait_for(lambda: server.get("runs/1/")["status"] == "running")
@@ -66,5 +73,6 @@ def test_the_password_is_random_and_shown_once(opwright, server):
         assert first.password != server.password
     with Server(opwright) as second:
         assert first.password not in second.greeting
-        assert "opwright changepassword admin" in second.greeting
+        assert "manage.py changepassword admin" in second.greeting
         assert second.get("runs/")["count"] == 1
+        assert second.stop(signal.SIGTERM) == 0

@@ -41,6 +41,7 @@ def test_every_error_is_json(api):
     responses = {
         404: api.get("/api/v1/nowhere/"),
         405: api.delete("/api/v1/runs/"),
+        411: api.post("/api/v1/runs/", headers={"Transfer-Encoding": "chunked"}),
         415: api.post("/api/v1/runs/", {"model": "x"}, content_type="application/json"),
     }
     for status, response in responses.items():

@@ -1,5 +1,6 @@
 """Run a task through all phases, without the queue. The run is recorded and learned from like any other."""
 
+import traceback
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from typing import get_args
@@ -36,6 +37,9 @@ def run(options: Namespace) -> int:
             return terminal.refuse(error.failure, options.json)
         except CommandError as error:
             return terminal.refuse(contract.Failure("B", "environment", str(error)), options.json)
+        except Exception as error:  # With --json, even our own fault is answered with a document.
+            traceback.print_exc()
+            return terminal.refuse(contract.Failure("B", "internal", f"Opwright failed: {error!r}"), options.json)
 
 
 def _generate(options: Namespace, sandbox: workflow.Sandbox) -> int:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from webapp import home
@@ -58,5 +59,5 @@ def _welcome(address: str) -> None:
         print(f"  An example:  {address}{example.get_absolute_url()}")
     else:
         print(f"  Sign in as {ADMIN} with the password printed on the first start.")
-    print(f"To set a new password: opwright changepassword {ADMIN}\nCtrl-C stops the server.", flush=True)
+    print(f"To set a new password: {sys.argv[0]} changepassword {ADMIN}\nCtrl-C stops the server.", flush=True)
     connection.close()

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
-from generator import contract, workflow
+from generator import contract
+from webapp.runs import files
 from webapp.runs.models import Run
 
 
@@ -56,6 +57,6 @@ def detail(run: Run) -> RunDetail:
 
 
 def cases(run: Run) -> RunCases:
-    state = workflow.read_state(run.folder)
+    state = files.state(run)
     result = state.result()
     return RunCases(result.executed_on, result.timing.method if result.timing else None, state.verdicts, state.unseen)

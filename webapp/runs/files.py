@@ -44,6 +44,13 @@ def listing(folder: Path) -> dict[str, File]:
     return {file.name: file for file in sorted(files, key=lambda file: (file.name.count("/"), file.name))}
 
 
+def state(run: Run) -> workflow.State:
+    try:
+        return workflow.read_state(run.folder)
+    except FileNotFoundError as error:
+        raise Http404("This run's folder has been removed from the data folder.") from error
+
+
 def task_files(run: Run) -> dict[str, File]:
     return listing(run.folder / "task")
 

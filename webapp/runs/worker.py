@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from dbos import DBOS
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import DatabaseError, close_old_connections
 
 from generator import workflow
 from webapp.runs import lifecycle, queue
@@ -36,7 +36,10 @@ def work(sandbox: workflow.Sandbox) -> NoReturn:
     for run in Run.objects.filter(status="queued").exclude(owner=None).order_by("id"):
         queue.enqueue(run.pk)
     while True:
-        lifecycle.end_abandoned_runs()
+        try:
+            lifecycle.end_abandoned_runs()
+        except (DatabaseError, OSError):  # Leaving this loop would close the sandbox under the run in progress.
+            logger.exception("Abandoned runs could not be looked for.")
         time.sleep(SWEEP_SECONDS)
 
 

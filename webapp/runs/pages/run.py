@@ -88,7 +88,7 @@ def _revision(run: Run) -> str:
 
 def _progress(run: Run) -> dict[str, Any]:
     revision = _revision(run)  # Taken first, so that a change made while drawing is drawn next time.
-    state, logs = workflow.read_state(run.folder), files.log_files(run)
+    state, logs = files.state(run), files.log_files(run)
     records = {record.number: record for record in run.phase_records()}
     phases = [PhaseRow(n, phase.name, records.get(n), logs.get(f"{n}.log")) for n, phase in enumerate(workflow.PHASES)]
     return {
