@@ -7,7 +7,19 @@ from functools import cache
 
 import sympy
 
-from generator.compiler.ir import ITEM_BYTES, Buffer, Expr, Load, Program, Reduce, Stage, product, rewrite, substitute, walk
+from generator.compiler.ir import (
+    ITEM_BYTES,
+    Buffer,
+    Expr,
+    Load,
+    Program,
+    Reduce,
+    Stage,
+    product,
+    rewrite,
+    substitute,
+    walk,
+)
 from generator.compiler.layout import layout_of
 from generator.compiler.nest import Nest, build_nest
 
@@ -58,7 +70,9 @@ class _Fuser:
             stored |= more
         nests = [self.attempt(root, stored).nest for root in self._roots(stored)]
         written = [nest for nest in nests if nest]
-        return Fused(written, list(dict.fromkeys([*(nest.output.buffer for nest in written), *self.outputs])), self.outputs)
+        return Fused(
+            written, list(dict.fromkeys([*(nest.output.buffer for nest in written), *self.outputs])), self.outputs
+        )
 
     def _unshaped(self, buffer: Buffer) -> Buffer:
         """A reshaped result needs no kernel of its own."""

@@ -70,7 +70,10 @@ def _cube(nest: Nest) -> Layout | None:
     if rows is None or cols in left.loops or cols not in right.loops:
         return None
     layout = Layout("cube", rows, cols, depth, left, right)
-    loadable = all(view.stride(depth) and 1 in (view.stride(depth), view.stride(own)) for view, own in ((left, rows), (right, cols)))
+    loadable = all(
+        view.stride(depth) and 1 in (view.stride(depth), view.stride(own))
+        for view, own in ((left, rows), (right, cols))
+    )
     epilogue = [*nest.views_read([nest.body]), nest.output]
     return layout if loadable and all(_copies_as_tile(view, layout) for view in epilogue) else None
 

@@ -86,7 +86,9 @@ class Nest:
         """The reductions, grouped so that each group needs only the results of earlier groups."""
         level: dict[Reduce, int] = {}
         for reduction in self.reductions:
-            level[reduction] = max((level[each] + 1 for each in own_leaves([reduction.body]) if each in level), default=0)  # type: ignore[index]
+            level[reduction] = max(
+                (level[each] + 1 for each in own_leaves([reduction.body]) if each in level), default=0
+            )  # type: ignore[index]
         return [[each for each in level if level[each] == number] for number in sorted(set(level.values()))]
 
     def views_read(self, roots: Sequence[Expr]) -> list[View]:
@@ -112,7 +114,10 @@ def build_nest(stage: Stage, body: Expr) -> Nest | None:
     store = _flattened(stage.buffer.at([axis.symbol for axis in stage.axes]))
     loads = [node for node in walk([body]) if isinstance(node, Load)]
     offsets = [node.index[0] for node in (store, *loads)]  # type: ignore[attr-defined]
-    groups = [*((group, False) for group in _merged(kept, offsets)), *((group, True) for group in _merged(reduced, offsets))]
+    groups = [
+        *((group, False) for group in _merged(kept, offsets)),
+        *((group, True) for group in _merged(reduced, offsets)),
+    ]
     loops = {
         group[-1].symbol: Loop(number, product(axis.extent for axis in group), is_reduced)
         for number, (group, is_reduced) in enumerate(groups)
@@ -135,7 +140,7 @@ def _flattened(node: Expr) -> Expr:
 def _recombined(offset: Size) -> Size:
     """Put a flat position back together where the buffer holds its digits densely, as a reshaped tensor does."""
     for last in offset.atoms(Digit):
-        flat, stride, _ = last.args
+        flat, stride, *_ = last.args
         if stride != 1:
             continue
         step = offset.coeff(last)

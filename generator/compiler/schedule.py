@@ -59,7 +59,9 @@ class Plan:
         if layout.form == "cube":
             return self.schedule.tile[1]
         # A narrow, tall tile shares one copy of a per-column value, such as a bias, among more rows.
-        shared = layout.rows and any(view.stride(layout.cols) and not view.stride(layout.rows) for view in self.nest.inputs)
+        shared = layout.rows and any(
+            view.stride(layout.cols) and not view.stride(layout.rows) for view in self.nest.inputs
+        )
         narrow = layout.form == "column" or (layout.form == "elementwise" and shared)
         return min(self.schedule.tile[0], 2048) if narrow else self.schedule.tile[0]
 
@@ -93,7 +95,9 @@ class Plan:
         if self.layout.form == "cube":
             elements = self.max_rows * self.max_cols
         elif self.schedule.streamed:
-            elements = self.max_cols if self.layout.form == "column" else (self.max_rows if self.layout.rows else 1) * LANES
+            elements = (
+                self.max_cols if self.layout.form == "column" else (self.max_rows if self.layout.rows else 1) * LANES
+            )
         else:
             return {}
         return {reduction: Staging("UB", "float32", elements) for reduction in self.nest.reductions}
@@ -109,7 +113,9 @@ class Plan:
     @property
     def fits(self) -> bool:
         buffers = [*self.staged.values(), *self.totals.values(), *self.cube_buffers]
-        return all(sum(each.bytes for each in buffers if each.memory == name) <= size for name, size in MEMORY_BYTES.items())
+        return all(
+            sum(each.bytes for each in buffers if each.memory == name) <= size for name, size in MEMORY_BYTES.items()
+        )
 
     def _staging(self, view: View) -> Staging:
         on_cube = self.layout.form == "cube"
@@ -157,7 +163,9 @@ def _cube_schedules(nest: Nest, layout: Layout, hints: dict[sympy.Symbol, float]
     """Tiles in the order of their estimated time on the variant's largest case. Any of them is right for any size."""
     assert layout.rows and layout.cols and layout.depth and layout.left
     extents: list[Size] = [layout.rows.extent, layout.cols.extent, layout.depth.extent]
-    rows, cols, depth, batch = (int(size.xreplace(hints)) for size in (*extents, product(each.extent for each in layout.outer(nest))))
+    rows, cols, depth, batch = (
+        int(size.xreplace(hints)) for size in (*extents, product(each.extent for each in layout.outer(nest)))
+    )
     item = ITEM_BYTES[layout.left.buffer.dtype]
     products_per_cycle, bytes_per_cycle = (256 if item == 4 else 4096), 100
 

@@ -40,9 +40,13 @@ class Variant:
         limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in on_cube for loop in plan.nest.loops]
         # Where the output runs over the reduced loops too, it is empty and nothing is launched.
         folding = [nest for nest in self.fused.nests if not nest.output.moves_with_reduction]
-        filled = [size > 0 for nest in folding for axis in nest.reductions[:1] for size in (each.extent for each in axis.axes)]
+        filled = [
+            size > 0 for nest in folding for axis in nest.reductions[:1] for size in (each.extent for each in axis.axes)
+        ]
         filled += [symbol > 0 for symbol in self.trace.size_symbols if not self._holds_when_empty(symbol)]
-        assumed = [python(each) for each in (*self.program.conditions, *filled, *limits) if each not in (True, sympy.true)]
+        assumed = [
+            python(each) for each in (*self.program.conditions, *filled, *limits) if each not in (True, sympy.true)
+        ]
         return list(dict.fromkeys([*self.trace.conditions, *assumed]))
 
     def _holds_when_empty(self, symbol: sympy.Symbol) -> bool:
@@ -52,7 +56,10 @@ class Variant:
             return False
         sizes = {**self.trace.hints, symbol: 0}
         with suppress(ZeroDivisionError):
-            expected = [(tuple(size.xreplace(sizes) for size in each.shape), f"torch.{each.dtype}") for each in self.program.outputs]
+            expected = [
+                (tuple(size.xreplace(sizes) for size in each.shape), f"torch.{each.dtype}")
+                for each in self.program.outputs
+            ]
             matches = expected == [(tuple(each.shape), str(each.dtype)) for each in outputs if not each.numel()]
             return matches and all(size.xreplace(sizes) >= 0 for each in self.fused.stored for size in each.shape)
         return False
@@ -116,7 +123,10 @@ def _widened(call: Call) -> Call:
     unused = next(size for size in range(3, 1000) if not any(size in tensor.shape for tensor in tensors.values()))
 
     def enlarged(places: set[tuple[str, int]]) -> Call:
-        shapes = {path: [unused if (path, dim - t.dim()) in places else size for dim, size in enumerate(t.shape)] for path, t in tensors.items()}
+        shapes = {
+            path: [unused if (path, dim - t.dim()) in places else size for dim, size in enumerate(t.shape)]
+            for path, t in tensors.items()
+        }
         return call.with_leaves({path: tensors[path].new_empty(shape) for path, shape in shapes.items()})
 
     # Sizes that broadcast against each other line up from the right, and can only grow together.

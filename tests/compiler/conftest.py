@@ -25,7 +25,10 @@ class Operator:
         (folder / "model.py").write_text(HEADER + source)
         self.folder, self.init = folder, init
         self.model_class = load_module(folder / "model.py").Model
-        examples = [(self.model_class(*init).eval().to("meta"), tree_map_only(torch.Tensor, lambda x: x.to("meta"), case)) for case in cases]
+        examples = [
+            (self.model_class(*init).eval().to("meta"), tree_map_only(torch.Tensor, lambda x: x.to("meta"), case))
+            for case in cases
+        ]
         self.design = compile_operator("op", examples, path, folder, folder)
         self.delivered = load_module(folder / "model_new_tilelang.py")
 
@@ -51,7 +54,9 @@ class Operator:
         for got, like, wanted in zip(*map(tree_leaves, (actual, typed, exact)), strict=True):
             tolerance = TOLERANCES.get(like.dtype, 0)
             scale = wanted[wanted.isfinite()].double().abs().mean().nan_to_num().item()
-            torch.testing.assert_close(got, wanted.to(like.dtype), rtol=tolerance, atol=tolerance * scale, equal_nan=True)
+            torch.testing.assert_close(
+                got, wanted.to(like.dtype), rtol=tolerance, atol=tolerance * scale, equal_nan=True
+            )
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,9 @@ def documents(name: str, path: DesignPath, variants: Sequence[Variant], library:
         ],
         "kernels": [KernelFacts(each) for each in kernels],
     }
-    return files | {page: environment.get_template(f"{page.rpartition('/')[2]}.j2").render(values) for page in _PAGES[path]}
+    return files | {
+        page: environment.get_template(f"{page.rpartition('/')[2]}.j2").render(values) for page in _PAGES[path]
+    }
 
 
 def _code(text: str) -> str:

@@ -41,7 +41,12 @@ class KernelFacts:
     @cached_property
     def worked_tiling(self) -> dict[str, int]:
         """The kernel's own tiling arithmetic, which TileLang folds to numbers when it is given numbers."""
-        scope = {**vars(support), "LANES": LANES, **self.constants, **{name: T.int64(size) for name, size in self.sizes.items()}}
+        scope = {
+            **vars(support),
+            "LANES": LANES,
+            **self.constants,
+            **{name: T.int64(size) for name, size in self.sizes.items()},
+        }
         for name, formula in self.tiling.items():
             scope[name] = T.int64(eval(formula, scope))
         return {name: int(scope[name]) for name in self.tiling}
@@ -75,8 +80,12 @@ class KernelFacts:
             {
                 "name": name,
                 "dtype": view.buffer.dtype,
-                "axes": [*(self.extents[loop] for loop in self.loops_of(view)), *(["looked-up position"] if view.lookup else [])],
-                "bytes": math.prod(self.sizes[self.extents[loop]] for loop in view.loops) * ITEM_BYTES[view.buffer.dtype],
+                "axes": [
+                    *(self.extents[loop] for loop in self.loops_of(view)),
+                    *(["looked-up position"] if view.lookup else []),
+                ],
+                "bytes": math.prod(self.sizes[self.extents[loop]] for loop in view.loops)
+                * ITEM_BYTES[view.buffer.dtype],
                 "transfers": self._transfers(view),
             }
             for view, name in self.tensors.items()

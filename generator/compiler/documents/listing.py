@@ -40,10 +40,14 @@ def _nest(plan: Plan) -> Iterator[str]:
     nest = plan.nest
 
     def element(view: View) -> str:
-        steps = [f"l{loop.number}" if stride == 1 else f"l{loop.number}*({python(stride)})" for loop, stride in view.steps]
+        steps = [
+            f"l{loop.number}" if stride == 1 else f"l{loop.number}*({python(stride)})" for loop, stride in view.steps
+        ]
         return f"{view.buffer.name}[{' + '.join(steps + [python(view.offset)] * (view.offset != 0 or not steps))}]"
 
-    yield f"{plan.layout.form} kernel, for " + ", ".join(f"l{loop.number} < {python(loop.extent)}" for loop in nest.loops)
+    yield f"{plan.layout.form} kernel, for " + ", ".join(
+        f"l{loop.number} < {python(loop.extent)}" for loop in nest.loops
+    )
     over = ", ".join(f"l{loop.number}" for loop in nest.reduced)
     yield from _statements(element(nest.output), nest.body, lambda load: element(nest.views[load]), lambda _: over)
 

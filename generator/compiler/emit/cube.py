@@ -9,7 +9,10 @@ from generator.compiler.nest import Loop, View
 def emit_cube(kernel: Kernel) -> None:
     code, plan = kernel.code, kernel.plan
     summary = "A matrix product on the Cube, with its epilogue in the Vector cores' registers."
-    with kernel.function(summary, size_dtype="int32"), code.block("with T.MixedKernel(CORES, sids=2) as (core, vector):"):
+    with (
+        kernel.function(summary, size_dtype="int32"),
+        code.block("with T.MixedKernel(CORES, sids=2) as (core, vector):"),
+    ):
         left, right, accumulator = _allocate_cube(kernel)
         product, staged = _allocate_vector(kernel)
         fix_versions(kernel)

@@ -93,4 +93,6 @@ def body_of(module: ModuleType) -> str:
 
 def design_file(docstring: str, kernels: Sequence[str]) -> str:
     helpers = f"import functools\n{body_of(support)}"
-    return "\n\n".join([f'"""{docstring}"""\n\n{helpers}\n', f"LANES = {LANES}  # float32 values in a register\n", *kernels])
+    return "\n\n".join(
+        [f'"""{docstring}"""\n\n{helpers}\n', f"LANES = {LANES}  # float32 values in a register\n", *kernels]
+    )

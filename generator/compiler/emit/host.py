@@ -65,7 +65,9 @@ def covers(variant: Variant) -> str:
             return f"{str(value.dtype).removeprefix('torch.')}[{', '.join(map(python, variant.trace.sizes[path]))}]"
         return runtime.describe(value)
 
-    arguments = ", ".join(f"{name}: {shown(name, value)}" for name, value in zip(call.interface.host_names()[0], call.values, strict=True))
+    arguments = ", ".join(
+        f"{name}: {shown(name, value)}" for name, value in zip(call.interface.host_names()[0], call.values, strict=True)
+    )
     telling = [each for each in variant.conditions if ".shape[" not in each and not each.startswith("isinstance(")]
     return f"{arguments}; where {' and '.join(telling)}" if telling else arguments
 
@@ -80,7 +82,9 @@ def _variant(code: Writer, variant: Variant, library: Library) -> None:
             code.line("return NotImplemented")
     device = next((f"{name}.device" for name in traced.tensors.values()), '"npu"')
     for buffer in variant.fused.stored:
-        code.line(f"{buffer.name} = torch.empty({python_tuple(buffer.shape)}, dtype=torch.{buffer.dtype}, device={device})")
+        code.line(
+            f"{buffer.name} = torch.empty({python_tuple(buffer.shape)}, dtype=torch.{buffer.dtype}, device={device})"
+        )
     for plans in variant.launches:
         buffer = plans[0].nest.output.buffer
         with code.block(f"if {buffer.name}.numel():"):
@@ -123,7 +127,12 @@ def _structure(result: Any) -> str:
 
 def _model_class(code: Writer, interface: Interface) -> None:
     parameters = [_plain(parameter) for parameter in interface.signature.parameters.values()]
-    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY if parameters and parameters[0].kind == parameters[0].POSITIONAL_ONLY else inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    own = inspect.Parameter(
+        "self",
+        inspect.Parameter.POSITIONAL_ONLY
+        if parameters and parameters[0].kind == parameters[0].POSITIONAL_ONLY
+        else inspect.Parameter.POSITIONAL_OR_KEYWORD,
+    )
     with code.block("class ModelNew(Model):"), code.block(f"def forward{inspect.Signature([own, *parameters])}:"):
         with code.block("return dispatch("):
             for argument in (
@@ -148,12 +157,16 @@ class _Source(str):
 def _plain(parameter: inspect.Parameter) -> inspect.Parameter:
     default = parameter.default
     if parameter.name in ("dispatch", "attribute", "layers", "VARIANTS"):
-        raise unsupported(f"forward's parameter `{parameter.name}` has a name that the delivered file needs; rename it.")
+        raise unsupported(
+            f"forward's parameter `{parameter.name}` has a name that the delivered file needs; rename it."
+        )
     if isinstance(default, float):
         default = _Source(repr(default).replace("inf", "math.inf").replace("nan", "math.nan"))
     elif default is not parameter.empty and not isinstance(default, torch.dtype):
         try:
             ast.literal_eval(repr(default))
         except (ValueError, SyntaxError):
-            raise unsupported(f"The default of forward's parameter `{parameter.name}` must be a literal or a dtype.") from None
+            raise unsupported(
+                f"The default of forward's parameter `{parameter.name}` must be a literal or a dtype."
+            ) from None
     return parameter.replace(annotation=parameter.empty, default=default)

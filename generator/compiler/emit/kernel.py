@@ -28,7 +28,9 @@ class Kernel:
 
     def __post_init__(self) -> None:
         nest, layout = self.plan.nest, self.plan.layout
-        self.extents = {loop: name for loop, name in ((layout.rows, "rows"), (layout.cols, "cols"), (layout.depth, "depth")) if loop}
+        self.extents = {
+            loop: name for loop, name in ((layout.rows, "rows"), (layout.cols, "cols"), (layout.depth, "depth")) if loop
+        }
         self.indices: dict[Loop, str] = {}
         for loop in layout.outer(nest):
             stem = "extent" if loop.reduced else "size" if layout.form == "simt" else "batch"
@@ -37,7 +39,9 @@ class Kernel:
         self.tensors = {nest.output: self.names.fresh("out")}
         self.tensors = {view: self.names.fresh(view.buffer.name) for view in nest.inputs} | self.tensors
         self.limits = {view: self.names.fresh(f"{name}_limit") for view, name in self.tensors.items() if view.lookup}
-        self.scalars = {node: self.names.fresh(_scalar_name(node)) for node in walk([nest.body]) if isinstance(node, Scalar)}
+        self.scalars = {
+            node: self.names.fresh(_scalar_name(node)) for node in walk([nest.body]) if isinstance(node, Scalar)
+        }
 
     @property
     def constants(self) -> dict[str, int]:
@@ -45,7 +49,11 @@ class Kernel:
         if schedule.form == "simt":
             return {"CORES": schedule.cores, "THREADS": schedule.tile[0]}
         if schedule.form == "cube":
-            return {"CORES": schedule.cores, "STAGES": schedule.stages, **dict(zip(("TILE_M", "TILE_N", "TILE_K"), schedule.tile, strict=True))}
+            return {
+                "CORES": schedule.cores,
+                "STAGES": schedule.stages,
+                **dict(zip(("TILE_M", "TILE_N", "TILE_K"), schedule.tile, strict=True)),
+            }
         limits = {"MAX_ROWS": plan.max_rows, "MAX_COLS": plan.max_cols} if plan.layout.rows else {}
         return {"CORES": schedule.cores, "STAGES": schedule.stages, "TILE": schedule.tile[0], **limits}
 
@@ -54,7 +62,10 @@ class Kernel:
         layout = self.plan.layout
         spanned = [loop for loop in (layout.rows, layout.cols, layout.depth) if loop and loop in view.loops]
         outer = [loop for loop in view.loops if loop not in spanned]
-        return outer + sorted(spanned, key=lambda loop: view.stride(loop) == 1 and layout.form == "cube" and view in (layout.left, layout.right))
+        return outer + sorted(
+            spanned,
+            key=lambda loop: view.stride(loop) == 1 and layout.form == "cube" and view in (layout.left, layout.right),
+        )
 
     def _axes(self, view: View) -> list[tuple[str, Size, Size]]:
         """Each axis of a tensor parameter: its size's name in the kernel, then its size and stride on the host."""
@@ -87,7 +98,10 @@ class Kernel:
             if self._is_dense(view) and (size_dtype == "int64" or len(axes) == 1):
                 parameters.append(f'{name}: T.Tensor({shape}, "{view.buffer.dtype}")')
             else:
-                own = ["1" if dim == len(axes) - 1 and axis[2] == 1 else self.names.fresh(f"{name}_stride{dim}") for dim, axis in enumerate(axes)]
+                own = [
+                    "1" if dim == len(axes) - 1 and axis[2] == 1 else self.names.fresh(f"{name}_stride{dim}")
+                    for dim, axis in enumerate(axes)
+                ]
                 strides += [each for each in own if each != "1"]
                 parameters.append(f'{name}: T.StridedTensor({shape}, {_tuple(own)}, "{view.buffer.dtype}")')
         parameters += [f"{self.extents[loop]}: T.{size_dtype}" for loop in self._passed_extents]
@@ -100,7 +114,10 @@ class Kernel:
             code.line(f'"""{summary}"""')
             for name, value in self.constants.items():
                 code.line(f"{name} = {value}")
-            for name, dtype in [*((each, size_dtype) for each in (*sizes, *self.limits.values())), *((each, "int64") for each in strides)]:
+            for name, dtype in [
+                *((each, size_dtype) for each in (*sizes, *self.limits.values())),
+                *((each, "int64") for each in strides),
+            ]:
                 code.line(f'{name} = T.dynamic("{name}", "{dtype}")')
             code.line()
             code.line("@T.prim_func")

@@ -43,7 +43,11 @@ class Registers(Values):
         if loop is None:
             yield
             return
-        header = "for row in T.serial(height):" if loop == self.layout.rows else "for reg in T.serial(T.ceildiv(width, LANES)):"
+        header = (
+            "for row in T.serial(height):"
+            if loop == self.layout.rows
+            else "for reg in T.serial(T.ceildiv(width, LANES)):"
+        )
         with self.code.block(header), self.scope([loop]):
             yield
 
@@ -90,8 +94,14 @@ class Registers(Values):
     def finish(self, reduction: Reduce, partial: str) -> None:
         """Make a reduction's result known. A row's lanes are folded into one, which then fills the register."""
         folds = self.layout.form == "row"
-        name = self.kernel.names.fresh(f"{reduction.origin.operator}_{'total' if reduction.name == 'add' else reduction.name}")
-        self.code.line(f"{name} = T.simd.vdupv(T.simd.vc{reduction.name}({partial}, full), full)" if folds else f"{name} = {partial}")
+        name = self.kernel.names.fresh(
+            f"{reduction.origin.operator}_{'total' if reduction.name == 'add' else reduction.name}"
+        )
+        self.code.line(
+            f"{name} = T.simd.vdupv(T.simd.vc{reduction.name}({partial}, full), full)"
+            if folds
+            else f"{name} = {partial}"
+        )
         self.known[reduction] = name
 
     def _address(self, view: View) -> str:

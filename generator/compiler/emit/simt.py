@@ -76,7 +76,9 @@ class _Threads(Values):
     def _loops(self, loops: Sequence[Loop]) -> Iterator[None]:
         with ExitStack() as stack, self.scope(loops):
             for loop in loops:
-                stack.enter_context(self.code.block(f"for {self.kernel.indices[loop]} in T.serial({self.kernel.extents[loop]}):"))
+                stack.enter_context(
+                    self.code.block(f"for {self.kernel.indices[loop]} in T.serial({self.kernel.extents[loop]}):")
+                )
             yield
 
     def _operand(self, node: Expr) -> str:

@@ -17,7 +17,11 @@ def allocate(kernel: Kernel, wanted: str, staging: Staging, shape: str) -> str:
 
 def fix_versions(kernel: Kernel) -> None:
     """Left to itself, the scheduler may single-buffer the output, or version a buffer that must persist."""
-    versions = (f"{name}: {'STAGES' if each.versions > 1 else 1}" for name, each in kernel.buffers.items() if each.memory != "L0C")
+    versions = (
+        f"{name}: {'STAGES' if each.versions > 1 else 1}"
+        for name, each in kernel.buffers.items()
+        if each.memory != "L0C"
+    )
     kernel.code.line(f"T.annotate_buffer_versions({{{', '.join(versions)}}})")
 
 

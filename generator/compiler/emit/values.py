@@ -45,7 +45,9 @@ class Values:
 
     def hoist(self, roots: Sequence[Expr]) -> None:
         """Compute as much of `roots` as the open loops and the finished reductions allow."""
-        for node in walk(roots, lambda each: () if each in self.known or isinstance(each, Reduce) else self.needs(each)):
+        for node in walk(
+            roots, lambda each: () if each in self.known or isinstance(each, Reduce) else self.needs(each)
+        ):
             if node not in self.known and self._is_ready(node):
                 self.cite(node.origin if isinstance(node, Op) else None)
                 text = self.spell(node)
@@ -65,7 +67,9 @@ class Values:
     def _is_ready(self, node: Expr) -> bool:
         if isinstance(node, Reduce) or not all(operand in self.known for operand in self.needs(node)):
             return False
-        return not isinstance(node, Load) or set(self.loops_needed(self.kernel.plan.nest.views[node])) <= set(self._open)
+        return not isinstance(node, Load) or set(self.loops_needed(self.kernel.plan.nest.views[node])) <= set(
+            self._open
+        )
 
     def _stem(self, node: Expr) -> str:
         if isinstance(node, Load):

@@ -81,12 +81,18 @@ class _VectorKernel:
         elif form == "row":
             work_out("pitch", "share(cols, TILE, LANES)" if self.streamed else "ceil_div(cols, LANES) * LANES", "int32")
         else:
-            work_out("pitch", "share(cols, MAX_COLS, LANES)" if self.layout.rows else "spread(cols, TILE, CORES, 4 * LANES)", "int32")
+            work_out(
+                "pitch",
+                "share(cols, MAX_COLS, LANES)" if self.layout.rows else "spread(cols, TILE, CORES, 4 * LANES)",
+                "int32",
+            )
         if self.streamed or form != "row":
             work_out("col_tiles", "ceil_div(cols, pitch)")
         if self.layout.rows and form != "column":
             lines = f"{batch}rows * col_tiles" if form == "elementwise" else f"{batch}rows"
-            work_out("tile_rows", f"share(rows, spread({lines}, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES))", "int32")
+            work_out(
+                "tile_rows", f"share(rows, spread({lines}, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES))", "int32"
+            )
         if self.layout.rows and (self.streamed or form != "column"):
             work_out("row_tiles", "ceil_div(rows, tile_rows)")
         work_out("tiles", " * ".join(count for _, count, _ in self._tile_digits()) or "1")
@@ -133,7 +139,9 @@ class _VectorKernel:
         with self.code.block("for chunk in T.Pipelined(chunks, num_stages=STAGES):"):
             self.kernel.decode("T.int64(chunk)", self._chunk_digits())
             self._clip(self._reduced_name)
-            copy_in(self.kernel, self.staged, [view for view in self.nest.views_read(roots) if view.moves_with_reduction])
+            copy_in(
+                self.kernel, self.staged, [view for view in self.nest.views_read(roots) if view.moves_with_reduction]
+            )
             yield
 
     def _compute_resident(self) -> None:

@@ -95,7 +95,9 @@ def _decompositions(covered: Collection[str]) -> Any:
 
 
 def _refusal(error: Exception, source: Path) -> FailureError:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(source)]
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(source)
+    ]
     place = f"{Path(frames[-1].filename).relative_to(source)}:{frames[-1].lineno}" if frames else None
     if "data-dependent" in str(error):
         return unsupported("The compiler does not cover a forward whose flow depends on the values in a tensor.", place)

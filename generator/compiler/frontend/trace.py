@@ -97,12 +97,16 @@ class Trace:
 
     def _bind(self, leaves: dict[str, Any]) -> list[str]:
         """Name each symbol after the first size or number that holds it; every other one becomes a condition."""
-        placeholders = [node for node in self.program.graph.find_nodes(op="placeholder") if node.name not in self.constants]
+        placeholders = [
+            node for node in self.program.graph.find_nodes(op="placeholder") if node.name not in self.constants
+        ]
         sizes: list[tuple[str, Any, int]] = []
         for (path, value), node in zip(leaves.items(), placeholders, strict=True):
             if isinstance(value, torch.Tensor):
                 self.tensors[node.name] = self._local(path)
-                sizes += [(f"{path}.shape[{dim}]", size, value.shape[dim]) for dim, size in enumerate(node.meta["val"].shape)]
+                sizes += [
+                    (f"{path}.shape[{dim}]", size, value.shape[dim]) for dim, size in enumerate(node.meta["val"].shape)
+                ]
             elif isinstance(value, int):
                 sizes.append((path, node.meta["val"], value))
             else:
@@ -111,11 +115,16 @@ class Trace:
         for (path, value), node in zip(leaves.items(), placeholders, strict=True):
             if not isinstance(value, float):
                 traced = node.meta["val"]
-                self.sizes[path] = self.symbolic(traced) if isinstance(value, int) else tuple(map(self.symbolic, traced.shape))
+                self.sizes[path] = (
+                    self.symbolic(traced) if isinstance(value, int) else tuple(map(self.symbolic, traced.shape))
+                )
         baked = {path: value for path, value in self.call.leaves().items() if path not in leaves}
         return [
             *self._number_kinds(leaves),
-            *(f"{path} == {_literal(value)}" if value == value else f"math.isnan({path})" for path, value in baked.items()),
+            *(
+                f"{path} == {_literal(value)}" if value == value else f"math.isnan({path})"
+                for path, value in baked.items()
+            ),
             *(f"{reach} == {python(self.symbolic(size))}" for reach, size in derived),
         ]
 

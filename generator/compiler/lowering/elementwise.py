@@ -160,7 +160,9 @@ for _name in ("and", "or", "not"):
 def where(builder: Builder, condition: Buffer, chosen: Any, otherwise: Any) -> Buffer:
     dtype = compute_dtype(builder.dtype)
     return builder.result(
-        lambda at: select(_element(condition, at, "bool"), _element(chosen, at, dtype), _element(otherwise, at, dtype), dtype)
+        lambda at: select(
+            _element(condition, at, "bool"), _element(chosen, at, dtype), _element(otherwise, at, dtype), dtype
+        )
     )
 
 

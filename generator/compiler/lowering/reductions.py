@@ -36,7 +36,9 @@ def _finish(builder: Builder, x: Buffer, dims: Sequence[int], element: Callable[
     return builder.result(lambda index: element(index if len(index) == len(x.shape) else kept(index)))
 
 
-def _mean(builder: Builder, x: Buffer, dims: Sequence[int], element: Callable[[Index], Expr]) -> Callable[[Index], Expr]:
+def _mean(
+    builder: Builder, x: Buffer, dims: Sequence[int], element: Callable[[Index], Expr]
+) -> Callable[[Index], Expr]:
     total = builder.reduce("add", x.shape, dims, element)
     return lambda index: total.at(index) / _count(x, dims)
 
@@ -78,7 +80,9 @@ for _name in ("max", "min"):
     rule(_name)(partial(_extreme_overloads, _name))
 
 
-def _spread(root: bool, builder: Builder, x: Buffer, *args: Any, correction: Any = None, keepdim: bool = False) -> Buffer:
+def _spread(
+    root: bool, builder: Builder, x: Buffer, *args: Any, correction: Any = None, keepdim: bool = False
+) -> Buffer:
     """Variance in two passes, which does not cancel as E[x^2] - E[x]^2 does."""
     dim = args[0] if args and not isinstance(args[0], bool) else None
     unbiased = next((arg for arg in args if isinstance(arg, bool)), True)
@@ -94,7 +98,9 @@ rule("std")(partial(_spread, True))
 
 
 @rule("linalg_vector_norm")
-def vector_norm(builder: Builder, x: Buffer, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Buffer:
+def vector_norm(
+    builder: Builder, x: Buffer, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
+) -> Buffer:
     order, dims = builder.constant(ord), _dims(builder, x, dim)
     if order == 2:
         squares = builder.reduce("add", x.shape, dims, lambda at: _square(x.at(at)))
@@ -175,6 +181,10 @@ def layer_norm(
 
 @rule("rms_norm")
 def rms_norm(
-    builder: Builder, x: Buffer, normalized_shape: Sequence[Size], weight: Buffer | None = None, eps: Value | None = None
+    builder: Builder,
+    x: Buffer,
+    normalized_shape: Sequence[Size],
+    weight: Buffer | None = None,
+    eps: Value | None = None,
 ) -> Buffer:
     return _normalize(builder, x, len(normalized_shape), False, weight, None, FLOAT32_EPSILON if eps is None else eps)

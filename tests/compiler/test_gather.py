@@ -1,0 +1,44 @@
+"""Reading at positions that come from data, and the simple path's documents."""
+
+import pytest
+import torch
+
+from generator.contract import FailureError
+
+
+@pytest.fixture(scope="module")
+def gather(build):
+    cases = ([torch.randn(4, 5, 6).half(), dim, torch.zeros(3, 2, 5, dtype=torch.int64)] for dim in range(3))
+    return build("x, dim, index: torch.gather(x, dim, index)", *cases, path="simple")
+
+
+@pytest.mark.parametrize("dim", range(3))
+@pytest.mark.parametrize("shape", [(7, 9, 1100), (2, 1, 3), (1, 1, 1), (0, 3, 3)])
+def test_gathers_along_any_dim(gather, dim, shape):
+    x = torch.randn(7, 11, 1300).half()
+    gather.check(x, dim, torch.randint(x.shape[dim], shape))
+
+
+@pytest.mark.parametrize("position", [-1, 5])
+def test_an_index_out_of_range_is_an_error(gather, position):
+    index = torch.zeros(3, 2, 5, dtype=torch.int64)
+    index[1, 1, 1] = position
+    with pytest.raises(FailureError, match="index out of range for x"):
+        gather(torch.randn(4, 5, 6).half(), 1, index)
+
+
+def test_embedding_and_index_select_fuse_with_arithmetic(build):
+    def case(words, width, count):
+        return [torch.randn(words, width), torch.randint(words, (count,), dtype=torch.int32)]
+
+    build("table, ids: F.embedding(ids, table) * 2 + table.index_select(0, ids)", case(9, 8, 5)).check(
+        *case(31, 67, 100)
+    )
+
+
+def test_the_documents_state_this_operators_kernels(gather):
+    pages = {name: (gather.folder / "docs" / f"{name}.md").read_text() for name in ("DESIGN", "PLAN", "WALKTHROUGH")}
+    for kernel in gather.design.kernels:
+        assert kernel.name in pages["DESIGN"] and kernel.name in pages["PLAN"]
+    assert "model.py:8" in pages["DESIGN"]
+    assert "`positions` = 30" in pages["WALKTHROUGH"]
