@@ -10,6 +10,7 @@ import importlib.machinery
 import sys
 import time
 import types
+from numbers import Number
 from typing import Any
 
 import torch
@@ -70,7 +71,7 @@ def _backend_module() -> types.ModuleType:
     def nothing(*arguments: object, **options: object) -> None:
         pass
 
-    stream = types.SimpleNamespace(npu_stream=0, synchronize=nothing)
+    stream = types.SimpleNamespace(npu_stream=0, synchronize=nothing, wait_stream=nothing)
     return _module(
         "torch.npu",
         Event=Event,
@@ -80,6 +81,8 @@ def _backend_module() -> types.ModuleType:
         device_count=lambda: 1,
         current_device=lambda: 0,
         current_stream=lambda device=None: stream,
+        Stream=lambda device=None: stream,
+        stream=contextlib.nullcontext,
         device=contextlib.nullcontext,
         get_device_name=lambda device=None: "Ascend950 (emulated)",
         get_amp_supported_dtype=lambda: [torch.float16, torch.bfloat16],
@@ -112,7 +115,10 @@ def _run_on_host(operator: Any, *arguments: Any, **options: Any) -> Any:
     given, structure = pytree.tree_flatten((arguments, options))
     on_host = [_to_host(value) for value in given]
     arguments, options = pytree.tree_unflatten(on_host, structure)
-    result = operator(*arguments, **options)
+    # A number that torch passes for a tensor has to choose the overload afresh.
+    pairs = zip(operator._schema.arguments, arguments, strict=False)
+    numbers = any(str(formal.type) == "Tensor" and isinstance(value, Number) for formal, value in pairs)
+    result = (operator.overloadpacket if numbers else operator)(*arguments, **options)
     originals = {id(host): value for value, host in zip(given, on_host, strict=True)}
 
     def to_device(host: torch.Tensor) -> torch.Tensor:

@@ -1,9 +1,8 @@
 """Patches TileLang so that calling a kernel compiled for "ascend" reaches a function of ours, not a device."""
 
-import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import tilelang.ascend.debug
 from tilelang.cache import cached as compile_natively
@@ -16,53 +15,52 @@ from generator.emulator.signature import Signature, Value
 
 __all__ = ["install", "intercept", "lower"]
 
+Program = TypeVar("Program")
 
-class Compiled:
-    """Stands in for TileLang's JITKernel. It is lowered when its source is first needed."""
+
+class Compiled(Generic[Program]):
+    """Stands in for TileLang's JITKernel."""
 
     def __init__(
         self,
         prim_func: tirx.PrimFunc,
         out_idx: list[int] | int | None,
         device: str,
-        on_call: Callable[["Compiled", list[Value]], None],
+        program: Program,
+        on_call: Callable[[Program, list[Value]], None],
     ) -> None:
-        self.prim_func, self._device, self._on_call = prim_func, device, on_call
+        self.prim_func, self.program, self._device, self._on_call = prim_func, program, device, on_call
         self._signature = Signature(prim_func)
         positions = range(len(prim_func.params))
         self.out_idx = [positions[int(at)] for at in ([out_idx] if isinstance(out_idx, int) else out_idx or [])]
 
-    @functools.cached_property
-    def kernel(self) -> Kernel:
-        return lower(self.prim_func)
-
     def get_kernel_source(self, kernel_only: bool = True) -> str:
-        return self.kernel.source
+        return (self.program if isinstance(self.program, Kernel) else lower(self.prim_func)).source
 
     def __call__(self, *given: Any) -> Value | list[Value] | None:
         arguments = self._signature.bind(given, self.out_idx, self._device)
-        self._on_call(self, arguments)
+        self._on_call(self.program, arguments)
         outputs = [arguments[index] for index in self.out_idx]
         return outputs[0] if len(outputs) == 1 else outputs or None
 
 
 def install(on_launch: Callable[[Kernel, list[Value]], None], device: str = "npu") -> None:
     """Hand each call to `on_launch`, with its checked arguments in the order of `kernel.parameters`."""
-    _patch(lambda compiled, arguments: on_launch(compiled.kernel, arguments), device)
+    _patch(lower, on_launch, device)
 
 
 def intercept(on_call: Callable[[tirx.PrimFunc, list[Value]], None], device: str = "npu") -> None:
     """Like `install`, for a caller that will `lower` the function itself, perhaps in another process."""
-    _patch(lambda compiled, arguments: on_call(compiled.prim_func, arguments), device)
+    _patch(lambda function: function, on_call, device)
 
 
-def _patch(on_call: Callable[[Compiled, list[Value]], None], device: str) -> None:
+def _patch(prepare: Callable[[tirx.PrimFunc], Program], on_call: Callable[[Program, list[Value]], None], device: str) -> None:
     def compile_for_host(func: tirx.PrimFunc, out_idx: list[int] | int | None, **options: Any) -> Any:
         if not _is_ascend(options["target"]):
             return compile_natively(func, out_idx, **options)
         if configs := normalize_pass_configs(options["pass_configs"]):
             func = func.with_attr(PASS_CONFIGS, {getattr(key, "value", key): value for key, value in configs.items()})
-        return Compiled(func, out_idx, device, on_call)
+        return Compiled(func, out_idx, device, prepare(func), on_call)
 
     # TileLang cannot register another back end; every compilation passes through this one name.
     sys.modules["tilelang.jit"].cached = compile_for_host  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 """Lowers a TileLang function to a Kernel with TileLang's own code generator, which needs no device."""
 
+import math
 import subprocess
 from typing import Any
 
@@ -27,12 +28,13 @@ def lower(function: tirx.PrimFunc) -> Kernel:
     with tvm.transform.PassContext(opt_level=3, config=configs), target:
         lowered = tilelang.lower(function, target=target)
     name = str(function.attrs["global_symbol"])
+    device_functions = list(lowered.device_mod.functions.values())
+    allocations = _allocations(device_functions)
     wrapper = TLAscendSourceWrapper(
         tvm.IRModule({name: function}), lowered.kernel_source, target, lowered.device_mod, lowered.host_mod, configs
     )
-    device_functions = list(lowered.device_mod.functions.values())
     parameters = _parameters(Signature(function), device_functions)
-    return _validated(Kernel(name, _formatted(wrapper.lib_code), parameters, _allocations(device_functions)))
+    return _validated(Kernel(name, _formatted(wrapper.lib_code), parameters, allocations))
 
 
 def _formatted(source: str) -> str:
@@ -66,7 +68,7 @@ def _parameters(signature: Signature, device_functions: list[tirx.PrimFunc]) -> 
 
 
 def _allocations(device_functions: list[tirx.PrimFunc]) -> tuple[Allocation, ...]:
-    """Each memory's largest allocation. UB's can depend on the arguments, so there the launcher's figure counts."""
+    """Each memory's largest allocation."""
     sizes: dict[Memory, int] = {}
     names: dict[Memory, dict[str, None]] = {}
 
@@ -85,7 +87,7 @@ def _allocations(device_functions: list[tirx.PrimFunc]) -> tuple[Allocation, ...
 
 
 def _constant_bytes(buffer: tirx.Buffer) -> int:
-    bits = buffer.dtype.bits * buffer.dtype.lanes
-    for extent in buffer.shape:
-        bits *= extent.value if isinstance(extent, tirx.IntImm) else 0
-    return (bits + 7) // 8
+    if not all(isinstance(extent, tirx.IntImm) for extent in buffer.shape):
+        message = f"The size of {buffer.name} depends on the arguments, which TileLang's C launcher cannot express."
+        raise FailureError(Failure("B", "not_modelled", message))
+    return (math.prod(extent.value for extent in buffer.shape) * buffer.dtype.bits * buffer.dtype.lanes + 7) // 8

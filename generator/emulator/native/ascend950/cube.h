@@ -49,21 +49,21 @@ void asc_set_hf32_round_mode(asc_hf32_round_mode mode);
 inline void asc_set_mmad_direction_m() {}
 inline void asc_set_mmad_direction_n() {}
 
-#define EMU_GM_TO_L1(name, transposed)                                                                           \
-  template <class T>                                                                                             \
-  void name(T *to, const T *from, int64_t pitch, asc_load_l2_cache_mode, int64_t rows, int64_t columns,          \
-            int64_t matrix_pitch, bool small_c0) {                                                               \
-    emu::copy_gm_to_l1(to, from, sizeof(T), transposed, pitch, rows, columns, matrix_pitch, small_c0);           \
+#define EMU_GM_TO_L1(name, transposed)                                                                  \
+  template <class T>                                                                                    \
+  void name(T *to, const T *from, int64_t pitch, asc_load_l2_cache_mode, int64_t rows, int64_t columns, \
+            int64_t matrix_pitch, bool small_c0) {                                                      \
+    emu::copy_gm_to_l1(to, from, sizeof(T), transposed, pitch, rows, columns, matrix_pitch, small_c0);  \
   }
 EMU_GM_TO_L1(asc_copy_gm2l1_nd2nz, false)
 EMU_GM_TO_L1(asc_copy_gm2l1_dn2nz, true)
 
-#define EMU_L1_TO_L0(name, memory, transposed)                                                                   \
-  template <class T>                                                                                             \
-  void name(T *to, const T *from, int64_t row_start, int64_t column_start, int64_t rows, int64_t columns,        \
-            int64_t from_stride, int64_t to_stride) {                                                            \
-    emu::copy_l1_to_l0(emu::Memory::memory, to, from, sizeof(T), transposed,                                     \
-                       {row_start, column_start, rows, columns, from_stride, to_stride});                        \
+#define EMU_L1_TO_L0(name, memory, transposed)                                                            \
+  template <class T>                                                                                      \
+  void name(T *to, const T *from, int64_t row_start, int64_t column_start, int64_t rows, int64_t columns, \
+            int64_t from_stride, int64_t to_stride) {                                                     \
+    emu::copy_l1_to_l0(emu::Memory::memory, to, from, sizeof(T), transposed,                              \
+                       {row_start, column_start, rows, columns, from_stride, to_stride});                 \
   }
 EMU_L1_TO_L0(asc_copy_l12l0a, L0A, false)
 EMU_L1_TO_L0(asc_copy_l12l0b, L0B, false)
@@ -75,7 +75,8 @@ template <class T> void asc_fill_l1(T *to, uint32_t value, asc_fill_value_config
 }
 
 template <class C, class A, class B>
-void asc_mmad(C *c, const A *a, const B *b, int64_t m, int64_t k, int64_t n, int, bool disable_gemv, bool bias, bool clear) {
+void asc_mmad(C *c, const A *a, const B *b, int64_t m, int64_t k, int64_t n, int, bool disable_gemv, bool bias,
+              bool clear) {
   if (!std::is_same_v<A, B>) emu::not_modelled("asc_mmad on operands of two types");
   emu::multiply(emu::type_of<C>, emu::type_of<A>, c, a, b, m, k, n, !disable_gemv, bias, clear);
 }
@@ -93,7 +94,8 @@ void asc_copy_l0c2ub(T *to, const C *from, int64_t columns, int64_t rows, int64_
                      bool second_core, asc_dual_dst_mode mode, asc_unit_flag_mode, asc_quant_mode quant,
                      asc_relu_pre_mode relu, bool split, bool row_major, bool column_major, bool clip) {
   bool plain = row_major && !split && !column_major && !clip && std::is_same_v<C, float>;
-  emu::drain_to_ub(to, {emu::type_of<T>, from, columns, rows, to_stride, from_stride, quant, relu, plain}, mode, second_core);
+  emu::drain_to_ub(to, {emu::type_of<T>, from, columns, rows, to_stride, from_stride, quant, relu, plain}, mode,
+                   second_core);
 }
 
 EMU_NOT_MODELLED(asc_copy_l12l0a_mx)

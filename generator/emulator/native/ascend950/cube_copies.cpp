@@ -21,10 +21,12 @@ void gather_strided(uint8_t *to, const uint8_t *from, int64_t pitch, int64_t cou
 }
 
 // The last group of columns is filled with zeros.
-void load_matrix(int64_t to, const void *from, int element, bool transposed, int64_t pitch, int64_t rows, int64_t columns) {
+void load_matrix(int64_t to, const void *from, int element, bool transposed, int64_t pitch, int64_t rows,
+                 int64_t columns) {
   Shape source = transposed ? Shape{rows * element, columns, pitch} : Shape{columns * element, rows, pitch};
   int64_t group = block_bytes / element, row_pitch = settings().row_stride * block_bytes;
-  Shape target{(rows - 1) * row_pitch + block_bytes, round_up(columns, group) / group, settings().column_stride * block_bytes};
+  Shape target{(rows - 1) * row_pitch + block_bytes, round_up(columns, group) / group,
+               settings().column_stride * block_bytes};
   const uint8_t *global = global_span(from, source, Access::read);
   uint8_t *l1 = local_span(*core, Memory::L1, to, target, Access::write, block_bytes);
   for (int64_t band = 0; band < rows; band += fractal_rows)
@@ -43,16 +45,17 @@ void transpose_fractals(uint8_t *to, const uint8_t *from, int element, const Fra
   int64_t group = block_bytes / element;
   for (int64_t row = 0; row < tile.rows * fractal_rows; row += group)
     for (int64_t column = 0; column < tile.columns * group; ++column)
-      gather_strided(to + row / group * tile.to_stride * fractal_bytes + column * block_bytes,
-                     from + column / group * tile.from_stride * fractal_bytes + row * block_bytes + column % group * element,
-                     block_bytes, group, element);
+      gather_strided(
+          to + row / group * tile.to_stride * fractal_bytes + column * block_bytes,
+          from + column / group * tile.from_stride * fractal_bytes + row * block_bytes + column % group * element,
+          block_bytes, group, element);
 }
 
 // The part of L0C that a drain reads, or null if it is empty.
 const float *check_drain(const Drain &drain, const char *call) {
-  bool converts = drain.type == Type::f32    ? drain.quant == asc_quant_mode::none
-                  : drain.type == Type::f16  ? drain.quant == asc_quant_mode::to_half
-                  : drain.type == Type::bf16 && drain.quant == asc_quant_mode::to_bfloat16;
+  bool converts = drain.type == Type::f32   ? drain.quant == asc_quant_mode::none
+                  : drain.type == Type::f16 ? drain.quant == asc_quant_mode::to_half
+                                            : drain.type == Type::bf16 && drain.quant == asc_quant_mode::to_bfloat16;
   if (!drain.plain || !converts || drain.relu > asc_relu_pre_mode::relu) not_modelled(call);
   check_field("the copy's number of columns", drain.columns, max_columns);
   check_field("the copy's number of rows", drain.rows, 8192);
@@ -61,7 +64,8 @@ const float *check_drain(const Drain &drain, const char *call) {
   if (!drain.rows || !drain.columns) return nullptr;
   constexpr int64_t row_bytes = l0c_group * sizeof(float);
   Shape source{drain.rows * row_bytes, round_up(drain.columns, l0c_group) / l0c_group, drain.from_stride * row_bytes};
-  return reinterpret_cast<float *>(local_span(*core, Memory::L0C, int64_t(drain.from), source, Access::read, row_bytes));
+  return reinterpret_cast<float *>(
+      local_span(*core, Memory::L0C, int64_t(drain.from), source, Access::read, row_bytes));
 }
 
 // One row of the result in the destination's type. It lasts until the next call.
@@ -101,7 +105,8 @@ void fill_l1(void *to, uint32_t word, asc_fill_value_config config) {
   check_field("the fill's number of blocks", config.blk_num, 32767);
   check_field("the fill's gap", config.dst_gap, 32767);
   if (!config.repeat || !config.blk_num) return;
-  Shape target{int64_t(config.blk_num) * block_bytes, int64_t(config.repeat), int64_t(config.blk_num + config.dst_gap) * block_bytes};
+  Shape target{int64_t(config.blk_num) * block_bytes, int64_t(config.repeat),
+               int64_t(config.blk_num + config.dst_gap) * block_bytes};
   uint8_t *l1 = local_span(*core, Memory::L1, int64_t(to), target, Access::write, block_bytes);
   for (int64_t row = 0; row < target.rows; ++row)
     for (int64_t offset = 0; offset < target.bytes; offset += 4) memcpy(l1 + row * target.pitch + offset, &word, 4);
@@ -134,7 +139,8 @@ void drain_to_gm(void *to, Drain drain) {
   if (!l0c) return;
   Shape target{drain.columns * bytes_of(drain.type), drain.rows, drain.to_stride * bytes_of(drain.type)};
   uint8_t *global = global_span(to, target, Access::write);
-  for (int64_t row = 0; row < drain.rows; ++row) store_global(global + row * target.pitch, drain_row(drain, l0c, row), target.bytes);
+  for (int64_t row = 0; row < drain.rows; ++row)
+    store_global(global + row * target.pitch, drain_row(drain, l0c, row), target.bytes);
   issue(Route::l0c_to_gm, target.rows * target.bytes);
 }
 
@@ -144,13 +150,15 @@ void drain_to_ub(void *to, Drain drain, asc_dual_dst_mode mode, bool second_core
   bool by_rows = mode == asc_dual_dst_mode::split_rows, by_columns = mode == asc_dual_dst_mode::split_columns;
   if ((by_rows && drain.rows % 2) || (by_columns && drain.columns % 32))
     fail("misaligned", "L0C", "a copy to both Vector cores needs an even number of rows, or a multiple of 32 columns");
-  Shape target{(drain.columns >> by_columns) * bytes_of(drain.type), drain.rows >> by_rows, drain.to_stride * bytes_of(drain.type)};
+  Shape target{(drain.columns >> by_columns) * bytes_of(drain.type), drain.rows >> by_rows,
+               drain.to_stride * bytes_of(drain.type)};
   if (target.rows > 1) check_aligned("the copy's pitch", "UB", target.pitch, block_bytes);
   for (int part = 0; part <= (by_rows || by_columns); ++part) {
     Core *owner = core_of(core->block, (by_rows || by_columns ? part : second_core) ? Unit::vector1 : Unit::vector0);
     uint8_t *ub = local_span(owner ? *owner : *core, Memory::UB, ub_offset(to), target, Access::write, block_bytes);
     for (int64_t row = 0; row < target.rows; ++row)
-      memcpy(ub + row * target.pitch, drain_row(drain, l0c, row + part * by_rows * target.rows) + part * by_columns * target.bytes,
+      memcpy(ub + row * target.pitch,
+             drain_row(drain, l0c, row + part * by_rows * target.rows) + part * by_columns * target.bytes,
              target.bytes);
   }
   issue(Route::l0c_to_ub, target.rows * target.bytes);  // the two halves travel side by side

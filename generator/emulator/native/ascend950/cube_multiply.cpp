@@ -50,7 +50,8 @@ void multiply_tile(Floats *c, const float *a, const Floats *b, int64_t depth, bo
     for (int index = 0; index < tile_rows * side_vectors; ++index)
       sums[index] += a[k * side + index / side_vectors] * b[k * side_vectors + index % side_vectors];
 #pragma GCC unroll 16
-  for (int index = 0; index < tile_rows * side_vectors; ++index) c[index] = clear ? sums[index] : c[index] + sums[index];
+  for (int index = 0; index < tile_rows * side_vectors; ++index)
+    c[index] = clear ? sums[index] : c[index] + sums[index];
 }
 
 struct Operands {
@@ -60,7 +61,8 @@ struct Operands {
 
 Operands operands_of(Type type) {
   switch (type) {
-    case Type::f32: return settings().hf32 ? Operands{pack<Hf32>, Route::cube_hf32} : Operands{pack<float>, Route::cube_float32};
+    case Type::f32:
+      return settings().hf32 ? Operands{pack<Hf32>, Route::cube_hf32} : Operands{pack<float>, Route::cube_float32};
     case Type::f16: return {pack<half>, Route::cube_16bit};
     case Type::bf16: return {pack<bfloat16_t>, Route::cube_16bit};
     case Type::e4m3: return {pack<float8_e4m3_t>, Route::cube_8bit};
@@ -74,22 +76,29 @@ Operands operands_of(Type type) {
 // Whole fractals of the result are written, as on the device; only the depth is exact.
 void multiply(Type result, Type type, void *c, const void *a, const void *b, int64_t m, int64_t k, int64_t n, bool gemv,
               bool bias, bool clear) {
-  if (result != Type::f32 || (gemv && m == 1) || (bias && !clear)) not_modelled("asc_mmad with a bias table, in GEMV mode or on integers");
+  if (result != Type::f32 || (gemv && m == 1) || (bias && !clear))
+    not_modelled("asc_mmad with a bias table, in GEMV mode or on integers");
   check_field("the multiply's M", m, 4095);
   check_field("the multiply's K", k, 4095);
   check_field("the multiply's N", n, 4095);
   if (!m || !k || !n) return;
   Operands operands = operands_of(type);
-  int64_t group = block_bytes / bytes_of(type), depth = round_up(k, group), rows = round_up(m, side), columns = round_up(n, side);
+  int64_t group = block_bytes / bytes_of(type), depth = round_up(k, group), rows = round_up(m, side),
+          columns = round_up(n, side);
   alignas(64) static float left[max_elements], right[max_elements];
-  operands.pack(left, local_span(*core, Memory::L0A, int64_t(a), {rows * depth * bytes_of(type)}, Access::read, fractal_bytes),
-                rows / side, depth / group);
-  operands.pack(right, local_span(*core, Memory::L0B, int64_t(b), {columns * depth * bytes_of(type)}, Access::read, fractal_bytes),
-                columns / side, depth / group);
-  float *l0c = reinterpret_cast<float *>(local_span(*core, Memory::L0C, int64_t(c), {rows * columns * 4}, Access::write, 2 * fractal_bytes));
+  operands.pack(
+      left, local_span(*core, Memory::L0A, int64_t(a), {rows * depth * bytes_of(type)}, Access::read, fractal_bytes),
+      rows / side, depth / group);
+  operands.pack(
+      right,
+      local_span(*core, Memory::L0B, int64_t(b), {columns * depth * bytes_of(type)}, Access::read, fractal_bytes),
+      columns / side, depth / group);
+  float *l0c =
+      reinterpret_cast<float *>(local_span(*core, Memory::L0C, int64_t(c), {rows * columns * 4}, Access::write, 64));
   for (int64_t column = 0; column < columns; column += side)
     for (int64_t row = 0; row < rows; row += tile_rows)
-      multiply_tile(reinterpret_cast<Floats *>(l0c + column * rows + row * side), left + row / side * side * depth + row % side,
+      multiply_tile(reinterpret_cast<Floats *>(l0c + column * rows + row * side),
+                    left + row / side * side * depth + row % side,
                     reinterpret_cast<const Floats *>(right + column * depth), k, clear);
   issue(operands.route, 2 * rows * columns * depth);
 }
@@ -98,4 +107,6 @@ void multiply(Type result, Type type, void *c, const void *a, const void *b, int
 
 void asc_enable_hf32() { emu::settings().hf32 = true; }
 void asc_disable_hf32() { emu::settings().hf32 = false; }
-void asc_set_hf32_round_mode(asc_hf32_round_mode mode) { emu::settings().hf32_away = mode == asc_hf32_round_mode::NEAREST_AWAY; }
+void asc_set_hf32_round_mode(asc_hf32_round_mode mode) {
+  emu::settings().hf32_away = mode == asc_hf32_round_mode::NEAREST_AWAY;
+}

@@ -3,16 +3,41 @@
 
 #include "ascend950/numbers.h"
 
-#define EMU_FUNCTION(name)                              \
-  extern "C" float name##f(float) noexcept;             \
-  extern "C" double name(double) noexcept;              \
-  inline half h##name(half x) { return name##f(x); }    \
+#define EMU_FUNCTION(name)                           \
+  extern "C" float name##f(float) noexcept;          \
+  extern "C" double name(double) noexcept;           \
+  inline half h##name(half x) { return name##f(x); } \
   inline bfloat16_t h##name(bfloat16_t x) { return name##f(x); }
-EMU_FUNCTION(sqrt) EMU_FUNCTION(exp) EMU_FUNCTION(exp2) EMU_FUNCTION(exp10) EMU_FUNCTION(expm1) EMU_FUNCTION(log)
-EMU_FUNCTION(log2) EMU_FUNCTION(log10) EMU_FUNCTION(log1p) EMU_FUNCTION(sin) EMU_FUNCTION(cos) EMU_FUNCTION(tan)
-EMU_FUNCTION(asin) EMU_FUNCTION(acos) EMU_FUNCTION(atan) EMU_FUNCTION(sinh) EMU_FUNCTION(cosh) EMU_FUNCTION(tanh)
-EMU_FUNCTION(asinh) EMU_FUNCTION(acosh) EMU_FUNCTION(atanh) EMU_FUNCTION(erf) EMU_FUNCTION(erfc) EMU_FUNCTION(floor)
-EMU_FUNCTION(ceil) EMU_FUNCTION(round) EMU_FUNCTION(trunc) EMU_FUNCTION(rint) EMU_FUNCTION(nearbyint) EMU_FUNCTION(fabs)
+EMU_FUNCTION(sqrt)
+EMU_FUNCTION(exp)
+EMU_FUNCTION(exp2)
+EMU_FUNCTION(exp10)
+EMU_FUNCTION(expm1)
+EMU_FUNCTION(log)
+EMU_FUNCTION(log2)
+EMU_FUNCTION(log10)
+EMU_FUNCTION(log1p)
+EMU_FUNCTION(sin)
+EMU_FUNCTION(cos)
+EMU_FUNCTION(tan)
+EMU_FUNCTION(asin)
+EMU_FUNCTION(acos)
+EMU_FUNCTION(atan)
+EMU_FUNCTION(sinh)
+EMU_FUNCTION(cosh)
+EMU_FUNCTION(tanh)
+EMU_FUNCTION(asinh)
+EMU_FUNCTION(acosh)
+EMU_FUNCTION(atanh)
+EMU_FUNCTION(erf)
+EMU_FUNCTION(erfc)
+EMU_FUNCTION(floor)
+EMU_FUNCTION(ceil)
+EMU_FUNCTION(round)
+EMU_FUNCTION(trunc)
+EMU_FUNCTION(rint)
+EMU_FUNCTION(nearbyint)
+EMU_FUNCTION(fabs)
 
 extern "C" {
 float powf(float, float) noexcept;
@@ -21,6 +46,7 @@ float atan2f(float, float) noexcept;
 float copysignf(float, float) noexcept;
 float fmaxf(float, float) noexcept;
 float fminf(float, float) noexcept;
+void sincosf(float, float *, float *) noexcept;
 float fmaf(float, float, float) noexcept;
 }
 inline float rsqrtf(float x) { return 1 / __builtin_sqrt(x); }
@@ -40,27 +66,47 @@ template <class A, class B> EMU_INLINE std::common_type_t<A, B> min(A a, B b) { 
 namespace emu {
 
 template <class T, int lanes> struct Short;
-template <class T> struct Short<T, 1> { T x; };
-template <class T> struct Short<T, 2> { T x, y; };
-template <class T> struct Short<T, 3> { T x, y, z; };
-template <class T> struct Short<T, 4> { T x, y, z, w; };
-
-#define EMU_SHORT_OPERATOR(op)                                                                        \
-  template <class T> EMU_INLINE Short<T, 2> operator op(Short<T, 2> a, Short<T, 2> b) {               \
-    return {T(a.x op b.x), T(a.y op b.y)};                                                            \
-  }                                                                                                   \
-  template <class T> EMU_INLINE Short<T, 4> operator op(Short<T, 4> a, Short<T, 4> b) {               \
-    return {T(a.x op b.x), T(a.y op b.y), T(a.z op b.z), T(a.w op b.w)};                              \
+template <class T> struct Short<T, 1> {
+  T x;
+};
+template <class T> struct Short<T, 2> {
+  T x, y;
+  template <class U>
+    requires std::is_integral_v<T> && std::is_integral_v<U>
+  operator Short<U, 2>() const {
+    return {U(x), U(y)};
   }
-EMU_SHORT_OPERATOR(+) EMU_SHORT_OPERATOR(-) EMU_SHORT_OPERATOR(*) EMU_SHORT_OPERATOR(&) EMU_SHORT_OPERATOR(|)
-EMU_SHORT_OPERATOR(^) EMU_SHORT_OPERATOR(<<) EMU_SHORT_OPERATOR(>>)
+};
+template <class T> struct Short<T, 3> {
+  T x, y, z;
+};
+template <class T> struct Short<T, 4> {
+  T x, y, z, w;
+};
+
+#define EMU_SHORT_OPERATOR(op)                                                          \
+  template <class T> EMU_INLINE Short<T, 2> operator op(Short<T, 2> a, Short<T, 2> b) { \
+    return {T(a.x op b.x), T(a.y op b.y)};                                              \
+  }                                                                                     \
+  template <class T> EMU_INLINE Short<T, 4> operator op(Short<T, 4> a, Short<T, 4> b) { \
+    return {T(a.x op b.x), T(a.y op b.y), T(a.z op b.z), T(a.w op b.w)};                \
+  }
+EMU_SHORT_OPERATOR(+)
+EMU_SHORT_OPERATOR(-)
+EMU_SHORT_OPERATOR(*)
+EMU_SHORT_OPERATOR(&)
+EMU_SHORT_OPERATOR(|)
+EMU_SHORT_OPERATOR(^)
+EMU_SHORT_OPERATOR(<<)
+EMU_SHORT_OPERATOR(>>)
 
 }  // namespace emu
 
-#define EMU_SHORT(name, T, lanes)     \
-  using name = emu::Short<T, lanes>;  \
+#define EMU_SHORT(name, T, lanes)    \
+  using name = emu::Short<T, lanes>; \
   template <class... Lanes> EMU_INLINE name make_##name(Lanes... values) { return {T(values)...}; }
-#define EMU_SHORTS(name, T) EMU_SHORT(name##1, T, 1) EMU_SHORT(name##2, T, 2) EMU_SHORT(name##3, T, 3) EMU_SHORT(name##4, T, 4)
+#define EMU_SHORTS(name, T) \
+  EMU_SHORT(name##1, T, 1) EMU_SHORT(name##2, T, 2) EMU_SHORT(name##3, T, 3) EMU_SHORT(name##4, T, 4)
 EMU_SHORTS(float, float)
 EMU_SHORTS(int, int32_t)
 EMU_SHORTS(uint, uint32_t)
@@ -83,7 +129,8 @@ using __asc_fp8x2_storage_t = uint16_t;
 enum __asc_saturation_t { __ASC_NOSAT, __ASC_SATFINITE };
 enum __asc_fp8_interpretation_t { __ASC_E4M3, __ASC_E5M2 };
 
-inline uint16_t __asc_cvt_float2_to_fp8x2(float2 pair, __asc_saturation_t saturation, __asc_fp8_interpretation_t format) {
+inline uint16_t __asc_cvt_float2_to_fp8x2(float2 pair, __asc_saturation_t saturation,
+                                          __asc_fp8_interpretation_t format) {
   auto encode = [&](float value) {
     bool saturate = saturation == __ASC_SATFINITE && value == value;
     return format == __ASC_E4M3 ? float8_e4m3_t::Layout::encode(value, emu::Round::nearest_even, saturate)

@@ -36,7 +36,8 @@ template <int exponent_bits, int fraction_bits, bool has_infinity = true> struct
     shift = shift > 26 ? 26 : shift;
     uint32_t exact = magnitude - ((exponent - 1) << 23), lost = (1u << shift) - 1;
 
-    uint32_t to_even = round == Round::nearest_even, to_away = round == Round::nearest_away, to_odd = round == Round::odd;
+    uint32_t to_even = round == Round::nearest_even, to_away = round == Round::nearest_away,
+             to_odd = round == Round::odd;
     uint32_t outward = ((round == Round::floor) & negative) | ((round == Round::ceiling) & ~negative);
     uint32_t nearest = to_even | to_away;
     uint32_t bias = (-nearest & ((lost >> 1) + ((exact >> shift & 1) | to_away))) | (-outward & lost);
@@ -53,19 +54,21 @@ template <class F, class Bits> struct Narrow {
   Bits bits;
 
   Narrow() = default;
-  template <class T> requires std::is_arithmetic_v<T> EMU_INLINE Narrow(T value) : bits(round(float(value))) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  EMU_INLINE Narrow(T value) : bits(round(float(value))) {}
   template <class G, class B> EMU_INLINE Narrow(Narrow<G, B> value) : bits(round(float(value))) {}
   EMU_INLINE operator float() const { return widen(bits); }
   EMU_INLINE Narrow operator-() const { return __builtin_bit_cast(Narrow, Bits(bits ^ 1 << F::sign_shift)); }
 
-private:
+ private:
   [[gnu::noinline, gnu::const]] static Bits round(float value) { return F::encode(value); }
   [[gnu::noinline, gnu::const]] static float widen(Bits bits) { return F::decode(bits); }
 };
 
-#define EMU_NARROW_OPERATOR(op)                                                                         \
+#define EMU_NARROW_OPERATOR(op)                                                                            \
   template <class F, class B> EMU_INLINE Narrow<F, B> operator op(Narrow<F, B> left, Narrow<F, B> right) { \
-    return float(left) op float(right);                                                                 \
+    return float(left) op float(right);                                                                    \
   }
 EMU_NARROW_OPERATOR(+)
 EMU_NARROW_OPERATOR(-)
@@ -102,7 +105,9 @@ constexpr int bytes_of(Type type) {
   return bytes[int(type)];
 }
 constexpr bool is_float(Type type) { return type <= Type::e5m2; }
-constexpr bool is_signed(Type type) { return type == Type::s8 || type == Type::s16 || type == Type::s32 || type == Type::s64; }
+constexpr bool is_signed(Type type) {
+  return type == Type::s8 || type == Type::s16 || type == Type::s32 || type == Type::s64;
+}
 
 template <class T> constexpr Type type_of = Type::opaque;
 template <> constexpr inline Type type_of<float> = Type::f32;

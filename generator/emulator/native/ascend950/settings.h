@@ -23,7 +23,7 @@ constexpr int64_t round_up(int64_t value, int64_t unit) { return (value + unit -
 // The Cube core has no UB, so its pointers into its Vector cores' are already offsets.
 inline int64_t ub_offset(const void *address) { return int64_t(address) - int64_t(core->memory[int(Memory::UB)]); }
 
-inline uint8_t *ub_span(const void *address, Shape shape, Access access, int64_t alignment = block_bytes) {
+inline uint8_t *ub_span(const void *address, const Shape &shape, Access access, int64_t alignment = block_bytes) {
   return local_span(*core, Memory::UB, ub_offset(address), shape, access, alignment);
 }
 

@@ -80,8 +80,21 @@ enum { POST_UPDATE, DINTLV_B8, DINTLV_B16, DINTLV_B32 };
 
 // The counted patterns have their count as their value.
 enum Pattern {
-  PAT_ALLF = 0, PAT_VL1 = 1, PAT_VL2 = 2, PAT_VL3 = 3, PAT_VL4 = 4, PAT_VL8 = 8, PAT_VL16 = 16, PAT_VL32 = 32,
-  PAT_VL64 = 64, PAT_VL128 = 128, PAT_ALL = 256, PAT_M3, PAT_M4, PAT_H, PAT_Q,
+  PAT_ALLF = 0,
+  PAT_VL1 = 1,
+  PAT_VL2 = 2,
+  PAT_VL3 = 3,
+  PAT_VL4 = 4,
+  PAT_VL8 = 8,
+  PAT_VL16 = 16,
+  PAT_VL32 = 32,
+  PAT_VL64 = 64,
+  PAT_VL128 = 128,
+  PAT_ALL = 256,
+  PAT_M3,
+  PAT_M4,
+  PAT_H,
+  PAT_Q,
 };
 
 namespace emu {
@@ -89,12 +102,12 @@ Mask first_lanes(uint32_t count, int element);
 Mask pattern_mask(Pattern pattern, int element);
 }  // namespace emu
 
-#define EMU_MASKS(bits)                                                                                    \
+#define EMU_MASKS(bits)                                                                                            \
   EMU_INLINE vector_bool asc_create_mask_b##bits(Pattern pattern) { return emu::pattern_mask(pattern, bits / 8); } \
-  EMU_INLINE vector_bool asc_update_mask_b##bits(uint32_t &remaining) {                                    \
-    uint32_t count = remaining, lanes = emu::register_bytes * 8 / bits;                                    \
-    remaining = count < lanes ? 0 : count - lanes;                                                         \
-    return emu::first_lanes(count, bits / 8);                                                              \
+  EMU_INLINE vector_bool asc_update_mask_b##bits(uint32_t &remaining) {                                            \
+    uint32_t count = remaining, lanes = emu::register_bytes * 8 / bits;                                            \
+    remaining = count < lanes ? 0 : count - lanes;                                                                 \
+    return emu::first_lanes(count, bits / 8);                                                                      \
   }
 EMU_MASKS(8)
 EMU_MASKS(16)

@@ -14,7 +14,10 @@ EMU_INLINE float flush(float value, float least_normal) {
 
 // Within one unit in the last place, like the device's. The host's library would not vectorise.
 EMU_INLINE float exponential(float value) {
-  float x = value < -100 ? -100 : value > 100 ? 100 : value, shifted = x * 1.44269504f + 0x1.8p23f, n = shifted - 0x1.8p23f;
+  float x = value < -100  ? -100
+            : value > 100 ? 100
+                          : value,
+        shifted = x * 1.44269504f + 0x1.8p23f, n = shifted - 0x1.8p23f;
   float r = __builtin_fmaf(n, 2.12194440e-4f, __builtin_fmaf(n, -0.693359375f, x));
   float tail = 1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)))));
   int32_t power = bits_of(shifted) - bits_of(0x1.8p23f), half_power = power >> 1;
@@ -26,7 +29,8 @@ EMU_INLINE float exponential(float value) {
 EMU_INLINE float logarithm(float value) {
   int32_t power = int32_t(bits_of(value) - bits_of(0.70710678f)) >> 23;
   double mantissa = float_of(bits_of(value) - (power << 23)), s = (mantissa - 1) / (mantissa + 1), s2 = s * s;
-  float result = power * ln2 + 2 * s * (1 + s2 * (1. / 3 + s2 * (1. / 5 + s2 * (1. / 7 + s2 * (1. / 9 + s2 * (1. / 11))))));
+  float result =
+      power * ln2 + 2 * s * (1 + s2 * (1. / 3 + s2 * (1. / 5 + s2 * (1. / 7 + s2 * (1. / 9 + s2 * (1. / 11))))));
   result = value < infinity ? result : value;
   result = value < 0 ? not_a_number : result;
   return value == 0 ? -infinity : result;
@@ -39,13 +43,17 @@ EMU_INLINE float greater(float a, float b) {
   return a != a ? a : result;
 }
 
-#define EMU_CASE(op, result, expression) \
-  case Op::op:                           \
+#define EMU_CASE(op, result, expression)  \
+  case Op::op:                            \
     EMU_EACH(i) result[i] = (expression); \
     break;
-#define EMU_COMPARISON_CASES(result)                                                                   \
-  EMU_CASE(eq, result, a[i] == b[i]) EMU_CASE(ne, result, a[i] != b[i]) EMU_CASE(lt, result, a[i] < b[i]) \
-  EMU_CASE(le, result, a[i] <= b[i]) EMU_CASE(gt, result, a[i] > b[i]) EMU_CASE(ge, result, a[i] >= b[i])
+#define EMU_COMPARISON_CASES(result) \
+  EMU_CASE(eq, result, a[i] == b[i]) \
+  EMU_CASE(ne, result, a[i] != b[i]) \
+  EMU_CASE(lt, result, a[i] < b[i])  \
+  EMU_CASE(le, result, a[i] <= b[i]) \
+  EMU_CASE(gt, result, a[i] > b[i])  \
+  EMU_CASE(ge, result, a[i] >= b[i])
 
 void compute_floats(Op op, Chunk &to, const float *a, const float *b, const float *c, float least) {
   switch (op) {
@@ -70,20 +78,21 @@ void compute_floats(Op op, Chunk &to, const float *a, const float *b, const floa
   }
 }
 
-// Overflow wraps. A shift by the width or more leaves nothing but the sign.
-template <class T> void compute_integers(Op op, T *to, const T *a, const T *b, const T *c) {
+// Overflow wraps, except that a signed left shift keeps the sign.
+template <class T> void compute_integers(Op op, Type type, T *to, const T *a, const T *b, const T *c) {
+  uint32_t width = bytes_of(type) * 8, sign = is_signed(type) ? UINT32_MAX << (width - 1) : 0;
   switch (op) {
     EMU_CASE(add, to, a[i] + b[i])
     EMU_CASE(sub, to, a[i] - b[i])
     EMU_CASE(mul, to, a[i] * b[i])
-    EMU_CASE(div, to, b[i] ? int64_t(a[i]) / b[i] : -1)
+    EMU_CASE(div, to, b[i] ? int64_t(a[i]) / b[i] : 0)
     EMU_CASE(max, to, a[i] > b[i] ? a[i] : b[i])
     EMU_CASE(min, to, a[i] < b[i] ? a[i] : b[i])
     EMU_CASE(multiply_add, to, a[i] * b[i] + c[i])
     EMU_CASE(abs, to, a[i] < 0 ? -a[i] : a[i])
     EMU_CASE(neg, to, -a[i])
     EMU_CASE(relu, to, a[i] < 0 ? 0 : a[i])
-    EMU_CASE(shift_left, to, uint32_t(b[i]) > 31 ? 0 : a[i] << (b[i] & 31))
+    EMU_CASE(shift_left, to, uint32_t(b[i]) >= width ? 0 : (a[i] << (b[i] & 31) & ~sign) | (a[i] & sign))
     EMU_CASE(shift_right, to, uint32_t(b[i]) > 31 ? a[i] >> 31 >> 1 : a[i] >> (b[i] & 31))
     EMU_CASE(bit_and, to, a[i] & b[i])
     EMU_CASE(bit_or, to, a[i] | b[i])
@@ -96,14 +105,26 @@ template <class T> void compute_integers(Op op, T *to, const T *a, const T *b, c
 
 EMU_INLINE void compute_chunk(Op op, Type type, Chunk &to, const Chunk *a, const Chunk *b, const Chunk *c) {
   if (is_float(type)) compute_floats(op, to, a->f, b->f, c->f, type == Type::f16 ? 0x1p-14f : 0x1p-126f);
-  else if (type == Type::u32) compute_integers(op, to.u, a->u, b->u, c->u);
-  else compute_integers(op, to.s, a->s, b->s, c->s);
+  else if (type == Type::u32) compute_integers(op, type, to.u, a->u, b->u, c->u);
+  else compute_integers(op, type, to.s, a->s, b->s, c->s);
 }
 
 // The reference's rates: a quarter for the special functions, a half for integer arithmetic.
 int slots_of(Op op, Type type) {
   if (op == Op::div || op == Op::exp || op == Op::exp_sub || op == Op::ln || op == Op::sqrt) return 4;
   return !is_float(type) && (op <= Op::mul || (op >= Op::multiply_add && op <= Op::neg)) ? 2 : 1;
+}
+
+[[gnu::noinline]] void check_defined(Op op, int element, const Register &operand, const Mask &mask) {
+  by_width(element, [&]<class T>(T) {
+    T undefined = 0;
+    EMU_LANES(i, int(register_bytes / sizeof(T))) {
+      std::make_signed_t<T> value = lanes_of<T>(operand)[i];
+      undefined |= lanes_of<T>(mask)[i] & (op == Op::div ? value == 0 : value < 0);
+    }
+    if (undefined)
+      fail("crash", nullptr, op == Op::div ? "an integer division by zero" : "a shift by a negative amount");
+  });
 }
 
 [[gnu::noinline]] void compute_narrow(Op op, Type type, Register &to, const Mask &mask, Mode mode, const Register *a,
@@ -124,10 +145,14 @@ int slots_of(Op op, Type type) {
 
 }  // namespace
 
-void compute(Op op, Type type, Register &to, const Mask &mask, Mode mode, const Register *a, const Register *b, const Register *c) {
+void compute(Op op, Type type, Register &to, const Mask &mask, Mode mode, const Register *a, const Register *b,
+             const Register *c) {
   issue_simd(slots_of(op, type));
   int element = bytes_of(type);
-  if (op >= Op::bit_and && op <= Op::bit_not && element < 8) type = element == 4 ? Type::u32 : element == 2 ? Type::u16 : Type::u8;
+  if (op == Op::shift_left || op == Op::shift_right || (op == Op::div && !is_float(type)))
+    check_defined(op, element, *b, mask);
+  if (op >= Op::bit_and && op <= Op::bit_not && element < 8)
+    type = element == 4 ? Type::u32 : element == 2 ? Type::u16 : Type::u8;
   if (element != 4) return compute_narrow(op, type, to, mask, mode, a, b, c);
   Chunk result;
   compute_chunk(op, type, result, (const Chunk *)a, (const Chunk *)b, (const Chunk *)c);
@@ -163,8 +188,10 @@ void ramp(Type type, Register &to, double start, bool descending) {
   for (Slots slots{element, 0}; slots.chunk < 4 / element; ++slots.chunk) {
     Chunk values;
     EMU_EACH(i) values.s[i] = descending ? last - (slots.chunk * chunk_lanes + i) : slots.chunk * chunk_lanes + i;
-    if (is_float(type)) EMU_EACH(i) values.f[i] = values.s[i] + float(start);
-    else EMU_EACH(i) values.s[i] += int32_t(int64_t(start));
+    if (is_float(type))
+      EMU_EACH(i) values.f[i] = values.s[i] + float(start);
+    else
+      EMU_EACH(i) values.s[i] += int32_t(int64_t(start));
     narrow(type, values);
     commit(to, values, slots, element, all, 0, Mode::zeroing);
   }

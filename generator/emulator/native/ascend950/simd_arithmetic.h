@@ -7,8 +7,34 @@
 namespace emu {
 
 enum class Op {
-  add, sub, mul, div, max, min, abs_sub, exp_sub, leaky_relu, shift_left, shift_right, multiply_add,
-  abs, neg, relu, exp, ln, sqrt, bit_and, bit_or, bit_xor, bit_not, eq, ne, lt, le, gt, ge,
+  add,
+  sub,
+  mul,
+  div,
+  max,
+  min,
+  abs_sub,
+  exp_sub,
+  leaky_relu,
+  shift_left,
+  shift_right,
+  multiply_add,
+  abs,
+  neg,
+  relu,
+  exp,
+  ln,
+  sqrt,
+  bit_and,
+  bit_or,
+  bit_xor,
+  bit_not,
+  eq,
+  ne,
+  lt,
+  le,
+  gt,
+  ge,
 };
 
 struct Conversion {
@@ -24,8 +50,8 @@ struct Conversion {
 };
 
 // Operands that an operation does not have are null. multiply_add is a * b + c.
-void compute(Op op, Type type, Register &to, const Mask &mask, Mode mode, const Register *a, const Register *b = nullptr,
-             const Register *c = nullptr);
+void compute(Op op, Type type, Register &to, const Mask &mask, Mode mode, const Register *a,
+             const Register *b = nullptr, const Register *c = nullptr);
 void select(int element, Register &to, const Register &active, const Register &inactive, const Mask &mask);
 void convert(Type to_type, Type from_type, Register &to, const Register &from, const Mask &mask, Conversion how);
 // Reduces each run of `group_bytes` to one lane of the result.
@@ -34,8 +60,9 @@ void ramp(Type type, Register &to, double start, bool descending);
 Register splat_bits(uint64_t bits, int element);
 
 template <class T, class Scalar> EMU_INLINE Register splat(Scalar scalar) {
-  using Bits = std::conditional_t<sizeof(T) == 1, uint8_t,
-               std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>>;
+  using Bits = std::conditional_t<
+      sizeof(T) == 1, uint8_t,
+      std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>>;
   return splat_bits(__builtin_bit_cast(Bits, T(scalar)), sizeof(T));
 }
 
@@ -51,51 +78,54 @@ template <class T> constexpr bool negatable = real<T> || (integer<T> && std::is_
 
 #define EMU_REQUIRE(types, name) static_assert(emu::types<T>, #name " does not take this element type on the device")
 
-#define EMU_UNARY(name, moded, op, types)                                                                       \
-  template <class T>                                                                                            \
-  EMU_INLINE void moded(emu::Vector<T> &to, const emu::Vector<T> &a, const vector_bool &mask, emu::Mode mode) { \
-    EMU_REQUIRE(types, name);                                                                                   \
-    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, mode, &a);                                             \
-  }                                                                                                             \
+#define EMU_UNARY(name, moded, op, types)                                                                         \
+  template <class T>                                                                                              \
+  EMU_INLINE void moded(emu::Vector<T> &to, const emu::Vector<T> &a, const vector_bool &mask, emu::Mode mode) {   \
+    EMU_REQUIRE(types, name);                                                                                     \
+    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, mode, &a);                                               \
+  }                                                                                                               \
   template <class T> EMU_INLINE void name(emu::Vector<T> &to, const emu::Vector<T> &a, const vector_bool &mask) { \
-    moded(to, a, mask, MODE_ZEROING);                                                                           \
+    moded(to, a, mask, MODE_ZEROING);                                                                             \
   }
 
-#define EMU_BINARY(name, moded, op, types)                                                                      \
-  template <class T, class U>                                                                                   \
-  EMU_INLINE void moded(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<U> &b,                   \
-                        const vector_bool &mask, emu::Mode mode) {                                              \
-    EMU_REQUIRE(types, name);                                                                                   \
+#define EMU_BINARY(name, moded, op, types)                                                                             \
+  template <class T, class U>                                                                                          \
+  EMU_INLINE void moded(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<U> &b, const vector_bool &mask, \
+                        emu::Mode mode) {                                                                              \
+    EMU_REQUIRE(types, name);                                                                                          \
     static_assert(std::is_same_v<T, U> || (emu::Op::op == emu::Op::shift_left || emu::Op::op == emu::Op::shift_right), \
-                  #name " takes operands of one type");                                                         \
-    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, mode, &a, &b);                                         \
-  }                                                                                                             \
-  template <class T, class U>                                                                                   \
-  EMU_INLINE void name(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<U> &b, const vector_bool &mask) { \
-    moded(to, a, b, mask, MODE_ZEROING);                                                                        \
+                  #name " takes operands of one type");                                                                \
+    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, mode, &a, &b);                                                \
+  }                                                                                                                    \
+  template <class T, class U>                                                                                          \
+  EMU_INLINE void name(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<U> &b,                           \
+                       const vector_bool &mask) {                                                                      \
+    moded(to, a, b, mask, MODE_ZEROING);                                                                               \
   }
 
-#define EMU_WITH_SCALAR(name, moded, op, types)                                                                 \
-  template <class T, class S>                                                                                   \
-  EMU_INLINE void moded(emu::Vector<T> &to, const emu::Vector<T> &a, S scalar, const vector_bool &mask, emu::Mode mode) { \
-    EMU_REQUIRE(types, name);                                                                                   \
-    emu::Register b = emu::splat<T>(scalar);                                                                    \
-    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, mode, &a, &b);                                         \
-  }                                                                                                             \
-  template <class T, class S>                                                                                   \
-  EMU_INLINE void name(emu::Vector<T> &to, const emu::Vector<T> &a, S scalar, const vector_bool &mask) {        \
-    moded(to, a, scalar, mask, MODE_ZEROING);                                                                   \
+#define EMU_WITH_SCALAR(name, moded, op, types)                                                          \
+  template <class T, class S>                                                                            \
+  EMU_INLINE void moded(emu::Vector<T> &to, const emu::Vector<T> &a, S scalar, const vector_bool &mask,  \
+                        emu::Mode mode) {                                                                \
+    EMU_REQUIRE(types, name);                                                                            \
+    emu::Register b = emu::splat<T>(scalar);                                                             \
+    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, mode, &a, &b);                                  \
+  }                                                                                                      \
+  template <class T, class S>                                                                            \
+  EMU_INLINE void name(emu::Vector<T> &to, const emu::Vector<T> &a, S scalar, const vector_bool &mask) { \
+    moded(to, a, scalar, mask, MODE_ZEROING);                                                            \
   }
 
-#define EMU_COMPARISON(op)                                                                                      \
-  template <class T>                                                                                            \
-  EMU_INLINE void asc_##op(vector_bool &to, const emu::Vector<T> &a, const emu::Vector<T> &b, const vector_bool &mask) { \
-    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, MODE_ZEROING, &a, &b);                                 \
-  }                                                                                                             \
-  template <class T, class S>                                                                                   \
+#define EMU_COMPARISON(op)                                                                                         \
+  template <class T>                                                                                               \
+  EMU_INLINE void asc_##op(vector_bool &to, const emu::Vector<T> &a, const emu::Vector<T> &b,                      \
+                           const vector_bool &mask) {                                                              \
+    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, MODE_ZEROING, &a, &b);                                    \
+  }                                                                                                                \
+  template <class T, class S>                                                                                      \
   EMU_INLINE void asc_##op##_scalar(vector_bool &to, const emu::Vector<T> &a, S scalar, const vector_bool &mask) { \
-    emu::Register b = emu::splat<T>(scalar);                                                                    \
-    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, MODE_ZEROING, &a, &b);                                 \
+    emu::Register b = emu::splat<T>(scalar);                                                                       \
+    emu::compute(emu::Op::op, emu::type_of<T>, to, mask, MODE_ZEROING, &a, &b);                                    \
   }
 
 #define EMU_REDUCTION(name, moded, op, group_bytes)                                                             \
@@ -104,7 +134,8 @@ template <class T> constexpr bool negatable = real<T> || (integer<T> && std::is_
     EMU_REQUIRE(divisible, name);                                                                               \
     emu::reduce(emu::Op::op, emu::type_of<T>, group_bytes, to, a, mask, mode);                                  \
   }                                                                                                             \
-  template <class R, class T> EMU_INLINE void name(emu::Vector<R> &to, const emu::Vector<T> &a, const vector_bool &mask) { \
+  template <class R, class T>                                                                                   \
+  EMU_INLINE void name(emu::Vector<R> &to, const emu::Vector<T> &a, const vector_bool &mask) {                  \
     moded(to, a, mask, MODE_ZEROING);                                                                           \
   }
 
@@ -151,12 +182,14 @@ EMU_REDUCTION(asc_reduce_min_datablock, vcgmin, min, 32)
 EMU_REDUCTION(asc_pair_reduce_sum, vcpadd, add, 2 * sizeof(T))
 
 template <class T>
-EMU_INLINE void vmula(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b, const vector_bool &mask, emu::Mode mode) {
+EMU_INLINE void vmula(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b, const vector_bool &mask,
+                      emu::Mode mode) {
   emu::compute(emu::Op::multiply_add, emu::type_of<T>, to, mask, mode, &a, &b, &to);
 }
 
 template <class T>
-EMU_INLINE void vmadd(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b, const vector_bool &mask, emu::Mode mode) {
+EMU_INLINE void vmadd(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b, const vector_bool &mask,
+                      emu::Mode mode) {
   emu::compute(emu::Op::multiply_add, emu::type_of<T>, to, mask, mode, &to, &a, &b);
 }
 
@@ -166,11 +199,14 @@ EMU_INLINE void vaxpy(emu::Vector<T> &to, const emu::Vector<T> &a, S scalar, con
   emu::compute(emu::Op::multiply_add, emu::type_of<T>, to, mask, mode, &a, &b, &to);
 }
 
-template <class T> EMU_INLINE void asc_madd(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b, const vector_bool &mask) {
+template <class T>
+EMU_INLINE void asc_madd(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b,
+                         const vector_bool &mask) {
   vmadd(to, a, b, mask, MODE_ZEROING);
 }
 
-template <class T, class S> EMU_INLINE void asc_axpy(emu::Vector<T> &to, const emu::Vector<T> &a, S scalar, const vector_bool &mask) {
+template <class T, class S>
+EMU_INLINE void asc_axpy(emu::Vector<T> &to, const emu::Vector<T> &a, S scalar, const vector_bool &mask) {
   vaxpy(to, a, scalar, mask, MODE_ZEROING);
 }
 
@@ -184,12 +220,18 @@ EMU_INLINE void vcvt(emu::Vector<To> &to, const emu::Vector<From> &from, const v
   emu::convert(emu::type_of<To>, emu::type_of<From>, to, from, mask, how);
 }
 
-template <class T> EMU_INLINE void asc_select(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b, const vector_bool &mask) {
+template <class T>
+EMU_INLINE void asc_select(emu::Vector<T> &to, const emu::Vector<T> &a, const emu::Vector<T> &b,
+                           const vector_bool &mask) {
   emu::select(sizeof(T), to, a, b, mask);
 }
 
-template <class T> EMU_INLINE void asc_arange(emu::Vector<T> &to, T start) { emu::ramp(emu::type_of<T>, to, start, false); }
-template <class T> EMU_INLINE void asc_arange_descend(emu::Vector<T> &to, T start) { emu::ramp(emu::type_of<T>, to, start, true); }
+template <class T> EMU_INLINE void asc_arange(emu::Vector<T> &to, T start) {
+  emu::ramp(emu::type_of<T>, to, start, false);
+}
+template <class T> EMU_INLINE void asc_arange_descend(emu::Vector<T> &to, T start) {
+  emu::ramp(emu::type_of<T>, to, start, true);
+}
 
 // Predicates combine bit by bit, whatever the width of their lanes.
 void asc_and(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask);
@@ -205,5 +247,9 @@ EMU_NOT_MODELLED(asc_frequency_histogram_bin0)
 EMU_NOT_MODELLED(asc_frequency_histogram_bin1)
 EMU_NOT_MODELLED(asc_cumulative_histogram_bin0)
 EMU_NOT_MODELLED(asc_cumulative_histogram_bin1)
-template <class... Operands> void asc_add(vector_bool &, vector_u32 &, Operands &&...) { emu::not_modelled("asc_add with a carry"); }
-template <class... Operands> void asc_sub(vector_bool &, vector_u32 &, Operands &&...) { emu::not_modelled("asc_sub with a borrow"); }
+template <class... Operands> void asc_add(vector_bool &, vector_u32 &, Operands &&...) {
+  emu::not_modelled("asc_add with a carry");
+}
+template <class... Operands> void asc_sub(vector_bool &, vector_u32 &, Operands &&...) {
+  emu::not_modelled("asc_sub with a borrow");
+}

@@ -4,12 +4,16 @@
 namespace emu {
 namespace {
 
-template <class T> void decode(Chunk &values) { EMU_EACH(i) values.f[i] = T::Layout::decode(values.u[i]); }
+template <class T> void decode(Chunk &values) {
+  EMU_EACH(i) values.f[i] = T::Layout::decode(values.u[i]);
+}
 
 template <class T> void encode(Chunk &values, Round round, bool saturate) {
   // With its modes known, the usual case is a third of the work.
-  if (round == Round::nearest_even && !saturate) EMU_EACH(i) values.u[i] = T::Layout::encode(values.f[i]);
-  else EMU_EACH(i) values.u[i] = T::Layout::encode(values.f[i], round, saturate);
+  if (round == Round::nearest_even && !saturate)
+    EMU_EACH(i) values.u[i] = T::Layout::encode(values.f[i]);
+  else
+    EMU_EACH(i) values.u[i] = T::Layout::encode(values.f[i], round, saturate);
 }
 
 struct Range {
@@ -21,7 +25,9 @@ Range range_of(Type type) {
   return {is_signed(type) ? -most - 1 : 0, most};
 }
 
-int64_t clamp(int64_t value, Range range) { return value < range.least ? range.least : value > range.most ? range.most : value; }
+int64_t clamp(int64_t value, Range range) {
+  return value < range.least ? range.least : value > range.most ? range.most : value;
+}
 
 // Without saturation a finite value wraps, but infinity still gives the nearest limit.
 int64_t to_integer(float value, Range range, Round round, bool saturate) {
@@ -43,7 +49,8 @@ float to_float(int64_t value, Round round) {
   if (!error) return nearest;
   float other = __builtin_nextafterf(nearest, error > 0 ? -__builtin_inff() : __builtin_inff());
   if (round == Round::nearest_away && __int128(other) - value != -error) return nearest;
-  bool upward = round == Round::ceiling || (round == Round::zero && value < 0) || (round == Round::nearest_away && value > 0);
+  bool upward =
+      round == Round::ceiling || (round == Round::zero && value < 0) || (round == Round::nearest_away && value > 0);
   return upward == (error > 0) ? nearest : other;
 }
 
@@ -52,8 +59,10 @@ void convert_values(Type to, Type from, Chunk &values, Round round, bool saturat
   if (is_float(from) && !is_float(to)) {
     EMU_EACH(i) values.s[i] = to_integer(values.f[i], range, round, saturate);
   } else if (!is_float(from) && is_float(to)) {
-    if (round == Round::nearest_even) EMU_EACH(i) values.f[i] = values.s[i];
-    else EMU_EACH(i) values.f[i] = to_float(values.s[i], round);
+    if (round == Round::nearest_even)
+      EMU_EACH(i) values.f[i] = values.s[i];
+    else
+      EMU_EACH(i) values.f[i] = to_float(values.s[i], round);
   } else if (!is_float(from) && saturate) {
     EMU_EACH(i) values.s[i] = clamp(from == Type::u32 ? int64_t(values.u[i]) : values.s[i], range);
   }
@@ -67,7 +76,8 @@ void convert_int64(Type to_type, Type from_type, Register &to, const Register &f
   for (int wide = 0, thin = int(how.part); wide < register_bytes / 8; ++wide, thin += 2) {
     if (!mask.bytes[widening ? thin * 4 : wide * 8]) continue;
     int64_t value = lanes_of<int64_t>(from)[wide];
-    if (from_type == Type::f32) lanes_of<int64_t>(result)[wide] = to_integer(lanes_of<float>(from)[thin], range_of(to_type), how.round, saturate);
+    if (from_type == Type::f32)
+      lanes_of<int64_t>(result)[wide] = to_integer(lanes_of<float>(from)[thin], range_of(to_type), how.round, saturate);
     else if (widening) lanes_of<int64_t>(result)[wide] = lanes_of<int32_t>(from)[thin];
     else if (to_type == Type::f32) lanes_of<float>(result)[thin] = to_float(value, how.round);
     else lanes_of<int32_t>(result)[thin] = saturate ? clamp(value, range_of(to_type)) : value;
@@ -87,7 +97,8 @@ void widen(Type type, const Register &from, Slots slots, Chunk &to) {
   else if (type == Type::bf16) decode<bfloat16_t>(to);
   else if (type == Type::e4m3) decode<float8_e4m3_t>(to);
   else if (type == Type::e5m2) decode<float8_e5m2_t>(to);
-  else if (is_signed(type)) EMU_EACH(i) to.s[i] = to.s[i] << unused >> unused;
+  else if (is_signed(type))
+    EMU_EACH(i) to.s[i] = to.s[i] << unused >> unused;
 }
 
 void narrow(Type type, Chunk &values, Round round, bool saturate) {
@@ -114,7 +125,8 @@ void convert(Type to_type, Type from_type, Register &to, const Register &from, c
   if (to_type == Type::opaque || from_type == Type::opaque || how.round == Round::hybrid)
     not_modelled("vcvt with float4, float8_e8m0 or hybrid rounding");
   issue_simd(is_float(to_type) == is_float(from_type) ? 1 : 2);
-  int to_bytes = bytes_of(to_type), from_bytes = bytes_of(from_type), slot = to_bytes > from_bytes ? to_bytes : from_bytes;
+  int to_bytes = bytes_of(to_type), from_bytes = bytes_of(from_type),
+      slot = to_bytes > from_bytes ? to_bytes : from_bytes;
   if (slot == 8) return convert_int64(to_type, from_type, to, from, mask, how);
   int from_shift = from_bytes < slot ? int(how.part) * from_bytes * 8 : 0;
   int to_shift = to_bytes < slot ? int(how.part) * to_bytes * 8 : 0;

@@ -32,8 +32,11 @@ template <class Wide, class Thin> void blend(uint8_t *to, const Register &from, 
 // Element `i` of the register is element `i * numerator / denominator` in memory.
 void resample(int element, Register &to, const void *from, int numerator, int denominator) {
   const uint8_t *ub = load_span(from, element, register_bytes * numerator / denominator);
-  for (int i = 0; i < register_bytes / element; ++i) memcpy(to.bytes + i * element, ub + i * numerator / denominator * element, element);
+  for (int i = 0; i < register_bytes / element; ++i)
+    memcpy(to.bytes + i * element, ub + i * numerator / denominator * element, element);
 }
+
+bool any_active(const Mask &mask, int block_start) { return memchr(mask.bytes + block_start, 1, block_bytes); }
 
 uint32_t index_at(const Register &indices, int offset, int lane_bytes) {
   return lane_bytes == 2 ? lanes_of<uint16_t>(indices)[offset / 2] : lanes_of<uint32_t>(indices)[offset / 4];
@@ -44,7 +47,8 @@ uint32_t index_at(const Register &indices, int offset, int lane_bytes) {
 void load(Load how, int element, Register &to, const void *from) {
   switch (how) {
     case Load::whole: return void(memcpy(to.bytes, load_span(from, element, register_bytes), register_bytes));
-    case Load::element: return by_width(element, [&]<class T>(T) { to = splat_bits(*(T *)load_span(from, element, element), element); });
+    case Load::element:
+      return by_width(element, [&]<class T>(T) { to = splat_bits(*(T *)load_span(from, element, element), element); });
     case Load::block: {
       const uint8_t *ub = load_span(from, element, block_bytes);
       for (int offset = 0; offset < register_bytes; offset += block_bytes) memcpy(to.bytes + offset, ub, block_bytes);
@@ -55,7 +59,9 @@ void load(Load how, int element, Register &to, const void *from) {
     case Load::every_other: return resample(element, to, from, 2, 1);
     case Load::to_quarter_width: return extend<uint32_t, uint8_t>(to, load_span(from, element, register_bytes / 4));
     case Load::to_half_width: {
-      auto unpack = element == 2 ? extend<uint32_t, uint16_t> : element == 1 ? extend<uint16_t, uint8_t> : extend<uint64_t, uint32_t>;
+      auto unpack = element == 2   ? extend<uint32_t, uint16_t>
+                    : element == 1 ? extend<uint16_t, uint8_t>
+                                   : extend<uint64_t, uint32_t>;
       return unpack(to, load_span(from, element, register_bytes / 2));
     }
   }
@@ -68,7 +74,8 @@ void store(int element, int kept, void *to, const Register &from, const Mask &ma
   if (!lanes) return;
   uint8_t *ub = ub_span(to, {lanes * kept}, Access::write);
   if (kept == element) by_width(element, [&]<class T>(T) { blend<T, T>(ub, from, mask); });
-  else if (element == 4) kept == 2 ? blend<uint32_t, uint16_t>(ub, from, mask) : blend<uint32_t, uint8_t>(ub, from, mask);
+  else if (element == 4)
+    kept == 2 ? blend<uint32_t, uint16_t>(ub, from, mask) : blend<uint32_t, uint8_t>(ub, from, mask);
   else element == 2 ? blend<uint16_t, uint8_t>(ub, from, mask) : blend<uint64_t, uint32_t>(ub, from, mask);
 }
 
@@ -77,14 +84,16 @@ void store_first(int element, void *to, const Register &from) {
   memcpy(ub_span(to, {element}, Access::write, element), from.bytes, element);
 }
 
-// A block is written whole if any of its lanes is active.
 void store_blocks(int element, void *to, const Register &from, int block_stride, const Mask &mask) {
   issue(Route::simd_store, 1);
-  for (int offset = 0; offset < register_bytes; offset += block_bytes) {
-    bool active = false;
-    for (int lane = 0; lane < block_bytes; lane += element) active |= mask.bytes[offset + lane];
-    if (active) memcpy(ub_span((uint8_t *)to + offset * block_stride, {block_bytes}, Access::write), from.bytes + offset, block_bytes);
-  }
+  by_width(element, [&]<class T>(T) {
+    for (int block = 0; block < register_bytes; block += block_bytes) {
+      if (!any_active(mask, block)) continue;
+      T *ub = reinterpret_cast<T *>(ub_span((uint8_t *)to + block * block_stride, {block_bytes}, Access::write));
+      for (int lane = 0; lane < block_bytes / element; ++lane)
+        if (mask.bytes[block + lane * element]) ub[lane] = reinterpret_cast<const T *>(from.bytes + block)[lane];
+    }
+  });
 }
 
 void gather(int element, int lane_bytes, Register &to, const void *from, const Register &indices, const Mask &mask) {
@@ -93,7 +102,8 @@ void gather(int element, int lane_bytes, Register &to, const void *from, const R
   by_width(element, [&]<class T>(T) {
     for (int offset = 0; offset < register_bytes; offset += lane_bytes)
       if (mask.bytes[offset])
-        *(T *)(result.bytes + offset) = *(T *)ub_span((T *)from + index_at(indices, offset, lane_bytes), {element}, Access::read, element);
+        *(T *)(result.bytes + offset) =
+            *(T *)ub_span((T *)from + index_at(indices, offset, lane_bytes), {element}, Access::read, element);
   });
   to = result;
 }
@@ -102,9 +112,10 @@ void gather_blocks(int element, Register &to, const void *from, const Register &
   issue(Route::simd_load, 2);
   Register result = {};
   for (int block = 0; block < register_bytes / block_bytes; ++block)
-    if (mask.bytes[block * 4])
-      memcpy(result.bytes + block * block_bytes, ub_span((uint8_t *)from + lanes_of<uint32_t>(offsets)[block], {block_bytes}, Access::read), block_bytes);
-  to = result;
+    if (any_active(mask, block * block_bytes))
+      memcpy(result.bytes + block * block_bytes,
+             ub_span((uint8_t *)from + lanes_of<uint32_t>(offsets)[block], {block_bytes}, Access::read), block_bytes);
+  select(element, to, result, {}, mask);
 }
 
 // Indices are at least 16 bits wide, so only every other byte of a register of bytes can be scattered.
@@ -113,7 +124,8 @@ void scatter(int element, void *to, const Register &from, const Register &indice
   int lane_bytes = element < 2 ? 2 : element;
   for (int offset = 0; offset < register_bytes; offset += lane_bytes)
     if (mask.bytes[offset])
-      memcpy(ub_span((uint8_t *)to + int64_t(index_at(indices, offset, lane_bytes)) * element, {element}, Access::write, element),
+      memcpy(ub_span((uint8_t *)to + int64_t(index_at(indices, offset, lane_bytes)) * element, {element}, Access::write,
+                     element),
              from.bytes + offset, element);
 }
 

@@ -17,7 +17,8 @@ Mask first_lanes(uint32_t count, int element) {
 
 Mask pattern_mask(Pattern pattern, int element) {
   int lanes = register_bytes / element;
-  if (pattern != PAT_M3 && pattern != PAT_M4) return first_lanes(pattern == PAT_H ? lanes / 2 : pattern == PAT_Q ? lanes / 4 : pattern, element);
+  if (pattern != PAT_M3 && pattern != PAT_M4)
+    return first_lanes(pattern == PAT_H ? lanes / 2 : pattern == PAT_Q ? lanes / 4 : pattern, element);
   Mask mask = {};
   for (int lane = 0; lane < lanes; lane += pattern == PAT_M3 ? 3 : 4) mask.bytes[lane * element] = 1;
   return mask;
@@ -35,7 +36,8 @@ void interleave(int element, Register &low, Register &high, const Register &a, c
   Register pair[2];
   by_width(element, [&]<class T>(T) {
     T *mixed = reinterpret_cast<T *>(pair);
-    EMU_LANES(i, int(register_bytes / sizeof(T))) mixed[2 * i] = lanes_of<T>(a)[i], mixed[2 * i + 1] = lanes_of<T>(b)[i];
+    EMU_LANES(i, int(register_bytes / sizeof(T)))
+      mixed[2 * i] = lanes_of<T>(a)[i], mixed[2 * i + 1] = lanes_of<T>(b)[i];
   });
   low = pair[0], high = pair[1];
 }
@@ -45,7 +47,8 @@ void deinterleave(int element, Register &even, Register &odd, const Register &a,
   Register pair[2] = {a, b};
   by_width(element, [&]<class T>(T) {
     const T *mixed = reinterpret_cast<T *>(pair);
-    EMU_LANES(i, int(register_bytes / sizeof(T))) lanes_of<T>(even)[i] = mixed[2 * i], lanes_of<T>(odd)[i] = mixed[2 * i + 1];
+    EMU_LANES(i, int(register_bytes / sizeof(T)))
+      lanes_of<T>(even)[i] = mixed[2 * i], lanes_of<T>(odd)[i] = mixed[2 * i + 1];
   });
 }
 
@@ -104,8 +107,16 @@ void count_before(int element, Register &to, const Mask &mask) {
   emu::issue_simd();              \
   EMU_LANES(i, emu::register_bytes) to.bytes[i] = (expression) & mask.bytes[i]
 
-void asc_and(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) { EMU_PREDICATE(a.bytes[i] & b.bytes[i]); }
-void asc_or(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) { EMU_PREDICATE(a.bytes[i] | b.bytes[i]); }
-void asc_xor(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) { EMU_PREDICATE(a.bytes[i] ^ b.bytes[i]); }
+void asc_and(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) {
+  EMU_PREDICATE(a.bytes[i] & b.bytes[i]);
+}
+void asc_or(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) {
+  EMU_PREDICATE(a.bytes[i] | b.bytes[i]);
+}
+void asc_xor(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) {
+  EMU_PREDICATE(a.bytes[i] ^ b.bytes[i]);
+}
 void asc_not(vector_bool &to, const vector_bool &a, const vector_bool &mask) { EMU_PREDICATE(~a.bytes[i]); }
-void asc_select(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) { emu::select(1, to, a, b, mask); }
+void asc_select(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask) {
+  emu::select(1, to, a, b, mask);
+}

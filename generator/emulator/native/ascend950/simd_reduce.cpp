@@ -20,13 +20,15 @@ template <class T> T identity(Op op) {
 template <class T> bool beats(Op op, T challenger, T best) {
   if constexpr (!std::is_integral_v<T>) {
     if (best != best || challenger != challenger) return best == best;
-    if (challenger == best) return op == Op::max ? bits_of(challenger) < bits_of(best) : bits_of(challenger) > bits_of(best);
+    if (challenger == best)
+      return op == Op::max ? bits_of(challenger) < bits_of(best) : bits_of(challenger) > bits_of(best);
   }
   return op == Op::max ? challenger > best : challenger < best;
 }
 
 // Returns the number of bytes of the result that mean something.
-template <class T, class Result> int reduce_groups(Op op, int group_bytes, Register &to, const Register &from, const Mask &mask) {
+template <class T, class Result>
+int reduce_groups(Op op, int group_bytes, Register &to, const Register &from, const Mask &mask) {
   constexpr int lanes = register_bytes / sizeof(T);
   int group = group_bytes / sizeof(T), groups = lanes / group;
   Result values[lanes], neutral = identity<T>(op);

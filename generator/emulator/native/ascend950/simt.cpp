@@ -80,7 +80,9 @@ template <class T> uint64_t fold_lanes(Fold how, const Exchange &lanes) {
     if (lanes.active >> lane & 1) values[count++] = from_word<T>(lanes.values[lane]);
   for (int step = 1; step < count; step *= 2)
     for (int i = 0; i + step < count; i += 2 * step)
-      values[i] = how == Fold::add ? T(values[i] + values[i + step]) : how == Fold::max ? max(values[i], values[i + step]) : min(values[i], values[i + step]);
+      values[i] = how == Fold::add   ? T(values[i] + values[i + step])
+                  : how == Fold::max ? max(values[i], values[i + step])
+                                     : min(values[i], values[i + step]);
   return to_word(values[0]);
 }
 
@@ -90,8 +92,8 @@ void run_threads(cce::dim3 shape, void (*body)(void *), void *closure) {
   int64_t count = int64_t(shape.x) * shape.y * shape.z;
   check_field("the number of SIMT threads", count, max_threads);
   if (const OnChip &ub = setup.memories[int(Memory::UB)]; ub.allocated > setup.simt_capacity)
-    fail("capacity", ub.name, "the kernel allocates %ld bytes of UB (%s), and SIMT code leaves it %ld", ub.allocated, ub.buffers,
-         setup.simt_capacity);
+    fail("capacity", ub.name, "the kernel allocates %ld bytes of UB (%s), and SIMT code leaves it %ld", ub.allocated,
+         ub.buffers, setup.simt_capacity);
   blockDim = shape, blockIdx = {uint32_t(core->block), 0, 0};
   thread_body = body, started = 0;
   core->in_threads = true;
@@ -114,7 +116,8 @@ const Exchange &exchange(uint64_t value, int line) {
 
 uint64_t shuffle(uint64_t value, int source, int width, int line) {
   const Exchange &lanes = exchange(value, line);
-  bool reachable = source >= 0 && source < warp_lanes && source / width == laneid() / width && lanes.active >> source & 1;
+  bool reachable =
+      source >= 0 && source < warp_lanes && source / width == laneid() / width && lanes.active >> source & 1;
   return reachable ? lanes.values[source] : value;
 }
 

@@ -54,18 +54,18 @@ template <auto function, class... Arguments> void asc_vf_call(cce::dim3 shape, A
   emu::run_threads(shape, emu::call_closure<decltype(body)>, &body);
 }
 
-#define EMU_SHUFFLE(name, source)                                                                          \
-  template <class T> T name(T value, int by, int width = emu::warp_lanes, int line = __builtin_LINE()) {   \
-    return emu::from_word<T>(emu::shuffle(emu::to_word(value), source, width, line));                      \
+#define EMU_SHUFFLE(name, source)                                                                        \
+  template <class T> T name(T value, int by, int width = emu::warp_lanes, int line = __builtin_LINE()) { \
+    return emu::from_word<T>(emu::shuffle(emu::to_word(value), source, width, line));                    \
   }
 EMU_SHUFFLE(asc_shfl, laneid() / width * width + (by & (width - 1)))
 EMU_SHUFFLE(asc_shfl_up, laneid() - by)
 EMU_SHUFFLE(asc_shfl_down, laneid() + by)
 EMU_SHUFFLE(asc_shfl_xor, laneid() ^ by)
 
-#define EMU_FOLD(how)                                                                                      \
-  template <class T> T asc_reduce_##how(T value, int line = __builtin_LINE()) {                            \
-    return emu::from_word<T>(emu::fold(emu::Fold::how, emu::type_of<T>, emu::to_word(value), line));       \
+#define EMU_FOLD(how)                                                                                \
+  template <class T> T asc_reduce_##how(T value, int line = __builtin_LINE()) {                      \
+    return emu::from_word<T>(emu::fold(emu::Fold::how, emu::type_of<T>, emu::to_word(value), line)); \
   }
 EMU_FOLD(add)
 EMU_FOLD(max)
@@ -83,11 +83,11 @@ struct coalesced_threads {
 }  // namespace cooperative_groups
 
 // One thread runs at a time, so a plain update is atomic.
-#define EMU_ATOMIC(name, update)                                             \
-  template <class T> T name(T *address, std::type_identity_t<T> value) {     \
-    T old = *address;                                                        \
-    *address = update;                                                       \
-    return old;                                                              \
+#define EMU_ATOMIC(name, update)                                         \
+  template <class T> T name(T *address, std::type_identity_t<T> value) { \
+    T old = *address;                                                    \
+    *address = update;                                                   \
+    return old;                                                          \
   }
 EMU_ATOMIC(asc_atomic_add, old + value)
 EMU_ATOMIC(asc_atomic_max, max(old, value))

@@ -80,7 +80,8 @@ void asc_sync_subblock_wait(pipe_t, int64_t id) {
 
 void asc_sync_inter_wait(pipe_t, int64_t id) {
   if (grid.blocks > grid.resident)
-    fail("deadlock", nullptr, "a wait for all %ld blocks, but the chip runs only %ld at once", grid.blocks, grid.resident);
+    fail("deadlock", nullptr, "a wait for all %ld blocks, but the chip runs only %ld at once", grid.blocks,
+         grid.resident);
   int64_t signals = ++flag(*core, inter, id).waits;
   for (int64_t other = 0; other < grid.blocks; ++other)
     for (Unit unit : {Unit::cube, Unit::vector0, Unit::vector1})

@@ -19,7 +19,8 @@ template <class... Parameters> struct Launch {
 };
 
 template <class... Parameters>
-Launch<Parameters...> launch(void (*kernel)(Parameters...), Geometry geometry, int64_t blocks, int64_t ub_bytes, void *) {
+Launch<Parameters...> launch(void (*kernel)(Parameters...), Geometry geometry, int64_t blocks, int64_t ub_bytes,
+                             void *) {
   return {kernel, geometry, blocks, ub_bytes};
 }
 
@@ -34,14 +35,15 @@ struct Argument {
   }
 };
 
-template <class... Parameters, class... Taken> void apply(int (*launcher)(Parameters...), const Argument *next, Taken... taken) {
+template <class... Parameters, class... Taken>
+void apply(int (*launcher)(Parameters...), const Argument *next, Taken... taken) {
   if constexpr (sizeof...(Taken) + 1 < sizeof...(Parameters)) apply(launcher, next + 1, taken..., *next);
   else launcher(taken..., nullptr);  // the last parameter is the stream
 }
 
 }  // namespace emu
 
-#define EMU_ENTRY(launcher)                                                                                         \
-  extern "C" [[gnu::visibility("default")]] const char *emu_launch(const emu::Setup *setup, void *arguments) {      \
+#define EMU_ENTRY(launcher)                                                                                     \
+  extern "C" [[gnu::visibility("default")]] const char *emu_launch(const emu::Setup *setup, void *arguments) {  \
     return emu::run_launcher(*setup, [](void *all) { emu::apply(launcher, (emu::Argument *)all); }, arguments); \
   }

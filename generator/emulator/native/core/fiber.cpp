@@ -7,6 +7,9 @@
 #include "core/machine.h"
 
 namespace emu {
+
+uint64_t stacks_begin, stacks_end;
+
 namespace {
 
 constexpr int64_t guard_bytes = 64 << 10;  // a whole page on every Arm kernel too
@@ -95,6 +98,8 @@ void suspend() {
 void open_arena() {
   stacks.open();
   heap.open();
+  stacks_begin = uint64_t(stacks.begin);
+  stacks_end = stacks_begin + region_bytes;
 }
 
 void close_arena() {
@@ -104,7 +109,5 @@ void close_arena() {
 }
 
 uint8_t *borrow(int64_t bytes) { return heap.take(bytes); }
-
-bool on_a_stack(const void *address) { return uint64_t(address) - uint64_t(stacks.begin) < uint64_t(region_bytes); }
 
 }  // namespace emu

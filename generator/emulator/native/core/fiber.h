@@ -4,6 +4,9 @@
 #include <csetjmp>
 #include <cstdint>
 
+// The linker's bounds of this library. Unless hidden, they would resolve to the Python executable's.
+extern "C" [[gnu::visibility("hidden")]] char __ehdr_start[], _end[];
+
 namespace emu {
 
 enum class Stack { core, thread, count };
@@ -25,6 +28,8 @@ void open_arena();
 void close_arena();
 // Zeroed memory after a guard page, which lasts until the arena closes.
 uint8_t *borrow(int64_t bytes);
-bool on_a_stack(const void *address);
+extern uint64_t stacks_begin, stacks_end;
+inline bool on_a_stack(uint64_t address) { return address >= stacks_begin && address < stacks_end; }
+inline bool in_library(uint64_t address) { return address >= uint64_t(__ehdr_start) && address < uint64_t(_end); }
 
 }  // namespace emu

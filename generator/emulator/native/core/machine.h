@@ -11,10 +11,10 @@ enum class Geometry { vector, cube, mix };  // which units make up a block
 enum class Access { read, write };
 
 // A route is a pipe together with what it moves or computes. kernel.py has the same names.
-#define EMU_ROUTES(X)                                                                                           \
-  X(gm_to_ub) X(ub_to_gm) X(ub_to_l1) X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) \
-  X(cube_16bit) X(cube_hf32) X(cube_float32) X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub)   \
-  X(scalar_gm)
+#define EMU_ROUTES(X)                                                                                             \
+  X(gm_to_ub)                                                                                                     \
+  X(ub_to_gm) X(ub_to_l1) X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) \
+      X(cube_hf32) X(cube_float32) X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub) X(scalar_gm)
 #define EMU_ENUMERATOR(name) name,
 enum class Route { EMU_ROUTES(EMU_ENUMERATOR) count };
 
@@ -71,7 +71,7 @@ struct Core {
   uint8_t *memory[int(Memory::count)];  // null where this unit has none
   Work work[int(Route::count)];
   Flag flags[flag_count];
-  bool in_threads;                 // running SIMT threads rather than its scalar pipe
+  bool in_threads;                  // running SIMT threads rather than its scalar pipe
   alignas(8) uint8_t settings[64];  // the device API's configuration registers, zero at the start
 };
 
@@ -93,8 +93,8 @@ void check_field(const char *field, int64_t value, int64_t limit);
 void check_aligned(const char *what, const char *buffer, int64_t value, int64_t alignment);
 
 // Every access to device memory passes through one of these two, which check it and return where it is on the host.
-uint8_t *global_span(const void *address, Shape shape, Access access);
-uint8_t *local_span(Core &owner, Memory memory, int64_t offset, Shape shape, Access access, int64_t alignment);
+uint8_t *global_span(const void *address, const Shape &shape, Access access);
+uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &shape, Access access, int64_t alignment);
 void check_capacity(Memory memory);
 
 inline void issue(Route route, int64_t amount) {

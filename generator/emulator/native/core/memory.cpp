@@ -2,8 +2,6 @@
 #include "core/fiber.h"
 #include "core/machine.h"
 
-extern "C" char __ehdr_start[], _end[];  // the linker's bounds of this library
-
 namespace emu {
 namespace {
 
@@ -14,7 +12,7 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
 }
 
 // The argument that a stray address was computed from, or else the closest one.
-const Buffer *origin(uint64_t address) {
+[[gnu::noinline]] const Buffer *origin(uint64_t address) {
   if (int64_t tag = address >> tag_shift; tag && tag <= setup.buffer_count) return &setup.buffers[tag - 1];
   const Buffer *closest = nullptr;
   int64_t least = INT64_MAX;
@@ -25,7 +23,7 @@ const Buffer *origin(uint64_t address) {
   return closest;
 }
 
-[[noreturn]] void refuse(uint64_t address, int64_t extent, Access access) {
+[[noreturn, gnu::noinline]] void refuse(uint64_t address, int64_t extent, Access access) {
   const Buffer *buffer = origin(address);
   if (!buffer) fail("out_of_bounds", nullptr, "a %s of global memory in a kernel that was given none", verb(access));
   int64_t offset = offset_in(*buffer, address);
@@ -36,15 +34,15 @@ const Buffer *origin(uint64_t address) {
 }
 
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
-void check_direct(uint64_t address, int64_t bytes, Access access) {
-  if (!core || on_a_stack((void *)address)) return;
+[[gnu::flatten]] void check_direct(uint64_t address, int64_t bytes, Access access) {
+  if (!core || on_a_stack(address)) return;
   constexpr int64_t near = 16 << 20;  // this far from UB, an address is taken for an overrun of UB
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
   int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
   if (core->unit != Unit::cube && offset > -near && offset < near) {
     local_span(*core, Memory::UB, offset, {bytes}, access, alignment);
     if (core->in_threads) issue(Route::simt_ub, bytes);
-  } else if (address < uint64_t(__ehdr_start) || address >= uint64_t(_end)) {
+  } else if (!in_library(address)) {
     global_span((void *)address, {bytes}, access);
     if (address & (alignment - 1)) check_aligned("an address", origin(address)->name, address, alignment);
     issue(core->in_threads ? Route::simt_gm : Route::scalar_gm, bytes);
@@ -53,7 +51,7 @@ void check_direct(uint64_t address, int64_t bytes, Access access) {
 
 }  // namespace
 
-uint8_t *global_span(const void *address, Shape shape, Access access) {
+uint8_t *global_span(const void *address, const Shape &shape, Access access) {
   for (const Buffer *buffer = setup.buffers; buffer < setup.buffers + setup.buffer_count; ++buffer) {
     uint64_t offset = uint64_t(address) - uint64_t(buffer->begin);
     if (offset < uint64_t(buffer->bytes) && shape.extent() <= buffer->bytes - int64_t(offset) &&
@@ -63,7 +61,7 @@ uint8_t *global_span(const void *address, Shape shape, Access access) {
   refuse(uint64_t(address), shape.extent(), access);
 }
 
-uint8_t *local_span(Core &owner, Memory memory, int64_t offset, Shape shape, Access access, int64_t alignment) {
+uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &shape, Access access, int64_t alignment) {
   const OnChip &chip = setup.memories[int(memory)];
   if (!owner.memory[int(memory)])
     fail("out_of_bounds", chip.name, "a %s of %s on a core that has none", verb(access), chip.name);

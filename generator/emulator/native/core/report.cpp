@@ -11,8 +11,6 @@
 
 #include "core/fiber.h"
 
-extern "C" char __ehdr_start[], _end[];
-
 namespace emu {
 
 Setup setup;
@@ -37,14 +35,15 @@ stack_t previous_stack;
 void write_string(const char *key, const char *value) {
   if (!value) return;
   fprintf(json, "\"%s\":\"", key);
-  for (; *value; ++value) fprintf(json, *value == '"' || *value == '\\' || uint8_t(*value) < ' ' ? "\\u%04x" : "%c", *value);
+  for (; *value; ++value)
+    fprintf(json, *value == '"' || *value == '\\' || uint8_t(*value) < ' ' ? "\\u%04x" : "%c", *value);
   fputs("\",", json);
 }
 
 _Unwind_Reason_Code write_frame(_Unwind_Context *frame, void *depth) {
   int at_instruction = 0;  // otherwise the address is the one after a call
   uint64_t address = _Unwind_GetIPInfo(frame, &at_instruction);
-  if (address > uint64_t(__ehdr_start) && address < uint64_t(_end)) {
+  if (in_library(address)) {
     fprintf(json, "%s%lu", separator, address - !at_instruction - uint64_t(__ehdr_start));
     separator = ",";
   }
@@ -53,7 +52,8 @@ _Unwind_Reason_Code write_frame(_Unwind_Context *frame, void *depth) {
 
 void on_trap(int signal) {
   // Another thread's fault is not ours: it recurs under the handler that was there before.
-  if (!pthread_equal(pthread_self(), launching_thread)) return void(sigaction(signal, &previous_actions[signal], nullptr));
+  if (!pthread_equal(pthread_self(), launching_thread))
+    return void(sigaction(signal, &previous_actions[signal], nullptr));
   fail("crash", nullptr, "%s", signal == SIGFPE ? "an integer division by zero" : "an access to an invalid address");
 }
 
