@@ -25,7 +25,8 @@ VENDOR_HEADERS = [
     "simt_api/asc_fp16.h", "simt_api/asc_fp8.h", "simt_api/asc_simt.h", "simt_api/cooperative_groups.h",
 ]  # fmt: skip
 UNKNOWN_DEVICE_NAME = re.compile(
-    r"'((?:asc_|__|AscendC|make_)\w*)' (?:was not declared|has not been declared|does not name a type)"
+    r"'((?:asc_|__[a-z]|AscendC|make_)\w*)' (?:was not declared|has not been declared|does not name a type)"
+    r"|tl_templates/\S+ error: '(\w+)' was not declared"
     r"|no arguments to '((?:asc_|__)\w+)'|'(\w+)' is not a member of '(?:AscendC|cce|cooperative_groups)"
     r"|fatal error: ((?:c_api|simt_api)/\S+): No such file"
 )

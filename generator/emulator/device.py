@@ -96,7 +96,7 @@ def _alias(tensor: torch.Tensor, device_type: int) -> torch.Tensor:
     """The same memory on another device, by relabelling a DLPack capsule, whose device follows its data pointer."""
     capsule = torch.utils.dlpack.to_dlpack(tensor)
     device = (ctypes.c_int32 * 2).from_address(_capsule_pointer(capsule, b"dltensor") + ctypes.sizeof(ctypes.c_void_p))
-    device[:] = device_type, 0
+    device[:] = [device_type, 0]
     return torch.from_dlpack(capsule)
 
 

@@ -54,7 +54,9 @@ def intercept(on_call: Callable[[tirx.PrimFunc, list[Value]], None], device: str
     _patch(lambda function: function, on_call, device)
 
 
-def _patch(prepare: Callable[[tirx.PrimFunc], Program], on_call: Callable[[Program, list[Value]], None], device: str) -> None:
+def _patch(
+    prepare: Callable[[tirx.PrimFunc], Program], on_call: Callable[[Program, list[Value]], None], device: str
+) -> None:
     def compile_for_host(func: tirx.PrimFunc, out_idx: list[int] | int | None, **options: Any) -> Any:
         if not _is_ascend(options["target"]):
             return compile_natively(func, out_idx, **options)

@@ -71,7 +71,7 @@ def launch(library: Path, kernel: Kernel, arguments: Sequence[Argument]) -> Repo
         raise TypeError(f"The arguments do not match the parameters of {kernel.name}.")
     setup = _setup(kernel, arguments)
     values = (_Argument * len(arguments))(*map(_argument, arguments))
-    entry = ctypes.CDLL(library.resolve()).emu_launch
+    entry = ctypes.CDLL(str(library.resolve())).emu_launch
     entry.restype = ctypes.c_char_p
     with _one_at_a_time:
         text = entry(ctypes.byref(setup), values)

@@ -52,7 +52,8 @@ class Signature:
 
     def _scalar(self, variable: tirx.Var, value: Any) -> int | float:
         dtype, where = str(variable.dtype), f"Kernel {self.name}: {variable.name}"
-        if not isinstance(value, numbers.Real if "float" in dtype else numbers.Integral):
+        accepted: type = numbers.Real if "float" in dtype else numbers.Integral
+        if not isinstance(value, accepted):
             raise TypeError(f"{where} must be {dtype}, not {type(value).__name__}.")
         if "float" in dtype:
             return float(value)
