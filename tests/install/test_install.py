@@ -64,7 +64,7 @@ def install(requirement, folder):
 def test_the_wheel_holds_every_file_of_the_packages_and_nothing_else(repository, wheel):
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert shipped == {name for name in project_files(repository) if name.startswith(PACKAGES)}
+    assert shipped == {name for name in project_files(repository) if name.startswith(PACKAGES) and "/." not in name}
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

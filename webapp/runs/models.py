@@ -37,9 +37,9 @@ class Run(models.Model):
     started = models.DateTimeField(null=True)
     updated = models.DateTimeField(auto_now=True)
     # Lists sort by these.
-    seconds = models.FloatField(null=True)
-    geomean_us = models.FloatField(null=True)
-    roofline_ratio = models.FloatField(null=True)
+    seconds = models.FloatField(null=True, db_index=True)
+    geomean_us = models.FloatField(null=True, db_index=True)
+    roofline_ratio = models.FloatField(null=True, db_index=True)
 
     def get_absolute_url(self) -> str:
         return reverse("runs:run", args=[self.pk])

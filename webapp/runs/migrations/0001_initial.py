@@ -40,9 +40,9 @@ class Migration(migrations.Migration):
                 ("created", models.DateTimeField(auto_now_add=True)),
                 ("started", models.DateTimeField(null=True)),
                 ("updated", models.DateTimeField(auto_now=True)),
-                ("seconds", models.FloatField(null=True)),
-                ("geomean_us", models.FloatField(null=True)),
-                ("roofline_ratio", models.FloatField(null=True)),
+                ("seconds", models.FloatField(db_index=True, null=True)),
+                ("geomean_us", models.FloatField(db_index=True, null=True)),
+                ("roofline_ratio", models.FloatField(db_index=True, null=True)),
                 (
                     "owner",
                     models.ForeignKey(
