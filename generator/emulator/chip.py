@@ -21,17 +21,17 @@ class Cost(NamedTuple):
     per_cycle: float  # bytes, Cube operations or SIMD issue slots
     latency: int = 0  # cycles from the end of an instruction's transfer to its completion
     interval: float = 0  # the fewest cycles from one instruction to the next
-    uses_hbm: bool = False
+    in_global_memory: bool = False
 
 
 COSTS: dict[Route, Cost] = {
-    "gm_to_ub": Cost("MTE2", 50, 90, 13, uses_hbm=True),
-    "ub_to_gm": Cost("MTE3", 57.5, 180, 10, uses_hbm=True),
+    "gm_to_ub": Cost("MTE2", 50, 90, 13, in_global_memory=True),
+    "ub_to_gm": Cost("MTE3", 57.5, 180, 10, in_global_memory=True),
     "ub_to_l1": Cost("MTE3", 128, 43),
-    "gm_to_l1": Cost("MTE2", 100, 190, 64, uses_hbm=True),
+    "gm_to_l1": Cost("MTE2", 100, 190, 64, in_global_memory=True),
     "l1_fill": Cost("MTE2", 256, 5),
     "l1_to_l0": Cost("MTE1", 256, 5, 3),
-    "l0c_to_gm": Cost("FixPipe", 128, 200, 2, uses_hbm=True),
+    "l0c_to_gm": Cost("FixPipe", 128, 200, 2, in_global_memory=True),
     "l0c_to_ub": Cost("FixPipe", 128, 55, 2),
     "cube_8bit": Cost("Cube", 16384, 8),
     "cube_16bit": Cost("Cube", 8192, 8),
@@ -40,7 +40,7 @@ COSTS: dict[Route, Cost] = {
     "simd_compute": Cost("Vector", 2),
     "simd_load": Cost("Vector loads", 2),
     "simd_store": Cost("Vector stores", 1),
-    "simt_gm": Cost("SIMT", 50, 90, 1 / 32, uses_hbm=True),
+    "simt_gm": Cost("SIMT", 50, 90, 1 / 32, in_global_memory=True),
     "simt_ub": Cost("SIMT", 256, 0, 1 / 32),
-    "scalar_gm": Cost("Scalar", 8, 0, 90, uses_hbm=True),
+    "scalar_gm": Cost("Scalar", 8, 0, 90, in_global_memory=True),
 }

@@ -82,6 +82,7 @@ class Grid(Struct, frozen=True):
 
     blocks: int
     cores: list[Core]
+    first_touch_bytes: int  # read and written in global memory, counting no argument more than once each way
 
 
 class Report(Struct, frozen=True):

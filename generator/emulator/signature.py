@@ -52,13 +52,12 @@ class Signature:
 
     def _scalar(self, variable: tirx.Var, value: Any) -> int | float:
         dtype, where = str(variable.dtype), f"Kernel {self.name}: {variable.name}"
-        accepted: type = numbers.Real if "float" in dtype else numbers.Integral
-        if not isinstance(value, accepted):
-            raise TypeError(f"{where} must be {dtype}, not {type(value).__name__}.")
-        if "float" in dtype:
+        if "float" in dtype and isinstance(value, numbers.Real):
             return float(value)
+        if not isinstance(value, numbers.Integral):
+            raise TypeError(f"{where} must be {dtype}, not {type(value).__name__}.")
         if "int" in dtype and not (limits := torch.iinfo(getattr(torch, dtype))).min <= int(value) <= limits.max:
-            raise ValueError(f"{where} is {value}, which does not fit in {limits.dtype}.")
+            raise ValueError(f"{where} is {value}, which does not fit in {dtype}.")
         return int(value)
 
     def _check_type(self, buffer: tirx.Buffer, tensor: Any, device: str) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from generator.contract import CaseTiming
 from generator.emulator.chip import COSTS, CUBE_CORES, CYCLES_PER_US, HBM_BYTES_PER_US, LAUNCH_US
-from generator.emulator.kernel import Core, Grid, Report, Work
+from generator.emulator.kernel import Core, Grid, Report
 
 HBM, LAUNCH = "HBM bandwidth", "launch"
 
@@ -31,7 +31,7 @@ def estimate(
         time_us=max(sum(shares.values()), roofline),
         roofline_us=roofline,
         bottleneck=max(shares, key=lambda name: shares[name]),
-        bytes_moved=_hbm_bytes(work),
+        bytes_moved=sum(item.amount for item in work if COSTS[item.route].in_global_memory),
         operations=sum(item.amount for item in work if COSTS[item.route].pipe == "Cube"),
     )
 
@@ -46,10 +46,10 @@ def roofline_us(minimum_bytes: int, minimum_operations: Mapping[str, int]) -> fl
 
 
 def _grid_span(grid: Grid) -> Span:
-    """The slowest physical core, or the memory that all of them share. Blocks are dealt to cores in turn."""
+    """The slowest physical core, or the HBM that all share. Blocks go to cores in turn, and L2 serves repeats."""
     places = CUBE_CORES if any(core.unit == "AIC" for core in grid.cores) else 2 * CUBE_CORES
     totals: Counter[tuple[int, str]] = Counter()
-    slowest = Span(_hbm_bytes(item for core in grid.cores for item in core.work) / HBM_BYTES_PER_US, HBM)
+    slowest = Span(grid.first_touch_bytes / HBM_BYTES_PER_US, HBM)
     for core in grid.cores:
         cycles, pipe = _core_cycles(core)
         totals[core.block % places, core.unit] += cycles
@@ -69,7 +69,3 @@ def _core_cycles(core: Core) -> tuple[int, str]:
     busiest = max(busy, key=lambda pipe: busy[pipe])
     fill = sum(cycles for pipe, cycles in one_instruction.items() if pipe != busiest)
     return round(busy[busiest] + fill + sum(COSTS[item.route].latency for item in core.work)), busiest
-
-
-def _hbm_bytes(work: Iterable[Work]) -> int:
-    return sum(item.amount for item in work if COSTS[item.route].uses_hbm)

@@ -10,7 +10,8 @@ MIB = 2**20
 
 
 def report(blocks, unit, *work):
-    return Report([], [Grid(blocks, [Core(block, unit, list(work)) for block in range(blocks)])])
+    loaded = blocks * sum(item.amount for item in work if item.route == "gm_to_ub")
+    return Report([], [Grid(blocks, [Core(block, unit, list(work)) for block in range(blocks)], loaded)])
 
 
 def test_a_launch_counts_what_each_core_issued(ascend_c):
@@ -25,6 +26,7 @@ def test_a_launch_counts_what_each_core_issued(ascend_c):
     assert first == {"gm_to_ub": 200, "simd_load": 1, "simd_compute": 4, "simd_store": 1}
     assert second == first | {"ub_to_gm": 12}
     assert estimate([launched], 212).bytes_moved == 412
+    assert launched.grids[0].first_touch_bytes == 212
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,11 @@ enum class Geometry { vector, cube, mix };  // which units make up a block
 enum class Access { read, write };
 
 // A route is a pipe together with what it moves or computes. kernel.py has the same names.
-#define EMU_ROUTES(X)                                                                                             \
-  X(gm_to_ub)                                                                                                     \
-  X(ub_to_gm) X(ub_to_l1) X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) \
-      X(cube_hf32) X(cube_float32) X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub) X(scalar_gm)
+#define EMU_ROUTES(X)                                                                                              \
+  X(gm_to_ub)                                                                                                      \
+  X(ub_to_gm)                                                                                                      \
+  X(ub_to_l1) X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) X(cube_hf32) \
+      X(cube_float32) X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub) X(scalar_gm)
 #define EMU_ENUMERATOR(name) name,
 enum class Route { EMU_ROUTES(EMU_ENUMERATOR) count };
 
@@ -78,7 +79,8 @@ struct Core {
 struct Grid {
   Geometry geometry;
   int64_t blocks;
-  int64_t resident;  // how many blocks the chip holds at once
+  int64_t resident;               // how many blocks the chip holds at once
+  int64_t moved[max_buffers][2];  // bytes of each argument, by Access
 };
 
 extern Setup setup;

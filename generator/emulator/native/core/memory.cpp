@@ -55,8 +55,10 @@ uint8_t *global_span(const void *address, const Shape &shape, Access access) {
   for (const Buffer *buffer = setup.buffers; buffer < setup.buffers + setup.buffer_count; ++buffer) {
     uint64_t offset = uint64_t(address) - uint64_t(buffer->begin);
     if (offset < uint64_t(buffer->bytes) && shape.extent() <= buffer->bytes - int64_t(offset) &&
-        (access == Access::read || buffer->writable))
+        (access == Access::read || buffer->writable)) {
+      grid.moved[buffer - setup.buffers][int(access)] += shape.rows * shape.bytes;
       return buffer->begin + offset;
+    }
   }
   refuse(uint64_t(address), shape.extent(), access);
 }

@@ -95,7 +95,11 @@ void report_core(const Core &finished) {
 }
 
 void report_grid_end() {
-  fputs("]}", json);
+  int64_t first_touch = 0;
+  for (int index = 0; index < setup.buffer_count; ++index)
+    for (int64_t moved : grid.moved[index])
+      first_touch += moved < setup.buffers[index].bytes ? moved : setup.buffers[index].bytes;
+  fprintf(json, "],\"first_touch_bytes\":%ld}", first_touch);
   separator = ",";
   in_grid = false;
 }
