@@ -21,7 +21,7 @@ def compile_operator(
     examples = list(examples)
     interface = interface_of(examples)
     variants = compile_variants([interface.call(model, args) for model, args in examples], source)
-    library = Library()
+    library = Library(name)
     files = {"model_new_tilelang.py": host_file(name, interface, variants, library)}
     files[f"design/tile_level/{name}.py"] = design_file(
         "The operator's kernels. Sizes and strides are run-time arguments.", [each.source for each in library.kernels]

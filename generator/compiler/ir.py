@@ -9,15 +9,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, TypeAlias
 
 import sympy
 
-Size = sympy.Expr
+Size: TypeAlias = sympy.Expr
 Index = tuple[Size, ...]
 
 FLOATS = ("float32", "float16", "bfloat16")
-ITEM_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "int64": 8, "int32": 4, "int16": 2, "int8": 1, "uint8": 1, "bool": 1}  # fmt: skip
+ITEM_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "bool": 1, "uint8": 1}
+ITEM_BYTES |= {f"int{8 * size}": size for size in (1, 2, 4, 8)}
 ZERO, ONE = sympy.Integer(0), sympy.Integer(1)
 
 
@@ -134,7 +135,7 @@ class Expr(metaclass=Interned):
     __rmul__ = __mul__
 
 
-Value = Expr | float | sympy.Expr
+Value: TypeAlias = Expr | float | sympy.Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -299,4 +300,4 @@ def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 
 def substitute(index: Index, values: dict[sympy.Symbol, Size]) -> Index:
-    return tuple(cast(Size, position.xreplace(values)) for position in index)
+    return tuple(position.xreplace(values) for position in index)

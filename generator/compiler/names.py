@@ -10,13 +10,13 @@ from sympy.printing.str import StrPrinter
 from torch.utils._sympy.printers import PythonPrinter
 
 # TileLang passes names to Ascend C as they are, so C++ keywords and the device's own words are taken too.
-_CPP = """alignas alignof and_eq asm auto bitand bitor case catch char compl concept const const_cast consteval constexpr
+_CPP = """alignas alignof and_eq asm auto bitand bitor case catch char compl concept const const_cast consteval
 constinit decltype default delete do double dynamic_cast enum explicit export extern false friend goto half inline long
 mutable namespace new noexcept not_eq nullptr operator or_eq private protected public register requires restrict short
 signed sizeof static static_assert static_cast struct switch template this thread_local throw true typedef typeid
 typename union unsigned using virtual void volatile xor xor_eq block_idx block_num buf_dyn_shmem buf_dyn_l1 sid stream
 simd_inst std tl cce linux unix errno stdin stdout stderr expf logf sqrtf sinf cosf tanf powf floorf ceilf truncf fabsf
-nearbyintf"""
+nearbyintf constexpr"""
 _TAKEN = {*_CPP.split(), *keyword.kwlist, *vars(builtins)}
 
 

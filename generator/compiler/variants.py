@@ -43,18 +43,25 @@ class Variant:
         filled = [
             size > 0 for nest in folding for axis in nest.reductions[:1] for size in (each.extent for each in axis.axes)
         ]
-        filled += [symbol > 0 for symbol in self.trace.size_symbols if not self._holds_when_empty(symbol)]
+        filled += self._traced_as_positive()
         assumed = [
             python(each) for each in (*self.program.conditions, *filled, *limits) if each not in (True, sympy.true)
         ]
         return list(dict.fromkeys([*self.trace.conditions, *assumed]))
 
-    def _holds_when_empty(self, symbol: sympy.Symbol) -> bool:
+    def _traced_as_positive(self) -> Iterator[sympy.Basic]:
         """Tracing takes every size to be positive. At 0, the graph is trusted only to give empty outputs."""
-        outputs = self.trace.resized(symbol, 0).outputs()
+        emptying = [symbol for symbol in self.trace.size_symbols if self._gives_nothing({symbol: 0})]
+        for symbol in self.trace.size_symbols:
+            if symbol not in emptying:
+                excuses = (other for other in emptying if self._gives_nothing({symbol: 0, other: 0}))
+                yield sympy.Or(symbol > 0, *(sympy.Eq(other, 0) for other in excuses))
+
+    def _gives_nothing(self, changed: dict[sympy.Symbol, int]) -> bool:
+        outputs = self.trace.resized(changed).outputs()
         if outputs is None or len(outputs) != len(self.program.outputs):
             return False
-        sizes = {**self.trace.hints, symbol: 0}
+        sizes = self.trace.hints | changed
         with suppress(ZeroDivisionError):
             expected = [
                 (tuple(size.xreplace(sizes) for size in each.shape), f"torch.{each.dtype}")
@@ -141,4 +148,4 @@ def _widened(call: Call) -> Call:
 def _degenerate_calls(traced: Trace) -> Iterator[Call]:
     """Sizes 1 and 0, at which a model may take another branch, a squeeze another rank, or a sum no terms."""
     for symbol in traced.size_symbols:
-        yield from (traced.resized(symbol, size) for size in (1, 0))
+        yield from (traced.resized({symbol: size}) for size in (1, 0))

@@ -99,6 +99,10 @@ def test_follows_a_branch_on_size_one_or_zero(build):
         operator.check(torch.randn(rows, 8))
 
 
+def test_a_square_root_of_a_size_stays_a_run_time_value(build):
+    build("x: x / math.sqrt(x.shape[-1])", [torch.randn(4, 8)]).check(torch.randn(3, 50))
+
+
 def test_refuses_the_other_side_of_a_branch_on_size(build):
     operator = build("x: x * 2 if x.numel() < 100 else x * 3", [torch.randn(10)])
     with pytest.raises(NotImplementedError, match="n0 < 100"):

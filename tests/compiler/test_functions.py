@@ -6,15 +6,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+METHODS = "abs neg exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal square sign erf tanh sigmoid"
+ACTIVATIONS = "relu relu6 leaky_relu hardtanh hardsigmoid hardswish elu selu silu gelu mish softplus logsigmoid"
 IN_REGISTERS = [
-    *(
-        f"x.{name}()"
-        for name in ["abs", "neg", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "reciprocal", "square", "sign", "erf", "tanh", "sigmoid"]
-    ),
-    *(
-        f"F.{name}(x)"
-        for name in ["relu", "relu6", "leaky_relu", "hardtanh", "hardsigmoid", "hardswish", "elu", "selu", "silu", "gelu", "mish", "softplus", "logsigmoid"]
-    ),
+    *(f"x.{name}()" for name in METHODS.split()),
+    *(f"F.{name}(x)" for name in ACTIVATIONS.split()),
     "F.gelu(x, approximate='tanh')",
     "F.softplus(x, 2, 5)",
     "F.elu(x, 0.3)",

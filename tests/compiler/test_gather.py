@@ -19,6 +19,12 @@ def test_gathers_along_any_dim(gather, dim, shape):
     gather.check(x, dim, torch.randint(x.shape[dim], shape))
 
 
+def test_an_empty_table_gives_an_empty_result_or_an_error(gather):
+    gather.check(torch.randn(4, 5, 0).half(), 1, torch.zeros(3, 2, 0, dtype=torch.int64))
+    with pytest.raises(NotImplementedError):
+        gather(torch.randn(4, 0, 6).half(), 1, torch.zeros(3, 2, 5, dtype=torch.int64))
+
+
 @pytest.mark.parametrize("position", [-1, 5])
 def test_an_index_out_of_range_is_an_error(gather, position):
     index = torch.zeros(3, 2, 5, dtype=torch.int64)

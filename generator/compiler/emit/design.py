@@ -13,7 +13,6 @@ from generator.compiler.emit.cube import emit_cube
 from generator.compiler.emit.kernel import NAME_MARK, Kernel
 from generator.compiler.emit.simt import emit_simt
 from generator.compiler.emit.vector import emit_vector
-from generator.compiler.ir import Op, Reduce, walk
 from generator.compiler.names import Names
 from generator.compiler.schedule import LANES, Plan
 from generator.compiler.variants import Variant
@@ -51,7 +50,8 @@ class NamedKernel:
 class Library:
     """Emits each plan once. Plans that come out as the same text share a kernel."""
 
-    def __init__(self) -> None:
+    def __init__(self, operator: str) -> None:
+        self._operator = operator
         self._by_text: dict[str, NamedKernel] = {}
         self._names = Names()
         self._uses: dict[Variant, list[str]] = defaultdict(list)
@@ -68,21 +68,18 @@ class Library:
         kernel = Kernel(plan)
         {"cube": emit_cube, "simt": emit_simt}.get(plan.layout.form, emit_vector)(kernel)
         if kernel.code.text not in self._by_text:
-            self._by_text[kernel.code.text] = NamedKernel(self._names.fresh(_name(plan)), kernel, variant)
+            self._by_text[kernel.code.text] = NamedKernel(self._names.fresh(self._name(plan, variant)), kernel, variant)
         name = self._by_text[kernel.code.text].name
         self._uses[variant].append(name)
         return name, kernel.host_arguments()
 
-
-def _name(plan: Plan) -> str:
-    """After the operator that matters most: the first reduction or else the last step."""
-    nest = plan.nest
-    origins = [node.origin for node in walk([nest.body]) if isinstance(node, Reduce)][:1]
-    origins += [node.origin for node in [nest.body] if isinstance(node, Op) and node.origin]
-    dtype = nest.output.buffer.dtype
-    form = "" if plan.layout.form == "elementwise" else f"_{plan.layout.form}"
-    streamed = "_streamed" if plan.schedule.streamed else ""
-    return f"{(origins or [nest.origin])[0].operator[:16]}_{_SHORT.get(dtype, dtype)}{form}{streamed}"
+    def _name(self, plan: Plan, variant: Variant) -> str:
+        """After the operator or, where that takes several kernels, after this one's first reduction or last step."""
+        nest, form = plan.nest, plan.layout.form
+        step = (nest.reductions or [nest])[0].origin.operator
+        stem = self._operator if len(variant.launches) == 1 else step
+        dtype = _SHORT.get(nest.output.buffer.dtype, nest.output.buffer.dtype)
+        return "_".join([stem[:18], dtype, *[form] * (form != "elementwise"), *["streamed"] * plan.schedule.streamed])
 
 
 def body_of(module: ModuleType) -> str:

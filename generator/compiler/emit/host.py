@@ -18,7 +18,7 @@ from generator.compiler.names import python, python_tuple
 from generator.compiler.schedule import Plan
 from generator.compiler.variants import Variant
 
-_HEADER = '''"""`ModelNew` stands in for `Model` in model.py, with the same arguments and weights, and runs Ascend kernels.
+_HEADER = '''"""`ModelNew` takes the arguments and weights of `Model` in model.py, and runs Ascend kernels.
 
 It needs torch, torch_npu and TileLang, and the rest of this folder. Without an NPU, run under `opwright emulate`.
 """

@@ -12,8 +12,9 @@ from generator.compiler.nest import Loop, View
 from generator.compiler.schedule import Plan, Staging
 
 NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
-_LOCAL_WORDS = """core step tile tiles chunk chunks pitch tile_rows row_tiles col_tiles row_start col_start height width row reg
-full tail vector depth_start rows cols depth position rest tilelang functools var ceil_div share spread over_tile require"""
+_LOCAL_WORDS = """core step tile tiles chunk chunks pitch tile_rows row_tiles col_tiles row_start col_start depth_start
+height width row reg full tail vector rows cols depth position tilelang functools var ceil_div share spread over_tile
+require"""
 
 
 @dataclass

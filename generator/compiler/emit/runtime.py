@@ -1,7 +1,6 @@
 """The support code of a delivered operator. It is copied into `model_new_tilelang.py`, so it needs only torch."""
 
 import contextlib
-import functools
 import importlib.util
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +21,10 @@ def load_module(path: Path) -> Any:
 
 
 def attribute(model: torch.nn.Module, path: str) -> Any:
-    return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), model)
+    value: Any = model
+    for name in path.split("."):
+        value = getattr(value, name, None)
+    return value
 
 
 def layers(model: torch.nn.Module) -> str:

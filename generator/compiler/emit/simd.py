@@ -39,7 +39,7 @@ class Registers(Values):
 
     @contextmanager
     def loop(self, loop: Loop | None) -> Iterator[None]:
-        """Over the tile's rows, or its registers. Lanes past a row's end compute on padding, which is never copied out."""
+        """Over the tile's rows or registers. Lanes past a row's end compute on padding that is never copied out."""
         if loop is None:
             yield
             return

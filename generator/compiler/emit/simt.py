@@ -52,7 +52,9 @@ class _Threads(Values):
         if isinstance(node, Load):
             return self._load(node)
         if isinstance(node, Op):
-            return _operation(node.name, [self._operand(arg) for arg in node.args], node.dtype)
+            text = _operation(node.name, [self._operand(arg) for arg in node.args], node.dtype)
+            # In a variable, out of reach of rewrites that ignore NaN, such as `not a < b` to `a >= b`.
+            return f'var({text}, "bool")' if node.dtype == "bool" else text
         return self.number(node)
 
     def reduce(self, reductions: Sequence[Reduce]) -> None:
@@ -105,5 +107,9 @@ def _operation(name: str, args: Sequence[str], dtype: str) -> str:
         return f"T.{dtype}({args[0]})"
     if name in ("max", "min") and dtype == "float32":
         # The device's scalar max and min drop a NaN; PyTorch's keep it.
-        return f"T.Select(T.Or(T.isnan({args[0]}), T.isnan({args[1]})), {args[0]} + {args[1]}, T.{name}({args[0]}, {args[1]}))"
+        left, right = args
+        return f"T.Select(T.Or(T.isnan({left}), T.isnan({right})), {left} + {right}, T.{name}({left}, {right}))"
+    if name in ("eq", "le", "ge", "ne") and args[0] == args[1]:
+        # TileLang would fold this to a constant, which is wrong for a NaN.
+        return f"T.isnan({args[0]})" if name == "ne" else f"T.Not(T.isnan({args[0]}))"
     return _SPELLINGS[name].format(*args) if name in _SPELLINGS else f"T.{name}({', '.join(args)})"

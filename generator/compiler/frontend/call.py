@@ -64,7 +64,7 @@ class Call:
         parameters = self.interface.signature.parameters
         bound = inspect.BoundArguments(self.interface.signature, dict(zip(parameters, self.values, strict=False)))  # type: ignore[arg-type]
         state = dict(zip(self.interface.attributes, self.values[len(parameters) :], strict=False))
-        with ExitStack() as stack, torch.no_grad():
+        with ExitStack() as stack:
             for path, value in state.items():
                 owner, _, name = path.rpartition(".")
                 if isinstance(module := attribute(self.model, owner) if owner else self.model, nn.Module):
@@ -77,7 +77,8 @@ class Call:
     def outputs(self) -> list[Any] | None:
         """The model's results, flattened, or None if it rejects this call."""
         try:
-            return tree_leaves(self.run())
+            with torch.no_grad():
+                return tree_leaves(self.run())
         except Exception:
             return None
 

@@ -1,9 +1,13 @@
 """Calls `torch.export` so that as much as possible of a case stays a run-time value."""
 
+import inspect
+import math
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import nn
@@ -19,7 +23,7 @@ from generator.contract import FailureError
 def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     """`covered` are the operators to keep whole; any other is decomposed, if PyTorch knows how."""
     # Without this, tracing assumes that no size is 0 or 1, and a branch on that leaves no condition behind.
-    with tracing.patch(backed_size_oblivious=True):
+    with tracing.patch(backed_size_oblivious=True), torch.no_grad(), _symbolic_builtins(call.model):  # type: ignore[attr-defined]
         try:
             free, program = _export_with_free_numbers(call)
             if any(operator_name(node) not in covered for node in _computing_nodes(program)):
@@ -29,6 +33,22 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
         except Exception as error:
             raise _refusal(error, source) from None
     return Trace(call, program, _traced_leaves(call, free), source)
+
+
+@contextmanager
+def _symbolic_builtins(model: nn.Module) -> Iterator[None]:
+    """`len(x)` and `math.sqrt(size)` return plain numbers, which would fix that size for good."""
+    sqrt = math.sqrt
+
+    def length(value: Any) -> Any:
+        return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() else len(value)
+
+    def root(value: Any) -> Any:
+        return torch.sym_sqrt(value) if isinstance(value, torch.SymInt | torch.SymFloat) else sqrt(value)
+
+    names = inspect.unwrap(type(model).forward).__globals__
+    with mock.patch.dict(names, len=names.get("len", length)), mock.patch.object(math, "sqrt", root):
+        yield
 
 
 def _export_with_free_numbers(call: Call) -> tuple[list[str], ExportedProgram]:
@@ -83,7 +103,8 @@ def _dynamic(value: Any) -> Any:
 
 
 def _computing_nodes(program: ExportedProgram) -> list[torch.fx.Node]:
-    calls = (node for node in program.graph.nodes if isinstance(node.target, torch._ops.OperatorBase))
+    graphs = (module.graph for module in program.graph_module.modules())
+    calls = (node for graph in graphs for node in graph.nodes if isinstance(node.target, torch._ops.OperatorBase))
     return [node for node in calls if isinstance(node.meta.get("val"), torch.Tensor | list | tuple)]
 
 

@@ -56,9 +56,9 @@ class Trace:
         shapes = (shape for shape in self.sizes.values() if isinstance(shape, tuple))
         return list(dict.fromkeys(symbol for shape in shapes for size in shape for symbol in size.free_symbols))
 
-    def resized(self, symbol: sympy.Symbol, size: int) -> Call:
-        """The traced call with one size changed, and everything that is tied to it."""
-        sizes, leaves = {**self.hints, symbol: size}, self.call.leaves()
+    def resized(self, changed: dict[sympy.Symbol, int]) -> Call:
+        """The traced call with some sizes changed, and everything that is tied to them."""
+        sizes, leaves = self.hints | changed, self.call.leaves()
 
         def leaf(path: str, traced: Any) -> Any:
             if isinstance(traced, tuple):
@@ -140,7 +140,7 @@ class Trace:
         self._symbols.update({_expression(item.meta["val"]): symbol for item in node.users})
 
     def _bind_size(self, reach: str, size: sympy.Expr, hint: int) -> bool:
-        """Whether `reach` holds a new symbol outright. A multiple of one, such as 2*s, binds it but is still checked."""
+        """Whether `reach` holds a new symbol outright. A multiple, such as 2*s, binds it but is still checked."""
         factor, traced = size.as_coeff_Mul()
         if not traced.is_Symbol or traced in self._symbols:
             return False

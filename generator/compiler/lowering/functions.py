@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 from generator.compiler.ir import Expr, Value, apply, select
 
-# erf(x) = tanh(x P(x^2)) to 4e-7, relative: a minimax fit on [0, 4]. P keeps rising beyond, so nothing is clamped.
+# erf(x) = tanh(x P(x^2)) to 1.4e-7, relative: a minimax fit on [0, 4], past which erf is 1 in float32.
 _ERF_ARGUMENT = (
-    1.1283787488937378,
-    0.10277744382619858,
-    -0.00021300866501405835,
-    -0.0006023491732776165,
-    8.193589746952057e-05,
-    -4.929437636747025e-06,
-    1.1250239850824073e-07,
+    1.1283793449401855,
+    0.10276788473129272,
+    -0.00018717361672315747,
+    -0.000625885440967977,
+    9.09881855477579e-05,
+    -6.499084520328324e-06,
+    2.305919650780197e-07,
+    -3.1339881800818148e-09,
 )
 
 
@@ -54,13 +55,13 @@ def tanh(x: Expr) -> Expr:
 
 
 def erf(x: Expr) -> Expr:
-    return tanh(x * polynomial(x * x, _ERF_ARGUMENT))
+    return tanh(x * polynomial(clamp(x * x, None, 16), _ERF_ARGUMENT))
 
 
 def gelu(x: Expr) -> Expr:
     """x (1 + erf(x / sqrt 2)) / 2 as x sigmoid(...), which does not cancel for negative x."""
     scaled = [-2 * coefficient / math.sqrt(2) ** (2 * power + 1) for power, coefficient in enumerate(_ERF_ARGUMENT)]
-    return times_sigmoid(x, x * polynomial(x * x, scaled))
+    return times_sigmoid(x, x * polynomial(clamp(x * x, None, 32), scaled))
 
 
 def gelu_tanh(x: Expr) -> Expr:

@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.fx import Node, map_arg
@@ -28,12 +28,12 @@ def lower(trace: Trace, names: Names) -> Program:
 
 
 def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) -> Any:
-    result = node.meta.get("val")
+    result: Any = node.meta.get("val")
     if isinstance(result, torch.SymInt | torch.SymFloat | torch.SymBool | int | float):
         return trace.symbolic(result, builder.origin)
     if node.op == "placeholder":
         return _argument(node, builder, trace)
-    args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
+    args, kwargs = cast(Any, map_arg((node.args, node.kwargs), values.__getitem__))
     if node.target is operator.getitem:
         if isinstance(item := args[0][args[1]], FailureError):
             raise item

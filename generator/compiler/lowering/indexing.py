@@ -10,6 +10,8 @@ from generator.compiler.lowering.builder import Builder, rule
 def _lookup(builder: Builder, x: Buffer, dim: int, before: Index, position: Expr, after: Index) -> Expr:
     if not x.shape:
         raise builder.refuse("on a tensor without dimensions")
+    if x.shape[dim] == 0 and 0 not in builder.shape:
+        raise builder.refuse("along an empty axis, where no index is valid")
     return replace(x.at((*before, ZERO, *after)), lookup=convert(position, "int64"), lookup_dim=dim)
 
 
