@@ -43,7 +43,7 @@ def test_a_ub_overrun_names_the_kernels_line(bench):
     path, line = verdict.failure.place.split(":")
     assert path == "kernel/op_kernel/scale_f32.asc"
     assert "UB" in verdict.failure.message
-    assert "_ub" in judge.kernels()[0].source.splitlines()[int(line) - 1]
+    assert "vsts" in judge.kernels()[0].source.splitlines()[int(line) - 1]
 
 
 def test_a_kernel_that_tilelang_refuses_fails_its_case(bench):
@@ -58,8 +58,9 @@ def test_inputs_of_one_sign_are_also_tried_with_both(bench):
     assert bench.candidate("return scale(x, y, 1.0, 0.0)").verdicts()[0].status == "passed"
 
 
-def test_signs_stay_as_they_are_where_the_task_needs_them(bench):
-    assert bench.task("3 * x.sqrt() ** 2", "[torch.rand(5, 1000)]").verdicts()[0].status == "passed"
+@pytest.mark.parametrize("result", ["3 * x.sqrt() ** 2", "3 * x + (x < 0) / x"])
+def test_signs_stay_as_they_are_where_the_task_needs_them(bench, result):
+    assert bench.task(result, "[torch.rand(5, 1000)]").verdicts()[0].status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -127,6 +128,15 @@ def test_neither_the_candidate_nor_its_kernels_can_read_the_reference(bench):
         assert not (reference.scratch / "expected").is_relative_to(path)
     for path in [*replay.readable, *compare.readable]:
         assert not path.is_relative_to(bench.folder / "new") and not path.is_relative_to(bench.folder / "task")
+
+
+def test_a_job_that_dies_names_its_case(bench):
+    cases = bench.task(cases="[torch.randn(3)], [torch.randn(4)]").cases()
+    bench.candidate("if len(x) == 4: __import__('os').abort()\nreturn scale(x, y)")
+    with pytest.raises(FailureError) as raised:
+        bench.judge().judge(cases)
+    failure = raised.value.failure
+    assert (failure.kind, failure.case, failure.place) == ("crash", "2", "model_new_tilelang.py:13")
 
 
 def test_a_kernel_is_lowered_and_built_once(bench):

@@ -1,5 +1,6 @@
 """Jobs that run the task's model on data: to draw inputs with their expected outputs, and to postprocess outputs."""
 
+import math
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -21,8 +22,10 @@ from generator.tasks.task import dtype_name
 from generator.tasks.weights import weights_of
 
 # An output this small says too little about the error, so it is pooled over more seeds.
-FEW_OUTPUTS, POOLED_SEEDS = 16, 8
+FEW_OUTPUTS, POOLED_SEEDS, POOLED_ELEMENTS = 16, 8, 2**25
 SMALL_ELEMENTS, SMALL_SEEDS = 2**18, 2
+# Flipped signs that magnify the result this much have met a pole, as in x / x.sum(), where no two sums agree.
+BLOW_UP = 64
 
 
 def reference(drawing: Drawing, scratch: Path) -> list[Drawn]:
@@ -55,13 +58,13 @@ class _Drawer:
     def draw_all(self) -> Drawn:
         weights, count = weights_of(self.reference.model), len(self.case.inputs)
         self._save_given(list(weights.values()), first=count)
-        one_signed, finite = self._draw_own()
+        one_signed, peak = self._draw_own()
         for _ in range(self._seeds() - 1):
             self._draw_own()
         choices = [one_signed, *([number] for number in one_signed if len(one_signed) > 1)]
-        if flipped := next((numbers for numbers in choices if numbers and self._draw_signed(numbers, finite)), None):
+        if flipped := next((numbers for numbers in choices if numbers and self._draw_signed(numbers, peak)), None):
             for _ in range(self._seeds() - 1):
-                self._draw_signed(flipped, finite)
+                self._draw_signed(flipped, peak)
         return Drawn(
             given=[common.spec_of(tensor) for tensor in [*self.reference.seen.inputs, *weights.values()]],
             names=[*self.task.input_names(self.case), *weights],
@@ -74,20 +77,20 @@ class _Drawer:
 
     def _seeds(self) -> int:
         if any(0 < torch.Size(spec.shape).numel() <= FEW_OUTPUTS for spec in self.draws[0].outputs):
-            return POOLED_SEEDS
+            return min(POOLED_SEEDS, max(SMALL_SEEDS, POOLED_ELEMENTS // max(self.trial.elements, 1)))
         return SMALL_SEEDS if self.trial.elements <= SMALL_ELEMENTS else 1
 
-    def _draw_own(self) -> tuple[list[int], bool]:
-        """Returns the inputs that have only one sign and, if there are any, whether the result was finite."""
+    def _draw_own(self) -> tuple[list[int], float]:
+        """Returns the inputs that have only one sign and the result's largest magnitude."""
         inputs = self.reference.draw(_seed(self.trial, len(self.draws)))
         one_signed = [number for number, tensor in enumerate(inputs) if _has_one_sign(tensor)]
         self._save_given(inputs)
         expected = self.reference.expected(inputs)
         self._keep(expected, signed=False)
-        return one_signed, bool(one_signed) and _is_finite(expected)
+        return one_signed, _peak(expected)
 
-    def _draw_signed(self, numbers: list[int], finite: bool) -> bool:
-        """False if the task does not allow these inputs both signs: it raises, or it stops being finite."""
+    def _draw_signed(self, numbers: list[int], peak: float) -> bool:
+        """False if the task does not allow these inputs both signs: it raises, or its result blows up."""
         inputs = self.reference.draw(_seed(self.trial, len(self.draws)))
         for number in numbers:
             inputs[number] = inputs[number].copysign(torch.empty_like(inputs[number]).uniform_(-1, 1))
@@ -96,7 +99,7 @@ class _Drawer:
             expected = self.reference.expected(inputs)
         except FailureError:
             return False
-        if allowed := not finite or _is_finite(expected):
+        if allowed := _peak(expected) <= BLOW_UP * max(peak, 1):
             self._keep(expected, signed=True)
         return allowed
 
@@ -121,9 +124,10 @@ def _has_one_sign(tensor: torch.Tensor) -> bool:
     return bool(low >= 0 or high <= 0)
 
 
-def _is_finite(expected: Expected) -> bool:
+def _peak(expected: Expected) -> float:
     floats = (tensor for tensor in expected.golden if tensor.is_floating_point() and tensor.numel())
-    return all(extreme.isfinite() for tensor in floats for extreme in tensor.aminmax())
+    extremes = (abs(extreme.item()) for tensor in floats for extreme in tensor.aminmax())
+    return max((math.inf if math.isnan(extreme) else extreme for extreme in extremes), default=0)
 
 
 def _cube_operations(seen: Observation) -> dict[str, int]:
