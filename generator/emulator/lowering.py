@@ -69,20 +69,19 @@ def _parameters(signature: Signature, device_functions: list[tirx.PrimFunc]) -> 
 
 def _allocations(device_functions: list[tirx.PrimFunc]) -> tuple[Allocation, ...]:
     """Each memory's largest allocation."""
+    nodes: list[Any] = []
+    for function in device_functions:
+        tirx.stmt_functor.post_order_visit(function.body, nodes.append)
     sizes: dict[Memory, int] = {}
     names: dict[Memory, dict[str, None]] = {}
-
-    def visit(node: Any) -> None:
+    for node in nodes:
         if not isinstance(node, tirx.AllocBuffer | tirx.DeclBuffer):
-            return
-        if memory := MEMORIES.get(node.buffer.scope().removesuffix(".dyn")):
-            if isinstance(node, tirx.AllocBuffer):
-                sizes[memory] = max(sizes.get(memory, 0), _constant_bytes(node.buffer))
-            else:
-                names.setdefault(memory, {})[str(node.buffer.name)] = None
-
-    for function in device_functions:
-        tirx.stmt_functor.post_order_visit(function.body, visit)
+            continue
+        memory = MEMORIES.get(node.buffer.scope().removesuffix(".dyn"))
+        if memory and isinstance(node, tirx.AllocBuffer):
+            sizes[memory] = max(sizes.get(memory, 0), _constant_bytes(node.buffer))
+        elif memory:
+            names.setdefault(memory, {})[str(node.buffer.name)] = None
     return tuple(Allocation(memory, tuple(names.get(memory, ())), size) for memory, size in sizes.items())
 
 
