@@ -59,7 +59,10 @@ def measure(task: Path, keep: Path | None) -> tuple[dict[str, Any], float, int]:
 
 def row(task: Path, result: dict[str, Any], seconds: float, peak: int) -> list[str]:
     cases, unseen, timing = result["cases"], result["unseen_sizes"], result["timing"]
-    jobs = sorted(result["seconds"]["jobs"].items(), key=lambda job: -job[1])
+    jobs = sorted(
+        ((name.rpartition(":")[2], job["seconds"]) for name, job in result["seconds"]["jobs"].items()),
+        key=lambda job: -job[1],
+    )
     return [
         task.stem,
         f"{result['status']}: {result['failure']['message']}" if result["failure"] else result["status"],

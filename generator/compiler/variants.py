@@ -33,11 +33,14 @@ class Variant:
     def key(self) -> str:
         return describe(self.trace.call.values)
 
+    @property
+    def on_cube(self) -> list[Plan]:
+        return [plans[0] for plans in self.launches if plans[0].layout.form == "cube"]
+
     @cached_property
     def conditions(self) -> list[str]:
         """What the arguments must satisfy, as Python over the parameters and `trace.bindings`."""
-        on_cube = [plans[0] for plans in self.launches if plans[0].layout.form == "cube"]
-        limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in on_cube for loop in plan.nest.loops]
+        limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in self.on_cube for loop in plan.nest.loops]
         # Where the output runs over the reduced loops too, it is empty and nothing is launched.
         folding = [nest for nest in self.fused.nests if not nest.output.moves_with_reduction]
         filled = [
@@ -91,12 +94,13 @@ def compile_variants(calls: Sequence[Call], source: Path) -> list[Variant]:
     # Largest first, because a variant's tiles are chosen for the case that it was traced on.
     for call in sorted(calls, key=_elements, reverse=True):
         if not covered(call):
-            variants.append(_most_general(call, source))
+            variants += _variants_for(call, source)
     for variant in list(variants):
         for call in _degenerate_calls(variant.trace):
             if not covered(call) and call.outputs() is not None:
                 with suppress(FailureError):
-                    variants.append(_compile(call, source))
+                    variant = _compile(call, source)
+                    variants += [variant] if variant.accepts(call) else []
     return variants
 
 
@@ -107,12 +111,16 @@ def _compile(call: Call, source: Path) -> Variant:
     return Variant(traced, program, fused, [schedule(nest, traced.hints) for nest in fused.nests])
 
 
-def _most_general(call: Call, source: Path) -> Variant:
-    if (widened := _widened(call)) is not call:
-        with suppress(FailureError):
-            if (variant := _compile(widened, source)).accepts(call):
-                return variant
-    return _compile(call, source)
+def _variants_for(call: Call, source: Path) -> list[Variant]:
+    """The most general variant that accepts the call, if it also runs the call well."""
+    if (widened := _widened(call)) is call:
+        return [_compile(call, source)]
+    with suppress(FailureError):
+        if (general := _compile(widened, source)).accepts(call):
+            # A product with a single column would waste most of a Cube tile; traced as it is, it is a reduction.
+            exact = _compile(call, source) if general.on_cube else general
+            return [exact, general] if len(exact.on_cube) < len(general.on_cube) else [general]
+    return [_compile(call, source)]
 
 
 def _tensors(call: Call) -> dict[str, torch.Tensor]:

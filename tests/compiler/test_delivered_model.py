@@ -69,6 +69,12 @@ def test_a_size_of_one_in_a_case_stays_a_run_time_size(add):
     add.check(torch.randn(7, 3, 9), torch.randn(7, 3, 9), -3.0)
 
 
+def test_a_single_column_is_a_reduction_and_more_go_to_the_cube(build):
+    operator = build("x, y: x @ y", [torch.randn(8, 32), torch.randn(32, 1)])
+    assert {"row", "cube"} <= set(operator.forms)
+    operator.check(torch.randn(5, 70), torch.randn(70, 1))
+
+
 def test_takes_defaults_keywords_and_an_int_for_a_float(add):
     x, y = torch.randn(9), torch.randn(9)
     torch.testing.assert_close(add(x, y), x + y)

@@ -1,7 +1,7 @@
 """Matrix products: the Cube accumulates a tile, and its two Vector cores each finish half of it."""
 
 from generator.compiler.emit.kernel import Kernel
-from generator.compiler.emit.simd import Registers
+from generator.compiler.emit.simd import IN_SOURCE_ORDER, Registers
 from generator.compiler.emit.staging import allocate, copy_in, copy_out, declare_disjoint_stores, fix_versions
 from generator.compiler.nest import Loop, View
 
@@ -26,7 +26,8 @@ def emit_cube(kernel: Kernel) -> None:
             kernel.let("tile", "T.int64(step) * CORES + core")
             kernel.decode("tile", digits, "int32")
             _multiply(kernel, left, right, accumulator)
-            code.line(f"T.dual_copy({accumulator}, {product})")
+            with code.block(f"with {IN_SOURCE_ORDER}:"):
+                code.line(f"T.dual_copy({accumulator}, {product})")
             _epilogue(kernel, product, staged)
 
 

@@ -77,8 +77,11 @@ def _variant(code: Writer, variant: Variant, library: Library) -> None:
     code.line(repr(covers(variant)))
     for name, reach in traced.bindings.items():
         code.line(f"{name} = {reach}")
-    for condition in variant.conditions:
-        with code.block(f"if not ({condition}):"):
+    if variant.conditions:
+        with code.block("if not ("):
+            for number, condition in enumerate(variant.conditions):
+                code.line(f"and {condition}" if number else condition)
+        with code.block("):"):
             code.line("return NotImplemented")
     device = next((f"{name}.device" for name in traced.tensors.values()), '"npu"')
     for buffer in variant.fused.stored:

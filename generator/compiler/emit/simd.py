@@ -8,6 +8,10 @@ from generator.compiler.emit.values import Values
 from generator.compiler.ir import COMPARISONS, Const, Expr, Load, Op, Reduce, Scalar
 from generator.compiler.nest import Loop, View
 
+# One staged statement keeps its whole loop in source order. TileLang still adds the flags and buffer versions, but
+# skips a search for a better order that takes seconds and, in these loops, has none to find.
+IN_SOURCE_ORDER = "T.Stage(0)"
+
 _INSTRUCTIONS = {"log": "vln", "and": "pand", "or": "por", "not": "pnot"}
 _COMMUTATIVE = ("add", "mul", "max", "min")
 
@@ -33,7 +37,8 @@ class Registers(Values):
 
     @contextmanager
     def function(self, summary: str) -> Iterator[None]:
-        with self.code.detail("with T.SimdVF():", summary), self.scope():
+        with self.code.detail(f"with {IN_SOURCE_ORDER}, T.SimdVF():", summary), self.scope():
+            self.cited = None
             self.code.line("full = T.simd.pset(32)")
             yield
 

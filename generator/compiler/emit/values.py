@@ -18,7 +18,7 @@ class Values:
         self.code = kernel.code
         self.known: ChainMap[Expr, str] = ChainMap()
         self._open: list[Loop] = []
-        self._place: str | None = None
+        self.cited: str | None = None
 
     def needs(self, node: Expr) -> Iterable[Expr]:
         """The operands that must have a name before `node` can be spelled."""
@@ -39,9 +39,10 @@ class Values:
 
     @contextmanager
     def scope(self, loops: Sequence[Loop] = ()) -> Iterator[None]:
-        self.known, self._open, self._place = self.known.new_child(), [*self._open, *loops], None
+        outside = self.known, self._open
+        self.known, self._open = self.known.new_child(), [*self._open, *loops]
         yield
-        self.known, self._open, self._place = self.known.parents, self._open[: len(self._open) - len(loops)], None
+        self.known, self._open = outside
 
     def hoist(self, roots: Sequence[Expr]) -> None:
         """Compute as much of `roots` as the open loops and the finished reductions allow."""
@@ -60,8 +61,8 @@ class Values:
 
     def cite(self, origin: Origin | None) -> None:
         """Put the model's line above the code that it became."""
-        if origin and origin.place and origin.place != self._place:
-            self._place = origin.place
+        if origin and origin.place and origin.place != self.cited:
+            self.cited = origin.place
             self.code.line(f"# {origin.place}: {origin.code}")
 
     def _is_ready(self, node: Expr) -> bool:
