@@ -8,7 +8,7 @@ run: setup
 setup: .venv/installed
 
 test: .venv/installed-dev
-	.venv/bin/python -m pytest
+	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check
