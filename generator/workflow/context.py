@@ -30,6 +30,7 @@ class Step:
         self.number, self.name, self.context, self.state = number, name, context, state
         self.folder = RunFolder(context.folder.absolute())
         self.scratch = self.folder.scratch / str(number)
+        self.knowledge = context.knowledge if state.request.use_knowledge else None
         self.parallelism = context.sandbox.parallelism
         self._started = time.monotonic()
         self._lock = threading.Lock()

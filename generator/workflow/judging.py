@@ -49,6 +49,7 @@ def _judge(step: Step) -> Judge:
 
 
 def _progress(step: Step, what: str) -> Callable[[int, int], None]:
+    step.progress(f"Judging the {what}.")  # the first count comes only once the kernels are built
     return lambda done, total: step.progress(f"Judged {done} of {total} {what}.")
 
 

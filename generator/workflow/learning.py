@@ -12,11 +12,10 @@ UNCLASSIFIED = Profile(path="complex", family="other", paradigms=[], operators=[
 
 def preflight(step: Step, profile: Profile) -> str:
     """Cards are advice, so a run goes on without them."""
-    knowledge, request = step.context.knowledge, step.state.request
-    if not knowledge or not request.use_knowledge:
+    if not step.knowledge:
         return "The knowledge base was not consulted."
     try:
-        step.state.notes = knowledge.preflight(profile, request.target)
+        step.state.notes = step.knowledge.preflight(profile, step.state.request.target)
     except Exception:
         step.log(traceback.format_exc())
         return "The knowledge base could not be read; the log says why."

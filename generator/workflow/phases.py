@@ -49,7 +49,7 @@ def generate(step: Step) -> str:
 def profile(step: Step) -> str:
     step.folder.deliver_json("performance.json", performance.render(step.state))
     timing = step.state.result().timing
-    return wording.estimate(timing) if timing else "No case gave a time to estimate."
+    return f"On the selected cases. {wording.estimate(timing)}" if timing else "No case gave a time to estimate."
 
 
 def verify_all(step: Step) -> str:
@@ -63,9 +63,9 @@ def verify_all(step: Step) -> str:
 def learn(step: Step) -> str:
     step.folder.deliver("trace.md", trace.render(step.state))
     step.folder.deliver("README.md", readme.render(step.state, step.folder.task))
-    if not step.context.knowledge or step.state.cancelled:
+    if not step.knowledge or step.state.cancelled:
         return "Wrote trace.md."
-    step.state.cards_written = step.context.knowledge.learn(learning.evidence(step.context.run_id, step.state))
+    step.state.cards_written = step.knowledge.learn(learning.evidence(step.context.run_id, step.state))
     step.folder.deliver("trace.md", trace.render(step.state))  # now it names the cards
     return f"Wrote trace.md and {plural(len(step.state.cards_written), 'card')}."
 

@@ -116,7 +116,7 @@ def test_a_crashed_phase_starts_over_and_a_finished_one_does_not(new_run):
         assert workflow.run_phase(number, context) == workflow.run_phase(number, context)
     result = workflow.result(context.folder)
     assert (result.status, result.attempts, result.cases.passed) == ("passed", 1, 1)
-    assert (context.knowledge.profiles, len(context.knowledge.evidence)) == ([], 1)
+    assert context.knowledge.profiles == context.knowledge.evidence == []
 
 
 def test_the_simple_path_is_reviewed_and_a_broken_knowledge_base_fails_nothing(new_run):

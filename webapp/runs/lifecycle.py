@@ -51,9 +51,8 @@ class RunRecorder:
 
 
 def context(run: Run, sandbox: workflow.Sandbox) -> workflow.Context:
-    knowledge = RunKnowledge() if run.request.use_knowledge else None
     cache = settings.OPWRIGHT_HOME / "cache"
-    return workflow.Context(str(run.pk), run.folder, sandbox, knowledge, RunRecorder(run), cache=cache)
+    return workflow.Context(str(run.pk), run.folder, sandbox, RunKnowledge(), RunRecorder(run), cache=cache)
 
 
 def abort(run: Run, kind: contract.FailureKind, message: str) -> None:
