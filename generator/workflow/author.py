@@ -26,7 +26,11 @@ def compile_candidate(step: Step, profile: Profile) -> Design:
     request, task = project.in_task_folder(step.state.request), step.folder.task
     commission = Commission(project.identifier(request.name, profile), task, request, profile.path)
     seconds = BASE_SECONDS + SECONDS_PER_CASE * step.state.case_count
-    design = step.run(Job("generator.workflow.jobs:write_design", commission, step.scratch, [task], seconds), Design)
+    job = Job("generator.workflow.jobs:write_design", commission, step.scratch, [task], seconds)
+    try:
+        design = step.run(job, Design)
+    except FailureError as error:
+        raise FailureError(project.as_submitted(error.failure, step.state.request)) from error
     _check_names(design.files)
     contents = {name: read_bytes(step.scratch, name) for name in design.files}
     for folder in FOLDERS:

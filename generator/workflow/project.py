@@ -38,6 +38,14 @@ def in_task_folder(request: Request) -> Request:
     return replace(request, model_file=MODEL, cases_file=GIVEN_CASES if request.cases_file else None)
 
 
+def as_submitted(failure: Failure, request: Request) -> Failure:
+    """A failure at a line of task/model.py, under the name that the user knows that file by."""
+    if not failure.place or not failure.place.startswith(f"{MODEL}:"):
+        return failure
+    place = request.model_file + failure.place.removeprefix(MODEL)
+    return replace(failure, place=place, message=failure.message.replace(failure.place, place))
+
+
 def identifier(name: str, profile: Profile) -> str:
     """What the operator is called in code: "19_ReLU" gives "relu", and a name that says nothing gives its family."""
     word = re.sub(r"[^a-z0-9]+", "_", name.lower()).lstrip("_0123456789")[:40].rstrip("_")

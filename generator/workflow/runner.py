@@ -4,6 +4,8 @@ import traceback
 from datetime import UTC, datetime
 from typing import Literal
 
+from msgspec.structs import replace
+
 from generator.contract import Failure, FailureError, PhaseRecord, Result
 from generator.sandbox import CancelledError, remove_tree
 from generator.workflow.context import Context, Step
@@ -66,7 +68,8 @@ def _attempt(step: Step) -> Ending:
         step.state.cancelled = True
         return "skipped", "The run was cancelled during this phase."
     except FailureError as error:
-        failure = error.failure
+        # Where the submitted files are kept means nothing to the person who sent them.
+        failure = replace(error.failure, message=error.failure.message.replace(f"{step.folder.input}/", ""))
     except Exception as error:
         step.log(traceback.format_exc())
         kind: Literal["environment", "internal"] = "environment" if isinstance(error, OSError) else "internal"

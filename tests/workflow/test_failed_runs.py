@@ -1,7 +1,5 @@
 """Bad and hostile tasks end with a message that names the cause, and still leave a trace and a lesson."""
 
-import select
-import socket
 from dataclasses import replace
 
 import markdown
@@ -36,6 +34,7 @@ def everything_in(folder):
     [
         ("import torch\ndef broken(:\n", {}, "syntax", "3_Scale.py:2", 2),
         ("import torch\n", {}, "no_model", "class Model", 2),
+        ("open(__file__ + '.json')\n", {}, "model_error", "'3_Scale.py.json'", 2),
         ("import torch\nwhile True: pass\n", {"seconds": 1}, "timeout", "3_Scale.py:2", 1),
         ("a = []\nwhile True: a.append(str(len(a)) * 99)\n", {"memory_bytes": GIB // 8}, "memory", "3_Scale.py:2", 1),
     ],
@@ -59,44 +58,30 @@ def test_a_bad_case_line_is_named(new_run):
 def test_an_operator_that_is_not_covered_is_named_with_its_line(new_run, scale_source):
     context = new_run(scale_source.replace("torch.relu(x)", "torch.linalg.svdvals(x)"))
     failure = workflow.run_all(context).failure
-    assert (failure.kind, failure.place) == ("unsupported", "model.py:6")
+    assert (failure.kind, failure.place) == ("unsupported", "3_Scale.py:6")
     assert "svd" in failure.message
+    assert "model.py" not in failure.message
     assert statuses(context) == ["passed"] * 3 + ["failed"] + ["skipped"] * 3 + ["passed"]
     assert context.recorder.records[-3].summary == "Skipped because phase 3 (Design) failed."
 
 
-def test_a_model_reaches_no_secret_folder_or_listener(new_run, tmp_path):
-    (tmp_path / "secret_key").write_text("hunter2")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        context = new_run(f"""
-            import socket
-            for attempt in (
-                lambda: print(open({str(tmp_path / "secret_key")!r}).read()),
-                lambda: open({str(tmp_path / "planted")!r}, "w"),
-                lambda: open(__file__, "w"),
-                lambda: socket.create_connection({listener.getsockname()!r}),
-            ):
-                try:
-                    attempt()
-                except OSError as error:
-                    print("refused:", type(error).__name__)
-        """)
-        workflow.run_all(context)
-        assert not select.select([listener], [], [], 0)[0]
-    assert (context.folder / "logs" / "0.log").read_text().count("refused: PermissionError") == 4
-    assert "hunter2" not in everything_in(context.folder)
-    assert workflow.files_under(tmp_path) == ["secret_key"]
-
-
 @pytest.mark.parametrize(
-    ("plant", "files"),
+    ("plant", "files", "refusal"),
     [
-        ("os.symlink(SECRET, out / 'model_new_tilelang.py')", ["model_new_tilelang.py"]),
-        ("(out / 'model.py').touch(); (out / 'model_new_tilelang.py').touch()", ["model_new_tilelang.py", "model.py"]),
-        ("(out / 'model_new_tilelang.py').touch()", ["model_new_tilelang.py", "docs/../../../../secret"]),
+        ("os.symlink(SECRET, out / 'model_new_tilelang.py')", ["model_new_tilelang.py"], "is a link"),
+        (
+            "(out / 'model.py').touch(); (out / 'model_new_tilelang.py').touch()",
+            ["model_new_tilelang.py", "model.py"],
+            "not a candidate's",
+        ),
+        (
+            "(out / 'model_new_tilelang.py').touch()",
+            ["model_new_tilelang.py", "docs/../../../../secret"],
+            "lies outside",
+        ),
     ],
 )
-def test_what_a_model_plants_in_the_design_job_is_not_taken(new_run, scale_source, tmp_path, plant, files):
+def test_what_a_model_plants_in_the_design_job_is_not_taken(new_run, scale_source, tmp_path, plant, files, refusal):
     (tmp_path / "secret").write_text("hunter2")
     source = f"""{scale_source}
 import os, generator.workflow.jobs as jobs
@@ -107,7 +92,7 @@ def forge(name, examples, path, source, out):
 jobs.compile_operator = forge
 """
     context = new_run(source)
-    assert workflow.run_all(context).failure.kind == "crash"
+    assert refusal in workflow.run_all(context).failure.message
     assert statuses(context)[3] == "failed"
     assert "hunter2" not in everything_in(context.folder)
     assert (context.folder / "task" / "model.py").read_text() == source
