@@ -23,7 +23,7 @@ GUIDANCE: dict[FailureKind, Guidance] = {
     "no_model": Guidance(
         "task",
         "The model file defines no usable Model",
-        "The file has no `torch.nn.Module` named `Model`.",
+        "The file has no torch.nn.Module named Model.",
         "Define or import `class Model(torch.nn.Module)` at the top level of the file, with a `forward` method.",
     ),
     "bad_case": Guidance(
@@ -71,7 +71,7 @@ GUIDANCE: dict[FailureKind, Guidance] = {
     "candidate_error": Guidance(
         "kernel",
         "The candidate's Python raises an exception",
-        "`ModelNew` failed while it was being built or was launching its kernels.",
+        "ModelNew failed while it was being built or was launching its kernels.",
         "Give `ModelNew` the arguments of `Model`, and each kernel the dtypes and sizes that it declares.",
     ),
     "build": Guidance(

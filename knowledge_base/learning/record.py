@@ -78,5 +78,6 @@ def _outcome(evidence: Evidence) -> str:
     facts.append(_EXECUTORS[evidence.executed_on])
     if timing and not evidence.failure_kind:
         method = _TIMING_METHODS[timing.method]
-        facts.append(f"{method} {timing.geomean_us:,.1f} µs, {timing.roofline_ratio:.2f} times the roofline")
+        sizes = " with reduced sizes" if cases.reduced else ""
+        facts.append(f"{method} {timing.geomean_us:,.1f} µs{sizes}, {timing.roofline_ratio:.2f} times the roofline")
     return "; ".join(facts) + "."

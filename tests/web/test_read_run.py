@@ -29,6 +29,9 @@ def test_a_pass_says_first_what_it_does_not_prove(signed_in, make_run):
     verdict = html[: html.index('id="phases"')]
     for words in ("Passed on the emulator", "all 2 cases", "not run on an NPU", "estimates", "eval mode", "1 reduced"):
         assert words in verdict
+    assert "with reduced sizes" in verdict
+    assert "with reduced sizes" in signed_in.get("/runs/").text
+    assert strip_tags(html).count("reduced · 12.5 µs") == 1
     row = strip_tags(re.search(r'<tr id="case-1.1">.*?</tr>', html, re.S)[0])
     assert " ".join(row.split()).endswith("1.0e-08 / 2.0e-07 3.0e-07 / 4.0e-06 5.0e-08, 6.0e-06 12.5 µs 10.0 µs memory")
 

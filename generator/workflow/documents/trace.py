@@ -130,6 +130,7 @@ def _verification(state: State, result: Result) -> Iterator[str]:
 
 def _summary(state: State, result: Result) -> Iterator[str]:
     accurate = "yes (是), emulated" if result.status == "passed" else "no (否)"
+    estimated = "estimated, with reduced sizes" if result.cases.reduced else "estimated"
     columns = [
         ("Level", ABSENT),
         ("Problem ID", ABSENT),
@@ -140,7 +141,7 @@ def _summary(state: State, result: Result) -> Iterator[str]:
         ("PyTorch time (PyTorch 参考延迟)", "not measured"),
         (
             "Ascend C time (生成AscendC代码延迟)",
-            f"{result.timing.geomean_us / 1000:.4g} ms, estimated" if result.timing else ABSENT,
+            f"{result.timing.geomean_us / 1000:.4g} ms, {estimated}" if result.timing else ABSENT,
         ),
         ("Speed-up (加速比)", "not measured"),
         ("Status (最终状态)", result.status),
