@@ -19,9 +19,9 @@ MAX_SHOWN_BYTES = 256 << 10
 MAX_SHOWN_LINES = 10_000
 LEXERS = {".py": "python", ".asc": "cpp", ".cpp": "cpp", ".h": "cpp", ".json": "json", ".sh": "bash", ".md": "markdown"}
 # In the order in which the compiler produces them. A file belongs to the first group that matches.
-OTHER = _("Other files")
+MODEL, OTHER = _("Model"), _("Other files")
 GROUPS = [
-    (_("Model"), "model.py"),
+    (MODEL, "model.py"),
     (_("IR"), "design/ir.txt"),
     (_("TileLang"), "design/tile_level/*.py"),
     (_("TileLang"), "design/block_level/*.py"),
@@ -48,9 +48,9 @@ class Pane:
         return _highlight(text, LEXERS.get(PurePath(self.file.name).suffix, "text"))
 
 
-def grouped(files: dict[str, File]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    remaining = list(files)
+def grouped(files: dict[str, File], model_file: str) -> dict[str, list[str]]:
+    groups = {str(MODEL): [model_file]} if model_file in files else {}
+    remaining = [name for name in files if name != model_file]
     for label, pattern in GROUPS:
         for name in [name for name in remaining if fnmatch(name, pattern)]:
             groups.setdefault(str(label), []).append(name)
@@ -60,7 +60,7 @@ def grouped(files: dict[str, File]) -> dict[str, list[str]]:
 
 def panes(files: dict[str, File], model_file: str, left: str | None, right: str | None) -> list[Pane]:
     """Unless others are asked for: the model, beside the furthest that the run got."""
-    chosen = {"left": files.get(left or "") or files.get("model.py") or files.get(model_file)}
+    chosen = {"left": files.get(left or "") or files.get(model_file)}
     stages = ("kernel/*.asc", "design/tile_level/*.py", "design/ir.txt")
     furthest = next((file for stage in stages for name, file in files.items() if fnmatch(name, stage)), None)
     chosen["right"] = files.get(right or "") or furthest

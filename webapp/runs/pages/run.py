@@ -110,7 +110,7 @@ def _failures_first(verdicts: list[contract.CaseVerdict]) -> list[contract.CaseV
 
 def _code(request: HttpRequest, run: Run, viewable: dict[str, files.File]) -> dict[str, Any]:
     panes = source.panes(viewable, run.request.model_file, request.GET.get("left"), request.GET.get("right"))
-    groups = source.grouped(viewable)
+    groups = source.grouped(viewable, run.request.model_file)
     return {"panes": panes, "groups": groups, "stages": [group for group in groups.items() if group[0] != source.OTHER]}
 
 
