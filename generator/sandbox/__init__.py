@@ -1,7 +1,7 @@
 """Runs untrusted code as confined jobs: files in, files and one JSON result out. docs/security.md has the model."""
 
 from generator.sandbox.confine import confinement_problem
-from generator.sandbox.files import copy_file, open_file, read_bytes, read_json, read_text, remove_tree
+from generator.sandbox.files import open_file, read_bytes, read_text, remove_tree
 from generator.sandbox.job import GIB, CancelledError, Job, Sandbox
 from generator.sandbox.local import LandlockSandbox
 
@@ -12,10 +12,8 @@ __all__ = [
     "LandlockSandbox",
     "Sandbox",
     "confinement_problem",
-    "copy_file",
     "open_file",
     "read_bytes",
-    "read_json",
     "read_text",
     "remove_tree",
 ]

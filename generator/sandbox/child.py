@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -69,6 +70,8 @@ def _move_in(order: Order) -> None:
     os.environ.update(dict.fromkeys(FOLDER_VARIABLES, str(order.scratch)))
     tempfile.tempdir = str(order.scratch)
     sys.dont_write_bytecode = True
+    # torch.export trips over a deprecation of torch's own, which in a run's log reads like a fault in the model.
+    warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)`", FutureWarning)
     confine(order)
     torch.set_num_threads(order.threads)
 

@@ -8,11 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
-import msgspec
-
 from generator.contract import Failure, FailureError
-from generator.sandbox import wire
-from generator.sandbox.job import MIB, T
+from generator.sandbox.job import MIB
 
 LIMIT = 16 * MIB
 
@@ -37,21 +34,6 @@ def read_bytes(folder: Path, name: str | PurePath, limit: int = LIMIT) -> bytes:
 
 def read_text(folder: Path, name: str | PurePath, limit: int = LIMIT) -> str:
     return read_bytes(folder, name, limit).decode(errors="replace")
-
-
-def read_json(folder: Path, name: str | PurePath, returns: type[T], limit: int = LIMIT) -> T:
-    try:
-        return wire.decode(read_bytes(folder, name, limit), returns)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise _refusal(name, f"is malformed: {error}") from error
-
-
-def copy_file(folder: Path, name: str | PurePath, destination: Path, limit: int = LIMIT) -> None:
-    """Copy `name` under `folder` to the file `destination`."""
-    with open_file(folder, name, limit) as source:
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with destination.open("wb") as target:
-            shutil.copyfileobj(source, target)
 
 
 def remove_tree(folder: Path) -> None:

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from generator.contract import CaseCounts, FailureError
-from generator.sandbox import copy_file, read_json, read_text, remove_tree
+from generator.contract import FailureError
+from generator.sandbox import read_text, remove_tree
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def scratch(tmp_path):
 
 
 def test_a_plain_file_is_read(scratch):
-    assert read_json(scratch, "sub/counts.json", CaseCounts) == CaseCounts(total=3)
+    assert read_text(scratch, "sub/counts.json") == '{"total": 3}'
 
 
 @pytest.mark.parametrize(
@@ -30,13 +30,7 @@ def test_a_plain_file_is_read(scratch):
 )
 def test_anything_else_is_refused(scratch, tmp_path, name):
     with pytest.raises(FailureError):
-        copy_file(scratch, name.format(tmp_path), tmp_path / "copy", limit=100)
-    assert not (tmp_path / "copy").exists()
-
-
-def test_malformed_json_is_a_failure(scratch):
-    with pytest.raises(FailureError, match="malformed"):
-        read_json(scratch, "large", CaseCounts)
+        read_text(scratch, name.format(tmp_path), limit=100)
 
 
 def test_removal_copes_with_depth_and_follows_no_link(scratch, run, tmp_path):

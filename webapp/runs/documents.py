@@ -1,4 +1,4 @@
-"""Runs as JSON, for the REST API and for `opwright generate --json`."""
+"""Runs as JSON, for the REST API."""
 
 from datetime import datetime
 

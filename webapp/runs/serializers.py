@@ -11,10 +11,11 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from generator import contract
+from generator.workflow.needs import MAX_SOURCE_BYTES
 from webapp.runs.models import MAX_NAME, STATUSES, Run
 
 MAX_FILE_NAME_BYTES = 200
-MAX_MODEL_MIB = 1
+MAX_MODEL_MIB = MAX_SOURCE_BYTES >> 20
 SORTS = {
     "id": "id",
     "name": "name",
@@ -54,7 +55,7 @@ class LaunchSerializer(serializers.Serializer[None]):
     full_size = serializers.BooleanField(help_text="Do not reduce the largest cases.", default=False)
 
     def validate_model(self, model: File) -> File:
-        if model.size > MAX_MODEL_MIB << 20:
+        if model.size > MAX_SOURCE_BYTES:
             raise serializers.ValidationError(_("A model file can be at most %d MiB.") % MAX_MODEL_MIB)
         return model
 

@@ -22,6 +22,9 @@ _BAD_INPUT = 2
 class Command(BaseCommand):
     help = "Search and read the knowledge cards."
     requires_system_checks = []  # they would import every page, which takes longer than a search
+    suppressed_base_arguments = {
+        "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color",
+    }  # fmt: skip
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
