@@ -33,6 +33,7 @@ def opwright(tmp_path):
 def server(tmp_path_factory):
     with Server(Opwright(tmp_path_factory.mktemp("server"))) as server:
         yield server
+        assert server.stop() == 0
 
 
 @pytest.fixture

@@ -1,5 +1,9 @@
 """Whatever a model does, its run ends with the cause and the server carries on."""
 
+import select
+import socket
+from contextlib import ExitStack
+
 import pytest
 
 from tests.web.server import SMALL_MODEL, upload
@@ -26,18 +30,46 @@ def test_the_cause_is_named(server, source, form, kind, words):
     assert words in f"{run['failure']['place']} {run['failure']['message']}"
 
 
-def test_a_model_cannot_read_the_database_or_the_secret_key(server):
-    paths = [server.home / "opwright.sqlite3", server.home / "secret_key"]
-    assert all(path.stat().st_size for path in paths)
+@pytest.fixture
+def listeners(tmp_path):
+    kinds = [
+        (socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),
+        (socket.AF_INET, socket.SOCK_DGRAM, ("127.0.0.1", 0)),
+        (socket.AF_UNIX, socket.SOCK_STREAM, str(tmp_path / "s")),
+    ]
+    with ExitStack() as stack:
+        opened = [stack.enter_context(socket.socket(family, style)) for family, style, _ in kinds]
+        for listener, (_, style, address) in zip(opened, kinds, strict=True):
+            listener.bind(address)
+            if style == socket.SOCK_STREAM:
+                listener.listen()
+        yield opened
+
+
+def test_in_no_phase_does_a_model_reach_the_data_folder_or_a_listener(server, listeners):
+    database, key, planted = (server.home / name for name in ("opwright.sqlite3", "secret_key", "planted"))
+    assert database.stat().st_size and key.stat().st_size
+    attempts = [
+        f"open({str(database)!r}, 'rb')",
+        f"open({str(key)!r})",
+        f"open({str(planted)!r}, 'w')",
+        "open(__file__, 'a')",
+        *(f"socket.socket({each.family}, {each.type}).connect({each.getsockname()!r})" for each in listeners),
+    ]
     source = f"""
-for path in {[str(path) for path in paths]}:
+import socket
+for attempt in {attempts}:
     try:
-        print("read", open(path, "rb").read(100))
+        eval(attempt)
+        print("allowed:", attempt)
     except PermissionError:
-        print("denied", path)
+        print("denied:", attempt)
 {SMALL_MODEL}"""
     run = server.finished(server.launch(source))
-    log = server.request(f"/api/v1/runs/{run['id']}/logs/0/")[1].decode()
-    assert all(f"denied {path}" in log for path in paths)
-    assert "read b" not in log
     assert run["status"] == "passed"  # After all the runs above, too.
+    for phase in (0, 3, 4, 6):  # Those that load the model.
+        log = server.request(f"/api/v1/runs/{run['id']}/logs/{phase}/")[1].decode()
+        assert all(f"denied: {attempt}" in log for attempt in attempts)
+        assert "allowed:" not in log
+    assert not planted.exists()
+    assert not select.select(listeners, [], [], 0)[0]

@@ -59,20 +59,20 @@ def test_a_port_in_use_is_named(opwright):
     assert f"port {port}: address already in use" in done.stderr
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
-def test_stopping_leaves_no_process_behind(opwright, how):
-    with Server(opwright) as server:
-        wait_for(lambda: server.get("runs/1/")["status"] == "running")
-        processes = psutil.Process(server.process.pid).children(recursive=True)
-        assert server.stop(how) == (-how if how == signal.SIGKILL else 0)
+def assert_stops_whole(server, how, exit_code):
+    wait_for(lambda: server.get("runs/1/")["status"] == "running")
+    wait_for(lambda: any(worker.children() for worker in server.children("worker")))
+    processes = psutil.Process(server.process.pid).children(recursive=True)
+    assert server.stop(how) == exit_code
     assert wait_for(lambda: all(map(is_gone, processes)), seconds=30)
 
 
-def test_the_password_is_random_and_shown_once(opwright, server):
+def test_stopping_leaves_no_process_behind_and_the_password_is_shown_once(opwright, server):
     with Server(opwright) as first:
         assert first.password != server.password
+        assert_stops_whole(first, signal.SIGKILL, -signal.SIGKILL)
     with Server(opwright) as second:
         assert first.password not in second.greeting
         assert "manage.py changepassword admin" in second.greeting
         assert second.get("runs/")["count"] == 1
-        assert second.stop(signal.SIGTERM) == 0
+        assert_stops_whole(second, signal.SIGINT, 0)
