@@ -1,11 +1,16 @@
 """Field-weighted BM25 (BM25F). Fields are folded into one weight when a card is indexed, so a term is read once."""
 
+import heapq
 import math
+import re
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
-from knowledge_base import sections, tokens
+from knowledge_base import sections, snippets, tokens
 from knowledge_base.cards import Card
+from knowledge_base.catalog import Entry
+from knowledge_base.glossary import Glossary
 from knowledge_base.index import Snapshot, Weights
 
 _K1 = 1.2
@@ -19,6 +24,29 @@ _UNKNOWN_BIGRAM_WEIGHT = 0.25
 
 
 class Match(NamedTuple):
+    entry: Entry
+    score: float
+
+
+class Ranking(NamedTuple):
+    total: int
+    matches: list[Match]  # the best ones, in order
+    confident: bool
+    pattern: re.Pattern[str]  # finds what to highlight
+
+
+def rank(snapshot: Snapshot, glossary: Glossary, text: str, admits: Callable[[Entry], bool], limit: int) -> Ranking:
+    """The admitted cards that match `text`, or all of them if it is blank."""
+    found = match(snapshot, tokens.query_terms(text)) if text.strip() else dict.fromkeys(snapshot.entries, Found(0, 0))
+    admitted = [(entry, fit) for number, fit in found.items() if admits(entry := snapshot.entries[number])]
+    best = heapq.nsmallest(
+        max(limit, 3), admitted, key=lambda a: (-a[1].score * a[0].standing, -a[0].standing, a[0].id)
+    )
+    matches = [Match(entry, fit.score * entry.standing) for entry, fit in best[:limit]]
+    return Ranking(len(admitted), matches, any(fit.coverage >= 0.5 for _, fit in best[:3]), snippets.pattern_for(text))
+
+
+class Found(NamedTuple):
     score: float
     coverage: float  # the share of the query that the card has, with rare terms counting for more
 
@@ -41,7 +69,7 @@ def weigh(card: Card) -> Weights:
     return weights
 
 
-def match(snapshot: Snapshot, terms: list[str]) -> dict[int, Match]:
+def match(snapshot: Snapshot, terms: list[str]) -> dict[int, Found]:
     """Every card that has one of the terms, by document number."""
     scores: dict[int, float] = defaultdict(float)
     covered: dict[int, float] = defaultdict(float)
@@ -56,7 +84,7 @@ def match(snapshot: Snapshot, terms: list[str]) -> dict[int, Match]:
         for number, weight in postings.items():
             scores[number] += rarity * weight * (_K1 + 1) / (weight + _K1)
             covered[number] += rarity
-    return {number: Match(score, covered[number] / asked) for number, score in scores.items()}
+    return {number: Found(score, covered[number] / asked) for number, score in scores.items()}
 
 
 def _rarity(having: int, total: int) -> float:

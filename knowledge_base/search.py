@@ -69,7 +69,7 @@ def search(library: Library, query: Query) -> Results:
     if query.q.strip():
         matches = ranking.match(snapshot, tokens.query_terms(query.q))
     else:
-        matches = dict.fromkeys(snapshot.entries, ranking.Match(score=0.0, coverage=0.0))
+        matches = dict.fromkeys(snapshot.entries, ranking.Found(score=0.0, coverage=0.0))
     admitted = [(entry, match) for number, match in matches.items() if query.admits(entry := snapshot.entries[number])]
     best = heapq.nsmallest(max(query.offset + query.k, _CONFIDENT_AMONG), admitted, key=_order)
     pattern = snippets.pattern_for(query.q)
@@ -80,7 +80,7 @@ def search(library: Library, query: Query) -> Results:
     )
 
 
-def _order(candidate: tuple[Entry, ranking.Match]) -> tuple[float, float, str]:
+def _order(candidate: tuple[Entry, ranking.Found]) -> tuple[float, float, str]:
     entry, match = candidate
     standing = entry.standing
     return -match.score * standing, -standing, entry.id

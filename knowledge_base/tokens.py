@@ -69,3 +69,11 @@ def _stem(form: str) -> str:
 
 def _bigrams(run: str) -> list[str]:
     return [run[start : start + 2] for start in range(len(run) - 1)]
+
+
+def units(text: str) -> tuple[str, ...]:
+    return tuple(query_terms(text))
+
+
+def initials(text: str) -> str:
+    return text[:2].casefold()
