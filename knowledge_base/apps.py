@@ -1,4 +1,4 @@
-"""The Django app. It has no models: the cards are files."""
+"""The Django app."""
 
 from django.apps import AppConfig
 

@@ -61,7 +61,7 @@ def read(text: str) -> tuple[dict[str, Any], str]:
     return fields, body
 
 
-def write(source: str, changes: Mapping[str, Any], body: str) -> str:
+def write(source: str, changes: Mapping[str, Any], body: str, without: tuple[str, ...] = ()) -> str:
     """A card's text with `changes` made to its front matter. Other keys, their order and comments survive."""
     from ruamel.yaml import YAML, YAMLError  # it is slow, and only writers need it
 
@@ -74,6 +74,8 @@ def write(source: str, changes: Mapping[str, Any], body: str) -> str:
         fields = editor.load(source) or {}
     except (YAMLError, ValueError) as error:
         raise BrokenCardError(f"the front matter cannot be edited: {error}") from None
+    for key in without:
+        fields.pop(key, None)
     fields.update(changes)
     edited = io.StringIO()
     editor.dump(fields, edited)

@@ -1,0 +1,1 @@
+"""What curators do: decide on drafts, edit cards, and see what the knowledge base lacks."""

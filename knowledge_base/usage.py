@@ -1,0 +1,104 @@
+"""What people and agents look for, read and find helpful.
+
+An event is one line added to a file, so that a search waits for no database and the command line needs none.
+`curation.tally` moves the lines into the database.
+"""
+
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from django.conf import settings
+from django.db import DatabaseError
+from filelock import FileLock
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from knowledge_base.search import Query, Results
+
+MAX_QUERY_CHARACTERS = 300
+MAX_NOTE_CHARACTERS = 1000
+_TALLY_EVERY_BYTES = 2**16
+_MAX_WAITING_BYTES = 2**24
+
+
+class Searched(Struct, tag=True):
+    time: float
+    missed: str  # empty if the search found something
+    typist: str
+
+
+class Used(Struct, tag=True):
+    time: float
+    card_ids: list[str]
+    via: str
+
+
+class Reported(Struct, tag=True):
+    time: float
+    card_id: str
+    helped: bool
+    note: str
+    user: str
+
+
+Event = Searched | Used | Reported
+
+
+def searched(query: "Query", results: "Results", typist: str = "") -> None:
+    """The search page passes its user's name as `typist`, so that only what they end up typing is counted."""
+    missed = "" if results.confident or query.offset else _redacted(query.q, MAX_QUERY_CHARACTERS)
+    if missed or typist:
+        _note(Searched(time.time(), missed, typist))
+
+
+def used(card_ids: Iterable[str], via: str) -> None:
+    """The cards were opened, or handed out by preflight. `via` is `page`, `api`, `mcp`, `command` or `run`."""
+    if card_ids := list(card_ids):
+        _note(Used(time.time(), card_ids, via))
+
+
+def feedback(card_id: str, helped: bool, note: str = "", user: Any = None) -> None:
+    """`user` is a Django user or a name. The caller checks that the card exists."""
+    _append(Reported(time.time(), card_id, helped, _redacted(note, MAX_NOTE_CHARACTERS), str(user or "")))
+
+
+def waiting_file() -> Path:
+    return Path(settings.OPWRIGHT_HOME) / "knowledge" / "usage.jsonl"
+
+
+def lock() -> FileLock:
+    """Held to add to the file or to take it away."""
+    return FileLock(waiting_file().with_suffix(".lock"))
+
+
+def _redacted(text: str, limit: int) -> str:
+    return " ".join(text.split())[:limit]
+
+
+def _note(event: Event) -> None:
+    """A count is not worth failing a search for, or filling a disk."""
+    try:
+        with suppress(FileNotFoundError):
+            if waiting_file().stat().st_size > _MAX_WAITING_BYTES:
+                return
+        _append(event)
+    except OSError as error:
+        logging.getLogger(__name__).warning("Usage was not recorded: %s", error)
+
+
+def _append(event: Event) -> None:
+    # The line break comes first, so that a line cut short by a crash does not spoil the next.
+    line = b"\n" + msgspec.json.encode(event)
+    with lock().acquire(poll_interval=0.002), waiting_file().open("ab") as file:
+        file.write(line)
+        size = file.tell()
+    if size % _TALLY_EVERY_BYTES < len(line):
+        from knowledge_base.curation import tally
+
+        with suppress(DatabaseError):  # a data folder that only the command line has used has no tables yet
+            tally.collect()
