@@ -1,0 +1,20 @@
+"""The verbs of `opwright knowledge`. Each is a module with `add_arguments(parser)` and `run(options) -> Answer`.
+
+A verb reports bad input by raising CardError or QueryError. Progress goes to standard error.
+"""
+
+from typing import NamedTuple
+
+# Each verb's module and purpose. A module is imported only when its verb is chosen, so that a search starts quickly.
+VERBS = {
+    "search": ("search", "Find cards. With no words, list them."),
+    "preflight": ("preflight", "The few cards to read first for a task or an error log, with their fixes."),
+    "get": ("get", "Print a card, or one section of it."),
+    "reindex": ("reindex", "Rebuild the search index, and name the files that are not readable cards."),
+}
+
+
+class Answer(NamedTuple):
+    document: object  # printed with --json: anything that msgspec encodes
+    text: str  # the same for a person to read
+    exit_code: int = 0
