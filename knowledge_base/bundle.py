@@ -2,17 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from knowledge_base import cards
+from knowledge_base import batches, cards, durable
+from knowledge_base.catalog import Stamp
+from knowledge_base.durable import write_atomically as write_atomically
 from knowledge_base.errors import BrokenCardError, NoSuchCardError
 
 MAX_CARD_BYTES = 2**20
 RESERVED = ("index.md", "log.md")
-
-# Changes whenever the file does: modification time, status-change time and size.
-Stamp = tuple[int, int, int]
 
 # Not hidden (which rules out "." and ".."), and free of control characters and undecodable bytes.
 _NAME = re.compile(r"(?!\.)[^/\\\x00-\x1f\ud800-\udfff]+")
@@ -22,49 +23,75 @@ class Bundle:
     def __init__(self, root: Path) -> None:
         root.mkdir(parents=True, exist_ok=True)
         self.root = root.resolve()
+        self.touched: set[str] = set()  # the ids written through this object, until the library indexes them
 
     def path(self, card_id: str) -> Path:
-        """The file for an id. It need not exist, but it is inside the bundle and no link leads to it."""
-        names = f"{card_id}.md".split("/")
-        if names[-1] in RESERVED or not all(_NAME.fullmatch(name) and len(name.encode()) < 256 for name in names):
-            raise NoSuchCardError(f"{card_id!r} is not a card id: use a card's path inside the bundle.")
+        """The file for an id. It need not exist."""
+        if f"{card_id}.md".rpartition("/")[2] in RESERVED:
+            raise NoSuchCardError(f"{card_id!r} is not a card id: every folder keeps that name for its own use.")
+        return self.file(f"{card_id}.md")
+
+    def file(self, name: str) -> Path:
+        """Any file by its path. It need not exist, but it is inside the bundle and no link leads to it."""
+        names, shown = name.split("/"), name.removesuffix(".md")
+        if not all(_NAME.fullmatch(name) and len(name.encode()) < 256 for name in names):
+            raise NoSuchCardError(f"{shown!r} is not a card id: use a card's path inside the bundle.")
         path = self.root.joinpath(*names)
         if os.path.realpath(path) != str(path):
-            raise NoSuchCardError(f"{card_id!r} leads through a symbolic link, which is never followed.")
+            raise NoSuchCardError(f"{shown!r} leads through a symbolic link, which is never followed.")
         return path
 
     def read(self, card_id: str) -> cards.Card:
+        text = self.read_text(card_id)
+        with _naming(card_id):
+            return cards.parse(card_id, text)
+
+    def read_text(self, card_id: str) -> str:
+        """The file's text, even if its front matter is broken."""
         path = self.path(card_id)
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an over-long path
             raise NoSuchCardError(f"There is no card {card_id!r}.")
-        try:
-            return cards.parse(card_id, _read_text(path))
-        except BrokenCardError as error:
-            raise BrokenCardError(f"{card_id}.md: {error}") from None
+        with _naming(card_id):
+            return _read_text(path)
 
     def write(self, card_id: str, text: str) -> None:
-        write_atomically(self.path(card_id), text.encode())
+        self.write_many({card_id: text})
 
-    def scan(self) -> dict[str, Stamp]:
-        """The id and stamp of every card on disk."""
-        return dict(_scan(str(self.root), ""))
+    def write_many(self, texts: Mapping[str, str], log: str = "") -> None:
+        """Each card is replaced whole, and all are on the disk when this returns. `log` is their line in log.md."""
+        files = {self.path(card_id): text.encode() for card_id, text in texts.items()}
+        self.touched.update(texts)
+        if files and log:
+            batches.write(self.root, files, log)
+        else:
+            durable.write_all(files)
+
+    def delete(self, card_id: str) -> None:
+        path = self.path(card_id)
+        self.touched.add(card_id)
+        path.unlink()
+        durable.flush(path.parent)
+
+    def scan(self, under: str = "") -> dict[str, Stamp]:
+        """The id and stamp of every card at or under a path in the bundle."""
+        if not under:
+            return dict(_scan(str(self.root), ""))
+        try:
+            path = self.file(under)
+            status = path.lstat()
+        except (NoSuchCardError, OSError):
+            return {}
+        if stat.S_ISREG(status.st_mode) and _names_a_card(path.name):
+            return {under[:-3]: _stamp(status)}
+        return dict(_scan(str(path), f"{under}/"))
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers, and whoever comes after a crash, see the old file or the new one. Hold the library's lock."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(".unfinished")
-    unfinished.unlink(missing_ok=True)
-    with unfinished.open("xb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+@contextmanager
+def _naming(card_id: str) -> Iterator[None]:
     try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        yield
+    except BrokenCardError as error:
+        raise BrokenCardError(f"{card_id}.md: {error}") from None
 
 
 def _read_text(path: Path) -> str:
@@ -81,14 +108,22 @@ def _read_text(path: Path) -> str:
 def _scan(folder: str, prefix: str) -> Iterator[tuple[str, Stamp]]:
     try:
         entries = [entry for entry in os.scandir(folder) if _NAME.fullmatch(entry.name)]
-    except (FileNotFoundError, PermissionError):
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
         return
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
             yield from _scan(entry.path, f"{prefix}{entry.name}/")
-        elif entry.name.endswith(".md") and entry.name not in RESERVED and entry.is_file(follow_symlinks=False):
+        elif _names_a_card(entry.name) and entry.is_file(follow_symlinks=False):
             try:
                 status = entry.stat()
-            except FileNotFoundError:  # an editor or git is at work
+            except (FileNotFoundError, PermissionError):  # an editor or git is at work
                 continue
-            yield prefix + entry.name[:-3], (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+            yield prefix + entry.name[:-3], _stamp(status)
+
+
+def _names_a_card(name: str) -> bool:
+    return name.endswith(".md") and name not in RESERVED
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size

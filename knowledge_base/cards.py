@@ -5,15 +5,18 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from knowledge_base import frontmatter, sections
+from knowledge_base import dates, frontmatter, sections
 
 Status = Literal["draft", "stable", "deprecated"]
 Trust = Literal["unverified", "machine-confirmed", "human-reviewed"]
 
-# OKF's own words and those of its dialects. Any other word counts as a draft, which claims the least.
+# OKF's own words, those of its dialects, and those of notes on reviews and pull requests.
+# Any other word counts as a draft, which claims the least.
 _STATUSES: dict[str, Status] = {
-    **dict.fromkeys(("", "stable", "active", "verified"), "stable"),
-    **dict.fromkeys(("deprecated", "superseded", "retracted"), "deprecated"),
+    **dict.fromkeys(("", "stable", "active", "verified", "reviewed", "approved", "accepted", "published"), "stable"),
+    **dict.fromkeys(("final", "current", "done", "merged", "open", "closed"), "stable"),
+    **dict.fromkeys(("draft", "stub", "wip", "proposed", "pending", "provisional"), "draft"),
+    **dict.fromkeys(("deprecated", "superseded", "retracted", "retired", "obsolete"), "deprecated"),
 }
 
 
@@ -33,15 +36,17 @@ class Card(Struct, frozen=True):
     trust: Trust
     tags: list[str]
     platforms: list[str]
+    cann_versions: list[str]
     aliases: list[str]  # other names, and the error strings that okf.v1 calls `signal`
     sources: list[Source]
     generated_by: str
-    generated_at: str
+    generated_at: str  # its last real change, in UTC; empty if that is not given or not certain
     verified_by: list[str]
     replaced_by: str  # the card to read instead of this retired one
     amends: str  # the card to which this one is a proposed change
     body: str
     text: str
+    warnings: list[str] = []  # values that could not be understood, each with the cause
 
 
 def parse(card_id: str, text: str) -> Card:
@@ -49,25 +54,50 @@ def parse(card_id: str, text: str) -> Card:
     fields, body = frontmatter.read(text)
     generated = next(iter(_mappings(fields.get("generated"))), {})
     verified_by = [actor for check in _mappings(fields.get("verified")) if (actor := _line(check.get("by")))]
+    times, warnings = _times(fields, generated)
+    status = _line(fields.get("status")).lower()
+    if status not in _STATUSES:
+        warnings.append(f"status: {status!r} counts as a draft; write draft, stable or deprecated")
+    is_skill = card_id.rpartition("/")[2] == "SKILL"
+    skill_name = _line(fields.get("name")) if is_skill else ""
     return Card(
         id=card_id,
-        type=_line(fields.get("type")) or "Note",
-        title=_line(fields.get("title")) or _title_from(body) or card_id.rpartition("/")[2],
+        type=_line(fields.get("type")) or ("Skill" if is_skill else "Note"),
+        title=_line(fields.get("title")) or _title_from(body) or skill_name or card_id.rpartition("/")[2],
         description=_line(fields.get("description")),
-        status=_STATUSES.get(_line(fields.get("status")).lower(), "draft"),
+        status=_STATUSES.get(status, "draft"),
         trust=_trust(verified_by),
         tags=_words(fields.get("tags")),
         platforms=_words(fields.get("platforms")),
-        aliases=_words(fields.get("aliases")) + _words(fields.get("signal")),
+        cann_versions=_words(fields.get("cann_versions")),
+        aliases=_words(fields.get("aliases")) + _words(_listed(fields.get("signal"))) + _words([skill_name]),
         sources=_sources(fields),
         generated_by=_line(generated.get("by")),
-        generated_at=_line(generated.get("at")),
+        generated_at=next(filter(None, map(times.get, ("generated.at", "updated_at", "timestamp"))), ""),
         verified_by=verified_by,
-        replaced_by=_line(fields.get("replaced_by")),
-        amends=_line(fields.get("amends")),
+        replaced_by=_card_id(fields.get("replaced_by")),
+        amends=_card_id(fields.get("amends")),
         body=body,
         text=text,
+        warnings=warnings,
     )
+
+
+def _times(fields: dict[str, Any], generated: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
+    """The times of all three dialects by key, and why any was left out."""
+    typed = {key: fields.get(key) for key in ("created_at", "updated_at", "timestamp", "stale_after")}
+    times, warnings = {}, []
+    for key, value in {"generated.at": generated.get("at"), **typed}.items():
+        try:
+            times[key] = _line(value) and dates.iso(_line(value))
+        except ValueError as error:
+            warnings.append(f"{key}: {error}")
+    return times, warnings
+
+
+def _card_id(value: object) -> str:
+    """okf.v1 keeps `.md` on an id, and a link starts with a slash."""
+    return _line(value).removeprefix("/").removesuffix(".md")
 
 
 def _trust(verified_by: list[str]) -> Trust:

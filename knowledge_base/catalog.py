@@ -4,8 +4,11 @@ from typing import Self
 
 from msgspec import Struct
 
-from knowledge_base.bundle import Stamp
+from knowledge_base import links, platforms
 from knowledge_base.cards import Card, Status, Trust
+
+# Changes whenever the file does: modification time, status-change time and size.
+Stamp = tuple[int, int, int]
 
 # With BM25's saturation, this puts a draft behind a reviewed card that has the same words.
 _DRAFT_WEIGHT = 0.5
@@ -22,9 +25,12 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     status: Status = "draft"
     trust: Trust = "unverified"
     tags: tuple[str, ...] = ()
-    platforms: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()  # ids, for the names that have one
+    cann_versions: tuple[str, ...] = ()
     generated_by: str = ""
     amends: str = ""
+    replaced_by: str = ""
+    links: tuple[str, ...] = ()  # the ids that its body links to, which need not exist
 
     @classmethod
     def of(cls, card: Card, stamp: Stamp) -> Self:
@@ -37,9 +43,12 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
             status=card.status,
             trust=card.trust,
             tags=tuple(tag.casefold() for tag in card.tags),
-            platforms=tuple(platform.casefold() for platform in card.platforms),
+            platforms=platforms.canonical(card.platforms),
+            cann_versions=tuple(version.casefold() for version in card.cann_versions),
             generated_by=card.generated_by,
             amends=card.amends,
+            replaced_by=card.replaced_by,
+            links=tuple(links.linked_from(card.id, card.body)),
         )
 
     @property

@@ -1,8 +1,9 @@
 """The live bundle and its index, kept in step. The files are the truth; everything else is derived from them."""
 
+import fcntl
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -10,15 +11,18 @@ from pathlib import Path
 from django.conf import settings
 from filelock import FileLock, Timeout
 
-from knowledge_base import listings, ranking, shipped
-from knowledge_base.bundle import Bundle, Stamp
+from knowledge_base import batches, indexing, listings, shipped
+from knowledge_base.bundle import Bundle
 from knowledge_base.cards import Card
-from knowledge_base.catalog import Entry
-from knowledge_base.errors import CardError, NoSuchCardError
-from knowledge_base.index import Index, Snapshot, Weights
+from knowledge_base.catalog import Stamp
+from knowledge_base.errors import NoSuchCardError
+from knowledge_base.index import Index, Snapshot
+from knowledge_base.indexing import Progress
 
-# How long an edit made on disk can go unnoticed. Writes made through a Library show at once.
+# With no watcher, how long an edit made on disk can go unnoticed. Writes made through a Library show at once.
 RESCAN_SECONDS = 0.5
+
+_EVERYWHERE = ("",)
 
 
 class Library:
@@ -27,6 +31,7 @@ class Library:
         self.bundle = Bundle(folder / "bundle")
         self._index = Index(folder / "index")
         self._lock = FileLock(folder / "lock")
+        self._watch_lock = folder / "watcher.lock"
         self._scanned_at = -math.inf
 
     def get(self, card_id: str) -> Card:
@@ -36,62 +41,72 @@ class Library:
         return self.bundle.read(card_id.removeprefix("/").removesuffix(".md"))
 
     def snapshot(self) -> Snapshot:
-        """The index, after picking up edits on disk. It waits for a writer only if there is nothing to search yet."""
+        """The index, with edits on disk picked up. It waits for a writer only if there is nothing to search yet."""
         snapshot = self._index.snapshot()
-        if not snapshot or not snapshot.entries:
-            with self._lock:
-                return self._synchronise()
-        if time.monotonic() - self._scanned_at >= RESCAN_SECONDS:
+        if not snapshot or not snapshot.size:
+            return self.synchronise()
+        if time.monotonic() - self._scanned_at >= RESCAN_SECONDS and not self._is_watched():
             self._scanned_at = time.monotonic()
-            if self.bundle.scan() != _stamps(snapshot):
+            if self.bundle.scan() != _stamps(snapshot, _EVERYWHERE):
                 with suppress(Timeout), self._lock.acquire(blocking=False):
-                    return self._synchronise()
+                    return self.synchronise()
         return snapshot
 
     @contextmanager
-    def writing(self) -> Iterator[Bundle]:
+    def writing(self, progress: Progress | None = None) -> Iterator[Bundle]:
         """The bundle, with every other writer kept out. What is written is searchable when the block ends."""
         with self._lock:
+            batches.recover(self.bundle.root)
             yield self.bundle
-            self._synchronise()
+            paths = [f"{card_id}.md" for card_id in self.bundle.touched]
+            self.bundle.touched.clear()
+            self.synchronise(paths if self._is_watched() else _EVERYWHERE, progress)
 
-    def reindex(self) -> Snapshot:
+    def synchronise(self, paths: Collection[str] = _EVERYWHERE, progress: Progress | None = None) -> Snapshot:
+        """Index what changed at or under some paths in the bundle."""
+        with self._lock:
+            old = self._index.snapshot()
+            return self._update(old, paths, progress) if old else self.reindex(progress)
+
+    def reindex(self, progress: Progress | None = None) -> Snapshot:
         """Read every card again. Searches use the old index until the new one is ready."""
         with self._lock:
-            return self._synchronise(rebuild=True)
+            return self._update(Snapshot([]), _EVERYWHERE, progress)
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Tell every process that this one picks up edits on disk. The promise ends with the process."""
+        with self._watch_lock.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
     def install(self, offered: dict[str, bytes]) -> None:
         if shipped.is_due(self.bundle, offered):
             with self.writing() as bundle:
                 shipped.install(bundle, offered)
 
-    def _synchronise(self, rebuild: bool = False) -> Snapshot:
-        """Index what changed. The commit comes last, so after a crash the next scan finds the same work to do."""
-        old = None if rebuild else self._index.snapshot()
-        indexed = old.entries if old else {}
-        on_disk = self.bundle.scan()
-        stale = {number: entry.id for number, entry in indexed.items() if on_disk.get(entry.id) != entry.stamp}
-        current = {entry.id: entry for number, entry in indexed.items() if number not in stale}
-        changed = sorted(on_disk.keys() - current.keys())
-
-        def documents() -> Iterator[tuple[Entry, Weights]]:
-            for card_id in changed:
-                current[card_id], weights = self._document(card_id, on_disk[card_id])
-                yield current[card_id], weights
-            listings.write_indexes(self.bundle.root, current.values(), [*changed, *stale.values()])
-
-        if changed or stale or not old:
-            self._index.update(stale if old else None, documents())
-        if not (new := self._index.snapshot()):
-            raise OSError(f"The search index in {self.folder} cannot be read back after writing it.")
-        return new
-
-    def _document(self, card_id: str, stamp: Stamp) -> tuple[Entry, Weights]:
+    def _is_watched(self) -> bool:
+        """A shared lock, so that two processes which ask at once do not take each other for the watcher."""
         try:
-            card = self.bundle.read(card_id)
-        except CardError as error:
-            return Entry(card_id, stamp, problem=str(error)), {}
-        return Entry.of(card, stamp), ranking.weigh(card)
+            with self._watch_lock.open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def _update(self, old: Snapshot, paths: Collection[str], progress: Progress | None) -> Snapshot:
+        """The commit comes last, so after a crash the next scan finds the same work to do."""
+        batches.recover(self.bundle.root)
+        indexed = _stamps(old, paths)
+        on_disk = {card_id: stamp for path in paths for card_id, stamp in self.bundle.scan(path).items()}
+        if indexed == on_disk and old.size:
+            return old
+        stale = {card_id for card_id, stamp in indexed.items() if on_disk.get(card_id) != stamp}
+        changed = {card_id: stamp for card_id, stamp in on_disk.items() if indexed.get(card_id) != stamp}
+        new = self._index.prepare(old, stale, indexing.build(self.bundle, self._index.folder, changed, progress))
+        listings.write_indexes(self.bundle.root, new.entries.values(), stale | changed.keys())
+        self._index.commit(new)
+        return new
 
 
 def live_library() -> Library:
@@ -111,5 +126,14 @@ def problems(snapshot: Snapshot) -> list[str]:
     return sorted(entry.problem for entry in snapshot.entries.values() if entry.problem)
 
 
-def _stamps(snapshot: Snapshot) -> dict[str, Stamp]:
-    return {entry.id: entry.stamp for entry in snapshot.entries.values()}
+def _stamps(snapshot: Snapshot, paths: Collection[str]) -> dict[str, Stamp]:
+    """What the index knows of the cards at or under some paths."""
+    if "" in paths:
+        return {entry.id: entry.stamp for entry in snapshot.entries.values()}
+    files = {path.removesuffix(".md") for path in paths if path.endswith(".md")}
+    folders = tuple(f"{path}/" for path in paths if not path.endswith(".md"))
+    return {
+        entry.id: entry.stamp
+        for entry in snapshot.entries.values()
+        if entry.id in files or entry.id.startswith(folders)
+    }

@@ -1,19 +1,28 @@
-"""The bundle's reserved files: an index.md in every folder, and log.md at the root."""
+"""The bundle's reserved files: an index.md in every folder, and log.md at the root.
+
+Opwright writes only between two markers. Without that block, a file is exactly what a person or another tool wrote.
+"""
 
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
-from knowledge_base import sections
-from knowledge_base.bundle import write_atomically
+from knowledge_base import durable, sections
 from knowledge_base.catalog import Entry
 
+INDEX, LOG = "index.md", "log.md"
+
 _ROOT_HEADER = '---\nokf_version: "0.2"\n---\n'
-_START, _END = "<!-- opwright:index:start -->", "<!-- opwright:index:end -->"
+_LOG_HEADER = "# Log\n"
+_BLOCK = re.compile(
+    r"(?:\r?\n)?<!-- opwright:(?:index|log):start -->(.*?)(?:<!-- opwright:(?:index|log):end -->(?:\r?\n)?|\Z)",
+    re.DOTALL,
+)
 
 
 def write_indexes(root: Path, entries: Iterable[Entry], changed_ids: Iterable[str]) -> None:
@@ -26,25 +35,47 @@ def write_indexes(root: Path, entries: Iterable[Entry], changed_ids: Iterable[st
     for folder in cards:
         for parent, name in _steps(folder):
             subfolders[parent].add(name)
+    files = {}
     for folder in {parent for card_id in changed_ids for parent, _ in _steps(card_id)}:
-        if (root / folder).is_dir() and (root / folder).resolve() == root / folder:
-            listing = _listing(subfolders[folder], cards[folder])
-            try:
-                _replace_listing(root / folder / "index.md", listing, header="" if folder else _ROOT_HEADER)
-            except OSError as error:  # cards in a read-only folder are still worth searching
-                logging.getLogger(__name__).warning("An index.md is out of date: %s", error)
+        path = root / folder / INDEX
+        if path.parent.is_dir() and path.parent.resolve() == path.parent:
+            old = _read(path)
+            new = _with_block(
+                path, old or ("" if folder else _ROOT_HEADER), _listing(subfolders[folder], cards[folder])
+            )
+            if new != _encode(old):
+                files[path] = new
+    _write_what_can_be(files)
 
 
 def log(root: Path, messages: list[str]) -> None:
-    """Put lines at the top of today's group."""
-    path = root / "log.md"
-    text = _read(path) or "# Log\n"
-    today = datetime.now(UTC).date().isoformat()
-    days = [heading for heading in sections.headings(text) if heading.level == 2]
-    if all(day.title != today for day in days):
-        top = days[0].start if days else len(text)
-        text = f"{text[:top].rstrip()}\n\n## {today}\n\n{text[top:]}"
-    _write(path, sections.update_list(text, today, [], [f"* {message}" for message in messages]))
+    durable.write_atomically(root / LOG, logged(root, messages))
+
+
+def logged(root: Path, messages: list[str]) -> bytes:
+    """log.md with these lines at the top of today's group."""
+    text = _read(root / LOG) or _LOG_HEADER
+    today = f"\n## {datetime.now(UTC).date().isoformat()}\n\n"
+    lines = "".join(f"* {' '.join(message.replace('<!--', '&lt;!--').split())}\n" for message in messages)
+    return _with_block(root / LOG, text, today + lines + _block(text).removeprefix(today))
+
+
+def own_text(path: Path) -> str:
+    """An index.md or log.md without what Opwright put in it."""
+    text = _BLOCK.sub("", _read(path), count=1)
+    return "" if text in (_ROOT_HEADER, _LOG_HEADER) else text
+
+
+def keep(root: Path, texts: Mapping[Path, str]) -> None:
+    """Make these the own text of some index.md and log.md files. Hold the library's lock."""
+    files = {}
+    for path, text in texts.items():
+        old, own = _read(path), _BLOCK.sub("", text, count=1)
+        header = {root / INDEX: _ROOT_HEADER, root / LOG: _LOG_HEADER}.get(path, "")
+        new = _with_block(path, own or header, _block(old)) if _BLOCK.search(old) else _encode(own)
+        if new != _encode(old):
+            files[path] = new
+    durable.write_all(files)
 
 
 def link(title: str, target: str) -> str:
@@ -67,27 +98,46 @@ def _listing(subfolders: set[str], cards: list[Entry]) -> str:
     return "".join(f"\n# {title}\n\n" + "\n".join(lines) + "\n" for title, lines in groups.items() if lines)
 
 
+@lru_cache(maxsize=50_000)  # an edit in a folder of thousands of cards changes one line
 def _bullet(entry: Entry) -> str:
     status = "" if entry.status == "stable" else f"({entry.status})"
     about = f"{status} {entry.description}".strip().replace("<", r"\<")
     return f"* {link(entry.title, entry.id.rpartition('/')[2] + '.md')}" + (f" - {about}" if about else "")
 
 
-def _replace_listing(path: Path, listing: str, header: str) -> None:
-    """Whatever a person wrote outside the two markers stays."""
-    old = _read(path)
-    before, _, rest = (old or header).partition(_START)
-    after = rest.partition(_END)[2] or "\n"
-    new = f"{before.rstrip()}\n\n{_START}\n{listing}\n{_END}{after}".lstrip()
-    if new != old:
-        _write(path, new)
+def _block(text: str) -> str:
+    found = _BLOCK.search(text)
+    return found[1].replace("\r\n", "\n").removeprefix("\n").removesuffix("\n") if found else ""
+
+
+def _with_block(path: Path, text: str, content: str) -> bytes:
+    """A new block goes at the end of an index, and above the first day of a log, which is newest first."""
+    if found := _BLOCK.search(text):
+        start, end = found.span()
+    else:
+        days = (heading.start for heading in sections.headings(text) if heading.level == 2 and path.name == LOG)
+        start = end = next(days, len(text))
+    block = f"\n<!-- opwright:{path.stem}:start -->\n{content}\n<!-- opwright:{path.stem}:end -->\n"
+    return _encode(text[:start] + block + text[end:])
+
+
+def _write_what_can_be(files: dict[Path, bytes]) -> None:
+    """Cards in a read-only folder are still worth searching, and the other folders still get their listings."""
+    try:
+        durable.write_all(files)
+    except OSError as error:
+        if len(files) == 1:
+            logging.getLogger(__name__).warning("%s is out of date: %s", *files, error.strerror)
+        else:
+            for path, content in files.items():
+                _write_what_can_be({path: content})
 
 
 def _read(path: Path) -> str:
     if path.is_symlink() or not path.is_file():
         return ""
-    return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    return path.read_bytes().decode(errors="surrogateescape")
 
 
-def _write(path: Path, text: str) -> None:
-    write_atomically(path, text.encode(errors="surrogateescape"))
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -66,7 +66,7 @@ def weigh(card: Card) -> Weights:
     ):
         for term in tokens.count_terms(text):
             weights[term] = weights.get(term, 0.0) + weight
-    return weights
+    return {term: round(weight * 256) for term, weight in weights.items()}
 
 
 def match(snapshot: Snapshot, terms: list[str]) -> dict[int, Found]:
@@ -74,11 +74,12 @@ def match(snapshot: Snapshot, terms: list[str]) -> dict[int, Found]:
     scores: dict[int, float] = defaultdict(float)
     covered: dict[int, float] = defaultdict(float)
     asked, spent = 0.0, 0
-    for frequency, term in sorted((snapshot.frequency(term), term) for term in terms):
+    for frequency, term in sorted((len(snapshot.postings(term)[0]), term) for term in terms):
         if scores and spent + frequency > _POSTINGS_BUDGET:
             break
         spent += frequency
-        postings = snapshot.postings(term) if frequency else {}
+        numbers, weights = snapshot.postings(term)
+        postings = dict(zip(numbers.tolist(), (weights / 256).tolist(), strict=True))
         rarity = _rarity(len(postings), len(snapshot.entries))
         asked += rarity * (_UNKNOWN_BIGRAM_WEIGHT if not postings and tokens.is_chinese(term) else 1.0)
         for number, weight in postings.items():

@@ -24,6 +24,10 @@ def headings(body: str) -> Iterator[Heading]:
             yield Heading(len(match["level"]), match["title"].strip(), *match.span())
 
 
+def without_code(body: str) -> str:
+    return _CODE_OR_HEADING.sub(lambda match: match[0] if match["level"] else "", body)
+
+
 def section(body: str, title: str) -> str:
     """The text under a heading, with its subsections; empty if there is no such heading."""
     remaining = headings(body)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from knowledge_base import listings
-from knowledge_base.bundle import Bundle, write_atomically
+from knowledge_base.bundle import Bundle
+from knowledge_base.durable import write_atomically
 from knowledge_base.errors import NoSuchCardError
 
 # It lives in the bundle so that it travels with a copy or a git clone of it.
@@ -37,7 +37,7 @@ def is_due(bundle: Bundle, offered: dict[str, bytes]) -> bool:
 def install(bundle: Bundle, offered: dict[str, bytes]) -> None:
     """Add the cards never seen before, and update those that are still as they were copied."""
     copied = _read_record(bundle).copied
-    messages = []
+    texts = {}
     for card_id, content in offered.items():
         try:
             path = bundle.path(card_id)
@@ -45,14 +45,10 @@ def install(bundle: Bundle, offered: dict[str, bytes]) -> None:
             continue
         live = _digest(path.read_bytes()) if path.is_file() else None
         if live == copied.get(card_id) and live != _digest(content):
-            write_atomically(path, content)
-            verb = "Update" if live else "Creation"
-            messages.append(f"**{verb}**: {listings.link(card_id, f'/{card_id}.md')}, shipped with Opwright.")
-            live = _digest(content)
+            texts[card_id], live = content.decode(), _digest(content)
         if live == _digest(content) or card_id not in copied:
             copied[card_id] = _digest(content)
-    if messages:
-        listings.log(bundle.root, messages)
+    bundle.write_many(texts, log=f"**Update**: cards that ship with Opwright ({len(texts)}).")
     record = msgspec.json.encode(_Record(_release(offered), copied))
     write_atomically(bundle.root / _RECORD, msgspec.json.format(record))
 

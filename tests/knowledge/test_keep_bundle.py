@@ -61,7 +61,7 @@ def test_the_log_is_grouped_by_day_newest_first(tmp_path):
     (tmp_path / "log.md").write_text("# Log\n\n## 2020-01-01\n\n* old\n")
     listings.log(tmp_path, ["first"])
     listings.log(tmp_path, ["second"])
-    expected = r"# Log\n\n## [\d-]{10}\n\n\* second\n\* first\n\n## 2020-01-01\n\n\* old\n"
+    expected = r"# Log\n+<!--.*-->\n\n## [\d-]{10}\n\n\* second\n\* first\n\n<!--.*-->\n## 2020-01-01\n\n\* old\n"
     assert re.fullmatch(expected, (tmp_path / "log.md").read_text())
 
 

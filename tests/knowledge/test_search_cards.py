@@ -103,7 +103,7 @@ def test_edits_on_disk_reach_the_index_across_many_merges(library, save):
     assert ids(library) == ids(library, "unchanging") == ["steady"]
 
 
-@pytest.mark.parametrize("damage", ["deleted", "*.toc", "*.seg", "older version"])
+@pytest.mark.parametrize("damage", ["deleted", "*.json", "*.segment", "older version"])
 def test_the_index_is_disposable(library, save, monkeypatch, damage):
     save(library, "a", "tail")
     library.reindex()

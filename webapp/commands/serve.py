@@ -26,7 +26,8 @@ def run(options: Namespace) -> int:
         home.set_up()
         _welcome(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
         web = Child("web server", [*GUNICORN, f"--bind=fd://{listener.fileno()}"], [listener.fileno()])
-        supervise([web, Child("worker", ["webapp", "worker"])])
+        watcher = Child("card watcher", ["knowledge_base.watcher", str(home.location() / "knowledge")])
+        supervise([web, watcher, Child("worker", ["webapp", "worker"])])
     return 0
 
 

@@ -1,0 +1,27 @@
+"""Which cards a card's Markdown links lead to."""
+
+import posixpath
+import re
+from urllib.parse import unquote
+
+from knowledge_base import sections
+
+# The target of an inline link or of a reference's definition, bare or in angle brackets.
+_TARGET = re.compile(r"\](?:\(|: )[ \t]*(?:<([^<>\n]{1,1000})>|([^\s()<>]{1,1000}))")
+
+
+def resolve(card_id: str, target: str) -> str:
+    """The id of the card that a relative or bundle-rooted link names; empty for any other link."""
+    path = target.partition("#")[0]
+    if not path.endswith(".md") or ":" in path or path.startswith("//"):
+        return ""
+    resolved = posixpath.normpath(posixpath.join("/", posixpath.dirname(card_id), unquote(path)))
+    other = resolved.lstrip("/").removesuffix(".md")
+    return other if other.isprintable() and posixpath.basename(other) not in ("", "index", "log") else ""
+
+
+def linked_from(card_id: str, body: str) -> list[str]:
+    """Each other card that the body links to, whether or not it exists."""
+    targets = _TARGET.findall(sections.without_code(body)) if ".md" in body else []
+    found = dict.fromkeys(resolve(card_id, bracketed or bare) for bracketed, bare in targets)
+    return [other for other in found if other not in ("", card_id)]
