@@ -62,7 +62,11 @@ def logged(root: Path, messages: list[str]) -> bytes:
 
 def own_text(path: Path) -> str:
     """An index.md or log.md without what Opwright put in it."""
-    text = _BLOCK.sub("", _read(path), count=1)
+    return without_block(_read(path))
+
+
+def without_block(text: str) -> str:
+    text = _BLOCK.sub("", text, count=1)
     return "" if text in (_ROOT_HEADER, _LOG_HEADER) else text
 
 

@@ -10,6 +10,7 @@ VERBS = {
     "search": ("search", "Find cards. With no words, list them."),
     "preflight": ("preflight", "The few cards to read first for a task or an error log, with their fixes."),
     "get": ("get", "Print a card, or one section of it."),
+    "ingest": ("ingest", "Take in cards, notes, skills and traces from folders, zips and files."),
     "reindex": ("reindex", "Rebuild the search index, and name the files that are not readable cards."),
 }
 

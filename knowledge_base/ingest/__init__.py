@@ -1,0 +1,1 @@
+"""Taking in what teams already have: bundles, notes, skills and traces."""

@@ -1,0 +1,100 @@
+"""What becomes of a Markdown file that is handed in as a card."""
+
+from typing import NamedTuple
+
+from knowledge_base import cards, frontmatter, proposals
+from knowledge_base.bundle import MAX_CARD_BYTES
+from knowledge_base.errors import BrokenCardError
+from knowledge_base.history import Change
+from knowledge_base.ingest.redaction import redact
+from knowledge_base.ingest.report import Item, Outcome
+from knowledge_base.ingest.sources import RefusedError
+from knowledge_base.journal import Journal, stored, version_of
+from knowledge_base.library import Library
+
+# The reason that history gives, by which a later ingest knows that nobody has touched the card since.
+INGESTED = "Ingested"
+
+# Keys by which a text would claim a review, Opwright's own authorship, or a say over another card or a run.
+_CLAIMS = (*proposals.TRUST_KEYS, "generated", "evidence", "hint", "hints", "amends", "amends_version", "confidence")
+
+
+class Step(NamedTuple):
+    item: Item
+    change: Change | None = None
+
+
+class Documents:
+    """Decides by each card's history, so that what a curator did since the last ingest stands."""
+
+    def __init__(self, library: Library, is_curator: bool, overwrite: bool) -> None:
+        self._library = library
+        self._is_curator = is_curator
+        self._overwrite = overwrite
+        self._latest = {}  # the newest revision of each card
+        self._ingested = {}  # the version that the last ingest of each card brought
+        for revision in reversed(Journal(library.folder).revisions()):
+            self._latest[revision.card_id] = revision
+            if revision.reason == INGESTED:
+                self._ingested[revision.card_id] = revision.version
+
+    def step(self, path: str, card_id: str, text: str) -> Step:
+        card = cards.parse(card_id, text)
+        current = stored(self._library.bundle, card_id)
+        if not self._is_curator and current != text.encode():
+            text = checked(as_submission(text))
+        outcome, cause = self._decide(card_id, text, current)
+        if outcome == "proposed":
+            return propose(self._library, path, card_id, text, cause)
+        change = None if outcome == "unchanged" else Change(card_id, text, INGESTED)
+        return Step(Item(path, outcome, card_id, cause or "; ".join(card.warnings)), change)
+
+    def _decide(self, card_id: str, text: str, current: bytes | None) -> tuple[Outcome, str]:
+        if current == text.encode():
+            return "unchanged", ""
+        if current is None:
+            if card_id in self._latest and not self._overwrite:
+                return "unchanged", "the card was deleted here, and stays deleted"
+            return "added", ""
+        if self._overwrite or (self._is_curator and self._is_untouched(card_id, current)):
+            return "updated", ""
+        if _is_retired(card_id, current):
+            return "unchanged", "the card was retired or rejected here, and stays so"
+        if self._ingested.get(card_id) == version_of(text.encode()):
+            return "unchanged", "the card was edited here since, and the edit stays"
+        return "proposed", "the card here was written or edited by someone else"
+
+    def _is_untouched(self, card_id: str, current: bytes) -> bool:
+        latest = self._latest.get(card_id)
+        return bool(latest and latest.reason == INGESTED and latest.version == version_of(current))
+
+
+def propose(library: Library, path: str, card_id: str, text: str, cause: str) -> Step:
+    proposal_id = proposals.id_for(card_id, text)
+    if proposals.was_proposed(library, card_id, text):
+        return Step(Item(path, "unchanged", card_id, "this change has been proposed before"))
+    proposal = checked(proposals.as_proposal(library, card_id, text))
+    return Step(Item(path, "proposed", proposal_id, cause), Change(proposal_id, proposal, "Proposed by an ingest"))
+
+
+def as_submission(text: str) -> str:
+    """A draft that claims nothing for itself, and holds no secret."""
+    source, body = frontmatter.split(redact(text))
+    draft = frontmatter.write(source, {"status": "draft"}, body, _CLAIMS)
+    card = cards.parse("", draft)
+    if (card.status, card.trust, card.generated_by, card.amends) != ("draft", "unverified", "", ""):
+        raise RefusedError("the front matter claims a review in a way that cannot be taken out")
+    return draft
+
+
+def checked(text: str) -> str:
+    if len(text.encode()) > MAX_CARD_BYTES:
+        raise RefusedError(f"the card would be larger than {MAX_CARD_BYTES // 2**20} MiB")
+    return text
+
+
+def _is_retired(card_id: str, content: bytes) -> bool:
+    try:
+        return cards.parse(card_id, content.decode("utf-8-sig").replace("\r\n", "\n")).status == "deprecated"
+    except (BrokenCardError, UnicodeDecodeError):
+        return False

@@ -1,0 +1,177 @@
+"""The files of a folder, a zip or an upload, as one list of safe paths that can be read within limits."""
+
+import os
+import re
+import stat
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple, NoReturn
+
+from knowledge_base.bundle import MAX_CARD_BYTES
+from knowledge_base.errors import CardError
+
+MAX_FILES = 200_000
+MAX_FILE_BYTES = 16 * 2**20
+MAX_ZIP_BYTES = 256 * 2**20
+MAX_UNPACKED_BYTES = 2**30
+MAX_EXPANSION = 100  # text shrinks about fivefold
+MAX_PATH_BYTES = 1024
+
+_LITTER = ("__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini")
+_UTF8_NAME, _ENCRYPTED = 0x800, 0x1  # bits of a zip entry's flags
+_LINK = "it is a symbolic link, which is never followed"
+
+
+class SourceError(CardError):
+    """Nothing can be taken from this source."""
+
+
+class RefusedError(Exception):
+    """One file cannot be taken. The rest of the batch goes on."""
+
+
+class File(NamedTuple):
+    path: str  # relative, with forward slashes
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def is_markdown(self) -> bool:
+        return self.path.lower().endswith((".md", ".markdown"))
+
+    def read(self) -> bytes:
+        check_path(self.path)
+        limit = MAX_CARD_BYTES if self.is_markdown else MAX_FILE_BYTES
+        try:
+            with self.open() as stream:
+                content = stream.read(limit + 1)
+        except OSError as error:
+            raise RefusedError(f"the file cannot be read: {error.strerror}") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+            raise RefusedError("this part of the zip is damaged") from None
+        if len(content) > limit:
+            raise RefusedError(f"the file is larger than {limit // 2**20} MiB")
+        return content
+
+
+def check_path(path: str) -> None:
+    names = path.split("/")
+    if _escapes(path):
+        raise RefusedError("the path leads out of the bundle")
+    if re.search(r"[\\\x00-\x1f\ud800-\udfff]", path) or any(not name or name[0] == "." for name in names):
+        raise RefusedError("the name is hidden, is not UTF-8, or has a backslash or a control character")
+    if len(path.encode()) > MAX_PATH_BYTES or any(len(name.encode()) > 240 for name in names):
+        raise RefusedError(f"the path is longer than {MAX_PATH_BYTES:,} bytes, or a name in it longer than 240")
+
+
+def from_path(path: Path) -> list[File]:
+    """A folder's files, a zip's, or the one file."""
+    try:
+        if path.is_dir():
+            return _counted(_walk(path, ""))
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise SourceError(f"{path} is neither a folder nor an ordinary file.")
+        return from_stream(path.name, path.open("rb"))
+    except OSError as error:
+        raise SourceError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def from_stream(name: str, stream: IO[bytes]) -> list[File]:
+    if name.lower().endswith(".zip"):
+        return _unwrapped(_unzip(name, stream))
+    if re.search(r"\.(tar|tgz|gz|bz2|xz|7z|rar)$", name, re.IGNORECASE):
+        raise SourceError(f"{name} is not a zip. Unpack it, and hand in the folder.")
+    return [File(name, lambda: stream)]
+
+
+def _walk(folder: Path, prefix: str) -> Iterator[File]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        path = prefix + entry.name
+        if _is_litter(entry.name):
+            continue
+        if entry.is_symlink():
+            yield _refused(path, _LINK)
+        elif entry.is_file():
+            yield File(path, partial(Path(entry.path).open, "rb"))
+        elif entry.is_dir() and os.access(entry.path, os.R_OK | os.X_OK) and len(path) < MAX_PATH_BYTES:
+            yield from _walk(Path(entry.path), f"{path}/")
+        else:
+            yield _refused(path, "it is neither an ordinary file nor a folder that can be read")
+
+
+def _unzip(name: str, stream: IO[bytes]) -> list[File]:
+    packed = stream.seek(0, os.SEEK_END)
+    if packed > MAX_ZIP_BYTES:
+        raise SourceError(f"{name} is larger than {MAX_ZIP_BYTES // 2**20} MiB. Split it, or ingest the folder.")
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        raise SourceError(f"{name} is not a zip, or is damaged.") from None
+    # An entry never yields more than the size that it declares, so the declared sizes are enough to go by.
+    unpacked = sum(entry.file_size for entry in archive.infolist())
+    if unpacked > min(MAX_UNPACKED_BYTES, max(MAX_EXPANSION * packed, MAX_FILE_BYTES)):
+        limit = f"{MAX_UNPACKED_BYTES // 2**30} GiB, and {MAX_EXPANSION} times its own size"
+        raise SourceError(f"{name} would unpack to {unpacked // 2**20:,} MiB. The limit is {limit}.")
+    files = (_member(archive, entry) for entry in archive.infolist())
+    return _counted(file for file in files if file.path[-1:] not in "/" and not _has_litter(file.path))
+
+
+def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
+    path = re.sub(r"^(\./)+", "", unicodedata.normalize("NFC", _name(entry)).replace("\\", "/"))
+    if stat.S_ISLNK(entry.external_attr >> 16):
+        return _refused(path, _LINK)
+    if entry.flag_bits & _ENCRYPTED:
+        return _refused(path, "it is protected by a password")
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others inflate without a bound
+        return _refused(path, "it is not compressed with Deflate, a zip's usual method")
+    return File(path, partial(archive.open, entry))
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    """Without saying so, macOS writes names in UTF-8 and Chinese Windows in GBK."""
+    if entry.flag_bits & _UTF8_NAME or entry.filename != entry.orig_filename:
+        return entry.filename
+    raw = entry.filename.encode("cp437")
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("gbk", errors="surrogateescape")
+
+
+def _unwrapped(files: list[File]) -> list[File]:
+    """A zip of a folder gives the same paths as that folder."""
+    inside = [file.path for file in files if not _escapes(file.path)]
+    wrapper = inside[0].partition("/")[0] + "/" if inside else ""
+    if not all(path.startswith(wrapper) for path in inside):
+        return files
+    return [file if _escapes(file.path) else file._replace(path=file.path.removeprefix(wrapper)) for file in files]
+
+
+def _counted(files: Iterable[File]) -> list[File]:
+    listed = list(islice(files, MAX_FILES + 1))
+    if len(listed) > MAX_FILES:
+        raise SourceError(f"There are more than {MAX_FILES:,} files. Hand them in a part at a time.")
+    return listed
+
+
+def _escapes(path: str) -> bool:
+    return ".." in path.split("/") or bool(re.match(r"/|[A-Za-z]:/", path))
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith(".") or name in _LITTER
+
+
+def _has_litter(path: str) -> bool:
+    return not _escapes(path) and any(map(_is_litter, path.split("/")))
+
+
+def _refused(path: str, cause: str) -> File:
+    def refuse() -> NoReturn:
+        raise RefusedError(cause)
+
+    return File(path, refuse)
