@@ -57,9 +57,11 @@ class Bundle:
     def write(self, card_id: str, text: str) -> None:
         self.write_many({card_id: text})
 
-    def write_many(self, texts: Mapping[str, str], log: str = "") -> None:
+    def write_many(self, texts: Mapping[str, str | bytes], log: str = "") -> None:
         """Each card is replaced whole, and all are on the disk when this returns. `log` is their line in log.md."""
-        files = {self.path(card_id): text.encode() for card_id, text in texts.items()}
+        files = {
+            self.path(card_id): text.encode() if isinstance(text, str) else text for card_id, text in texts.items()
+        }
         self.touched.update(texts)
         if files and log:
             batches.write(self.root, files, log)

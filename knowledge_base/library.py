@@ -1,7 +1,9 @@
 """The live bundle and its index, kept in step. The files are the truth; everything else is derived from them."""
 
 import fcntl
+import logging
 import math
+import sqlite3
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +20,7 @@ from knowledge_base.catalog import Stamp
 from knowledge_base.errors import NoSuchCardError
 from knowledge_base.index import Index, Snapshot
 from knowledge_base.indexing import Progress
+from knowledge_base.journal import Journal
 
 # With no watcher, how long an edit made on disk can go unnoticed. Writes made through a Library show at once.
 RESCAN_SECONDS = 0.5
@@ -47,10 +50,15 @@ class Library:
             return self.synchronise()
         if time.monotonic() - self._scanned_at >= RESCAN_SECONDS and not self._is_watched():
             self._scanned_at = time.monotonic()
-            if self.bundle.scan() != _stamps(snapshot, _EVERYWHERE):
+            if not self.is_current():
                 with suppress(Timeout), self._lock.acquire(blocking=False):
                     return self.synchronise()
         return snapshot
+
+    def is_current(self) -> bool:
+        """Whether the index has every file as it is now. This looks at them all, but waits for no writer."""
+        snapshot = self._index.snapshot()
+        return snapshot is not None and self.bundle.scan() == _stamps(snapshot, _EVERYWHERE)
 
     @contextmanager
     def writing(self, progress: Progress | None = None) -> Iterator[Bundle]:
@@ -105,8 +113,15 @@ class Library:
         changed = {card_id: stamp for card_id, stamp in on_disk.items() if indexed.get(card_id) != stamp}
         new = self._index.prepare(old, stale, indexing.build(self.bundle, self._index.folder, changed, progress))
         listings.write_indexes(self.bundle.root, new.entries.values(), stale | changed.keys())
+        self._record_in_history(sorted(stale | changed.keys()))
         self._index.commit(new)
         return new
+
+    def _record_in_history(self, card_ids: list[str]) -> None:
+        try:
+            Journal(self.folder).notice(self.bundle, card_ids)
+        except sqlite3.Error as error:  # a damaged history should not stop searches too
+            logging.getLogger(__name__).warning("Edits on disk are not being kept in the history: %s", error)
 
 
 def live_library() -> Library:

@@ -83,7 +83,7 @@ def keep(root: Path, texts: Mapping[Path, str]) -> None:
 
 
 def link(title: str, target: str) -> str:
-    label = re.sub(r"([\\\[\]<])", r"\\\1", title)
+    label = re.sub(r"([\\\[\]])", r"\\\1", title).replace("<", "&lt;")
     return f"[{label}]({quote(target)})"
 
 
@@ -105,7 +105,7 @@ def _listing(subfolders: set[str], cards: list[Entry]) -> str:
 @lru_cache(maxsize=50_000)  # an edit in a folder of thousands of cards changes one line
 def _bullet(entry: Entry) -> str:
     status = "" if entry.status == "stable" else f"({entry.status})"
-    about = f"{status} {entry.description}".strip().replace("<", r"\<")
+    about = f"{status} {entry.description}".strip().replace("<", "&lt;")
     return f"* {link(entry.title, entry.id.rpartition('/')[2] + '.md')}" + (f" - {about}" if about else "")
 
 

@@ -45,7 +45,7 @@ def install(bundle: Bundle, offered: dict[str, bytes]) -> None:
             continue
         live = _digest(path.read_bytes()) if path.is_file() else None
         if live == copied.get(card_id) and live != _digest(content):
-            texts[card_id], live = content.decode(), _digest(content)
+            texts[card_id], live = content, _digest(content)
         if live == _digest(content) or card_id not in copied:
             copied[card_id] = _digest(content)
     bundle.write_many(texts, log=f"**Update**: cards that ship with Opwright ({len(texts)}).")

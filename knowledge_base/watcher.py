@@ -1,7 +1,6 @@
 """The process that indexes edits made on disk as they happen, so that no search has to look for them."""
 
 import logging
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -12,23 +11,24 @@ import watchfiles
 from knowledge_base.library import Library
 
 # Notifications are lost when too many come at once, and some file systems send none. So the whole bundle is also
-# scanned whenever it is quiet, with pauses long enough that scanning takes a fiftieth of one core.
+# scanned now and then, with pauses long enough that scanning takes a fiftieth of one core.
 _PAUSE_PER_SCAN = 50
 _SHORTEST_PAUSE = 0.5
 _MOST_PATHS = 1000
+_RETRY_SECONDS = 60
 
 
 def watch(library: Library) -> None:
     with library.watched():
         scan_due = 0.0
         for paths in _changes(library.bundle.root):
-            started = time.monotonic()
             if paths:
                 library.synchronise(paths if len(paths) <= _MOST_PATHS else [""])
-            elif started >= scan_due:
-                library.bundle.scan()
+            if (started := time.monotonic()) >= scan_due:
+                is_current = library.is_current()
                 scan_due = started + max(_SHORTEST_PAUSE, (time.monotonic() - started) * _PAUSE_PER_SCAN)
-                library.synchronise()
+                if not is_current:
+                    library.synchronise()
 
 
 def _changes(root: Path) -> Iterator[set[str]]:
@@ -45,7 +45,13 @@ def _changes(root: Path) -> Iterator[set[str]]:
                 break
 
 
+def main(folder: str) -> None:
+    try:
+        watch(Library(Path(folder)))
+    except OSError as error:
+        logging.getLogger(__name__).warning("The cards are not watched, so searches will look for edits: %s", error)
+        time.sleep(_RETRY_SECONDS)  # before the server starts us again
+
+
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    logging.getLogger("watchfiles").setLevel(logging.ERROR)
-    watch(Library(Path(sys.argv[1])))
+    main(*sys.argv[1:])

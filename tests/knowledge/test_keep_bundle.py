@@ -1,4 +1,7 @@
 import re
+from pathlib import Path
+
+import pytest
 
 from knowledge_base import listings
 from knowledge_base.learning.guidance import GUIDANCE
@@ -63,6 +66,39 @@ def test_the_log_is_grouped_by_day_newest_first(tmp_path):
     listings.log(tmp_path, ["second"])
     expected = r"# Log\n+<!--.*-->\n\n## [\d-]{10}\n\n\* second\n\* first\n\n<!--.*-->\n## 2020-01-01\n\n\* old\n"
     assert re.fullmatch(expected, (tmp_path / "log.md").read_text())
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["# Ours\n\n## 2020-01-01\n* a\n", "\ufeff# Ours\r\n\r\n## 2020-01-01\r\n", "no newline", "## First\n\n\n"],
+)
+def test_a_bundles_own_index_and_log_come_back_exactly(library, text):
+    paths = [library.bundle.file(name) for name in ("index.md", "log.md", "ops/index.md", "ops/log.md")]
+    with library.writing() as bundle:
+        bundle.write_many({"a": "text"}, log="before")
+    assert [listings.own_text(path) for path in paths] == [""] * 4
+    with library.writing() as bundle:
+        listings.keep(bundle.root, dict.fromkeys(paths, text))
+        bundle.write_many({"ops/b": "# <!-- opwright:index:end -->"}, log="after <!-- opwright:log:end -->")
+    assert [listings.own_text(path) for path in paths] == [text] * 4
+    assert "(a.md)" in paths[0].read_text() and "(b.md)" in paths[2].read_text()
+    assert re.search(r"\* after.*\n\* before", paths[1].read_text())
+
+
+def test_a_batch_that_stops_half_way_is_logged_as_far_as_it_got(library, monkeypatch):
+    replace = Path.replace
+
+    def failing(source, target):
+        if target.name == "c.md":
+            raise OSError("the disk is full")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError), library.writing() as bundle:
+        patch.setattr(Path, "replace", failing)
+        bundle.write_many(dict.fromkeys("abc", "text"), log="Three cards.")
+    assert sorted(library.snapshot().by_id) == ["a", "b"]
+    assert (bundle.root / "log.md").read_text().count("* **Interrupted** after 2 of 3 cards: Three cards.") == 1
+    assert not list(bundle.root.glob(".*"))
 
 
 def test_shipped_cards_are_sourced_and_marked_as_model_written(live):

@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from knowledge_base import platforms
 from knowledge_base.errors import BrokenCardError, NoSuchCardError
 from knowledge_base.library import problems
 from knowledge_base.sections import section
@@ -56,6 +57,87 @@ def test_plain_markdown_takes_its_title_from_its_heading(library):
 )
 def test_trust_follows_from_who_verified(library, verified, trust):
     assert read(library, f"---\ntype: Guide\nverified: {verified}\n---\n").trust == trust
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "2026-03-25",
+        "2026-03-25T00:00:00Z",
+        "'2026-03-25 08:00:00+08:00'",
+        "2026/3/25",
+        "2026.03.25",
+        "20260325",
+        "25.03.2026",
+        "3/25/2026",
+        "25 March 2026",
+        "Mar 25, 2026",
+        "Wed, 25 Mar 2026 00:00:00 GMT",
+        "2026年3月25日",
+    ],
+)
+@pytest.mark.parametrize("field", ["updated_at: {}", "timestamp: {}", "generated:\n  by: human:a\n  at: {}"])
+def test_a_date_reads_the_same_however_it_is_spelled(library, field, typed):
+    card = read(library, f"---\n{field.format(typed)}\n---\n")
+    assert (card.generated_at, card.warnings) == ("2026-03-25T00:00:00Z", [])
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("03/04/2026", "could mean more than one day"),
+        ("25/03/26", "could mean more than one day"),
+        ("March 2026", "could mean more than one day"),
+        ("2026-13-45", "is not a date"),
+        ("2026/25/03", "is not a date"),
+        ("2026-03-25 09:00 CST", "is not a date"),
+        ("soon", "is not a date"),
+    ],
+)
+def test_an_uncertain_date_is_named_and_not_guessed(library, typed, cause):
+    card = read(library, f"---\nupdated_at: {typed}\n---\n")
+    assert (card.generated_at, card.warnings) == ("", [f"updated_at: {typed!r} {cause}; write it as YYYY-MM-DD"])
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [
+        ("a2, Atlas A2, Ascend910B3, 910B2C, ascend910b, Atlas 800T A2", ("a2",)),
+        ("A3, 910C, Ascend910_93", ("a3",)),
+        ("2201, DAV_2201, dav-2201, arch22, V220, ASCEND910B", ("a2", "a3")),
+        ("950, Ascend950PR, 950DT, Atlas A5, 910_95, dav-3510, arch35, 昇腾950", ("950",)),
+        ("Ascend310P3, 2002", ("310p",)),
+        ("310b, Atlas 200I A2, Atlas 200I/500 A2", ("310b",)),
+        ("Ascend 910", ("910",)),
+        ("Kirin X90, kirin_x90", ("kirin_x90",)),
+        ("sm90, Ascend, 9100", ()),
+    ],
+)
+def test_a_platform_is_known_by_each_of_its_names(names, ids):
+    assert {platforms.resolve(name) for name in names.split(",")} == {ids}
+
+
+def test_an_entry_has_what_filters_and_neighbours_need(library, save):
+    body = (
+        "[a](a.md#fix) [b](</x/尾 块.md>) [c][1] [no](https://example.com/n.md) [up](../index.md)\n[1]: ../c%20d.md\n"
+    )
+    fields = {"platforms": "Ascend950PR, SM90", "cann_versions": "[8.10, 9.0.RC1]", "replaced_by": "/ops/new.md"}
+    save(library, "ops/old", body + "```\n[code](code.md)\n```", **fields)
+    entry = library.snapshot().by_id["ops/old"]
+    assert (entry.platforms, entry.cann_versions) == (("950", "sm90"), ("8.10", "9.0.rc1"))
+    assert (entry.replaced_by, entry.links) == ("ops/new", ("ops/a", "x/尾 块", "c d"))
+
+
+def test_an_okf_v1_card_and_a_skill_are_read(library):
+    card = read(library, "---\nsignal: 'failed, ret 507035'\nsources: [{url: 'https://a', role: primary}]\n---\n")
+    assert (card.aliases, card.sources[0].resource) == (["failed, ret 507035"], "https://a")
+    skill = read(library, "---\nname: tiling-design\nsignal: ['']\n---\nText.", "SKILL")
+    assert (skill.type, skill.title, skill.aliases) == ("Skill", "tiling-design", ["tiling-design"])
+
+
+def test_an_unknown_status_is_a_draft_and_says_so(library):
+    card = read(library, "---\nstatus: stabel\n---\n")
+    assert card.status == "draft" and "'stabel'" in card.warnings[0]
 
 
 BROKEN = {
