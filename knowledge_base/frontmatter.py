@@ -63,23 +63,34 @@ def read(text: str) -> tuple[dict[str, Any], str]:
 
 def write(source: str, changes: Mapping[str, Any], body: str, without: tuple[str, ...] = ()) -> str:
     """A card's text with `changes` made to its front matter. Other keys, their order and comments survive."""
-    from ruamel.yaml import YAML, YAMLError  # it is slow, and only writers need it
+    fields = editable(source)
+    for key in without:
+        fields.pop(key, None)
+    fields.update(changes)
+    edited = io.StringIO()
+    _editor().dump(fields, edited)
+    return f"---\n{edited.getvalue()}---\n{body}"
+
+
+def editable(source: str) -> dict[str, Any]:
+    """The fields as values that `write` puts back as they were typed, with their comments."""
+    from ruamel.yaml import YAMLError
+
+    try:
+        return _editor().load(source) or {}
+    except (YAMLError, ValueError) as error:
+        raise BrokenCardError(f"the front matter cannot be edited: {error}") from None
+
+
+def _editor() -> Any:
+    from ruamel.yaml import YAML  # it is slow, and only writers need it
 
     editor = YAML()
     editor.preserve_quotes = True
     editor.default_flow_style = None
     editor.width = 4096
     editor.indent(sequence=4, offset=2)
-    try:
-        fields = editor.load(source) or {}
-    except (YAMLError, ValueError) as error:
-        raise BrokenCardError(f"the front matter cannot be edited: {error}") from None
-    for key in without:
-        fields.pop(key, None)
-    fields.update(changes)
-    edited = io.StringIO()
-    editor.dump(fields, edited)
-    return f"---\n{edited.getvalue()}---\n{body}"
+    return editor
 
 
 def _check_limits(source: str) -> None:

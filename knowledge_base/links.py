@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from knowledge_base import sections
 
@@ -25,3 +25,15 @@ def linked_from(card_id: str, body: str) -> list[str]:
     targets = _TARGET.findall(sections.without_code(body)) if ".md" in body else []
     found = dict.fromkeys(resolve(card_id, bracketed or bare) for bracketed, bare in targets)
     return [other for other in found if other not in ("", card_id)]
+
+
+def rooted(card_id: str, body: str) -> str:
+    """The body with its relative links to cards written from the bundle's root, so that it can move elsewhere."""
+    in_prose = {bracketed or bare for bracketed, bare in _TARGET.findall(sections.without_code(body))}
+
+    def root(match: re.Match[str]) -> str:
+        target = match[1] or match[2]
+        other = resolve(card_id, target) if target in in_prose else ""
+        return match[0].replace(target.partition("#")[0], quote(f"/{other}.md"), 1) if other else match[0]
+
+    return _TARGET.sub(root, body)
