@@ -4,7 +4,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -50,7 +50,7 @@ def stored(bundle: Bundle, card_id: str) -> bytes | None:
 
 
 class Journal:
-    """Hold the library's lock to `add` or `notice`."""
+    """Hold the library's lock to record anything."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "history.sqlite3"
@@ -63,14 +63,12 @@ class Journal:
 
     def notice(self, bundle: Bundle, card_ids: Iterable[str]) -> None:
         """Record those of the cards that something other than Opwright has created, changed or deleted."""
+        self.keep(_readable(bundle, card_ids))
+
+    def keep(self, found: Iterable[tuple[str, bytes | None]]) -> None:
+        """Record each content that is not already its card's latest revision."""
         with self._connected() as database:
-            for card_id in card_ids:
-                try:
-                    if _is_oversized(bundle.path(card_id)):
-                        continue
-                    content = stored(bundle, card_id)
-                except (OSError, NoSuchCardError):  # what cannot be read cannot be kept
-                    continue
+            for card_id, content in found:
                 known = _latest_version(database, card_id)
                 if version_of(content) != known:
                     verb = "Deleted" if content is None else "Edited" if known else "Found"
@@ -104,8 +102,12 @@ class Journal:
             yield database
 
 
-def _is_oversized(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > MAX_CARD_BYTES
+def _readable(bundle: Bundle, card_ids: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
+    for card_id in card_ids:
+        with suppress(OSError, NoSuchCardError):
+            path = bundle.path(card_id)
+            if not path.exists() or path.stat().st_size <= MAX_CARD_BYTES:
+                yield card_id, stored(bundle, card_id)
 
 
 def _latest_version(database: sqlite3.Connection, card_id: str) -> str:

@@ -77,7 +77,10 @@ def lock() -> FileLock:
 
 
 def _redacted(text: str, limit: int) -> str:
-    return " ".join(text.split())[:limit]
+    """Cutting comes last, because half a secret would no longer be recognised."""
+    from knowledge_base.ingest.redaction import redact  # most searches do not need its patterns compiled
+
+    return " ".join(redact(text).split())[:limit]
 
 
 def _note(event: Event) -> None:

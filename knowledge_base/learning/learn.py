@@ -1,6 +1,7 @@
 """Puts a run's evidence on its lesson's card, once, without disturbing what people wrote or approved."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from typing import Any
@@ -9,9 +10,9 @@ from urllib.parse import quote
 import msgspec
 
 from generator.contract import Evidence
-from knowledge_base import cards, frontmatter, listings, sections
-from knowledge_base.bundle import Bundle, write_atomically
-from knowledge_base.errors import BrokenCardError
+from knowledge_base import cards, frontmatter, history, proposals, sections
+from knowledge_base.durable import write_atomically
+from knowledge_base.errors import BrokenCardError, CardError
 from knowledge_base.learning.lessons import AUTHOR, PLATFORMS, Lesson, lesson_of
 from knowledge_base.learning.record import Record
 from knowledge_base.library import Library
@@ -23,9 +24,9 @@ def learn(library: Library, evidence: Evidence) -> list[str]:
         return []
     # A card remembers only its latest runs, so a receipt says where each run went.
     receipt = library.folder / "receipts" / f"run-{quote(evidence.run_id, safe='')}"
-    with library.writing() as bundle:
+    with library.writing():
         if not receipt.exists():
-            card_id = next(place for place in _places(lesson) if _add(bundle, place, lesson, evidence))
+            card_id = next(place for place in _places(lesson) if _add(library, place, lesson, evidence))
             write_atomically(receipt, card_id.encode())
         return [receipt.read_text()]
 
@@ -37,13 +38,15 @@ def _places(lesson: Lesson) -> Iterator[str]:
         yield f"{lesson.card_id}-proposal-{number}"
 
 
-def _add(bundle: Bundle, card_id: str, lesson: Lesson, evidence: Evidence) -> bool:
+def _add(library: Library, card_id: str, lesson: Lesson, evidence: Evidence) -> bool:
     """False if the card must be left as it is: it was reviewed or retired, or an edit made it unreadable."""
-    exists = bundle.path(card_id).exists()
+    exists = library.bundle.path(card_id).exists()
     try:
-        card = bundle.read(card_id) if exists else _blank(card_id, lesson, evidence)
+        card = (
+            library.bundle.read(card_id) if exists else cards.parse(card_id, _start(library, card_id, lesson, evidence))
+        )
         fields, _ = frontmatter.read(card.text)
-        record = msgspec.convert(fields.get("evidence") or {}, Record, strict=False)
+        record = _record(card.text)
         if record.has(evidence.run_id):  # an attempt that was killed before it wrote its receipt
             return True
         if card.status != "draft" or card.trust != "unverified":
@@ -53,23 +56,31 @@ def _add(bundle: Bundle, card_id: str, lesson: Lesson, evidence: Evidence) -> bo
         if not exists:
             raise
         return False
-    bundle.write(card_id, text)
-    verb = "Update" if exists else "Creation"
-    listings.log(bundle.root, [f"**{verb}**: {listings.link(card.title, f'/{card_id}.md')}, run {evidence.run_id}."])
+    history.write(library, card_id, text, AUTHOR, f"Added the evidence of run {evidence.run_id}")
     return True
 
 
-def _blank(card_id: str, lesson: Lesson, evidence: Evidence) -> cards.Card:
-    is_proposal = card_id != lesson.card_id
+def _start(library: Library, card_id: str, lesson: Lesson, evidence: Evidence) -> str:
+    """A proposal starts as a copy of its card, so that approving it adds the evidence and keeps the rest."""
     fields = {
         "type": lesson.type,
-        "title": f"Proposed change: {lesson.title}" if is_proposal else lesson.title,
+        "title": lesson.title,
         "description": lesson.description,
         "status": "draft",
-        **({"amends": lesson.card_id} if is_proposal else {}),
         "platforms": [PLATFORMS[evidence.target][0]],
     }
-    return cards.parse(card_id, frontmatter.write("", fields, f"\n{lesson.body}"))
+    blank = frontmatter.write("", fields, f"\n{lesson.body}")
+    if card_id == lesson.card_id:
+        return blank
+    with suppress(CardError, msgspec.ValidationError):
+        text = library.bundle.read(lesson.card_id).text
+        _record(text)  # a copy of evidence that cannot be read could not be extended either
+        return proposals.as_proposal(library, lesson.card_id, text)
+    return proposals.as_proposal(library, lesson.card_id, blank)
+
+
+def _record(text: str) -> Record:
+    return msgspec.convert(frontmatter.read(text)[0].get("evidence") or {}, Record, strict=False)
 
 
 def _extended(card: cards.Card, fields: dict[str, Any], old: Record, lesson: Lesson, evidence: Evidence) -> str:

@@ -51,7 +51,7 @@ def test_the_evidence_says_where_its_numbers_come_from(library, evidence):
     line = library.get(SOFTMAX).body.splitlines()[-1]
     assert line.startswith("- [Run 7](/runs/7/)")
     assert "5 of 5 cases passed (1 at reduced size); emulated, not run on a device; estimated 41.0 µs" in line
-    assert f"(/{SOFTMAX}.md), run 7" in (library.bundle.root / "log.md").read_text()
+    assert f"(/{SOFTMAX}.md). Added the evidence of run 7." in (library.bundle.root / "log.md").read_text()
 
 
 def test_one_lesson_stays_one_bounded_card_and_no_run_counts_twice(library, evidence):
@@ -95,7 +95,8 @@ def test_evidence_for_a_card_that_must_not_change_waits_beside_it(library, evide
     before = library.bundle.path(SOFTMAX).read_bytes()
     (proposal,) = {*learn(library, evidence(2)), *learn(library, evidence(3))}
     assert library.bundle.path(SOFTMAX).read_bytes() == before
-    assert (library.get(proposal).amends, runs_on(library, proposal)) == (SOFTMAX, 2)
+    assert (library.get(proposal).amends, library.get(proposal).status) == (SOFTMAX, "draft")
+    assert runs_on(library, proposal) == (2 if "broken" in change else 3)  # it carries on from the card's own count
     assert shown(library) == [hit.id for hit in search(library, Query("softmax")).results] == [SOFTMAX] * still_used
 
 

@@ -1,0 +1,83 @@
+"""Creating, editing and reverting cards. Whatever a curator writes passes `checked` first."""
+
+import re
+from collections.abc import Iterator
+
+from knowledge_base import cards, glossary, history
+from knowledge_base.bundle import MAX_CARD_BYTES, Bundle
+from knowledge_base.cards import Card
+from knowledge_base.errors import BrokenCardError, CardError
+from knowledge_base.journal import ABSENT, Journal, stored
+from knowledge_base.library import Library
+
+_CONFLICT_MARKER = re.compile(r"^<{7} .*\n(?s:.*?)^={7}\n(?s:.*?)^>{7} ", re.MULTILINE)
+
+
+class RefusedError(CardError):
+    """What the curator asked for cannot be done, and nothing was written."""
+
+
+def opened(library: Library, card_id: str) -> tuple[str, str]:
+    """The text and version of a file, even a broken one, so that it can be put right."""
+    version = history.version(library, card_id)  # first, so that a change in between makes a save fail
+    return "" if version == ABSENT else text_of(stored(library.bundle, card_id)), version
+
+
+def text_of(content: bytes | None) -> str:
+    return with_unix_lines((content or b"").decode("utf-8-sig", errors="replace"))
+
+
+def with_unix_lines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def save(library: Library, card_id: str, text: str, seen: str, actor: str, reason: str = "") -> None:
+    """Write the text as it was typed, if the card is still the version `seen`: ABSENT for a new card."""
+    with library.writing() as bundle:
+        history.expect(library, card_id, seen)
+        checked(bundle, card_id, text)
+        history.write(library, card_id, text, actor, reason or ("Created" if seen == ABSENT else "Edited"))
+
+
+def revert(library: Library, card_id: str, version: str, seen: str, actor: str) -> None:
+    """Bring back the exact bytes of an earlier version, as a new revision."""
+    content = Journal(library.folder).content(card_id, version)
+    if content is None:
+        raise RefusedError(f"{card_id} has had no such version.")
+    try:
+        save(library, card_id, content.decode(), seen, actor, f"Reverted to version {version[:8]}")
+    except UnicodeDecodeError:
+        raise RefusedError("That version is not UTF-8, so it could not be read as a card.") from None
+
+
+def checked(bundle: Bundle, card_id: str, text: str) -> Card:
+    """The card that the text would be. Raises CardError, with the cause, if it must not be saved."""
+    if len(text.encode()) > MAX_CARD_BYTES:
+        raise RefusedError(f"A card holds at most {MAX_CARD_BYTES >> 20} MiB.")
+    if not text.strip():
+        raise RefusedError("The text is empty. To take a card out of use, retire it.")
+    if marker := _CONFLICT_MARKER.search(text):
+        line = text.count("\n", 0, marker.start()) + 1
+        raise RefusedError(f"Line {line} starts a conflict. Keep the text that you want, and remove the three markers.")
+    try:
+        card = cards.parse(card_id, with_unix_lines(text.removeprefix("\ufeff")))
+    except BrokenCardError as error:
+        raise RefusedError(f"This cannot be read as a card: {error}.") from None
+    if faults := glossary.problems(card):
+        raise RefusedError(f"The glossary cannot use {faults[0]}.")
+    if card_id in (chain := list(_replacements(bundle, card))):
+        raise RefusedError(f"The replacements would go round in a circle: {' → '.join([card_id, *chain])}.")
+    return card
+
+
+def _replacements(bundle: Bundle, card: Card) -> Iterator[str]:
+    visited = {card.id}
+    while successor := card.replaced_by:
+        yield successor
+        if successor in visited:
+            return
+        visited.add(successor)
+        try:
+            card = bundle.read(successor)
+        except CardError:  # lint reports a replacement that is missing
+            return

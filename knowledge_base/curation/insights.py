@@ -1,0 +1,54 @@
+"""What the recorded use says: which cards are read, which do not help, and what is asked for in vain."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from django.db.models import Count, F, Max, Q, QuerySet, Sum
+
+from knowledge_base.curation import tally
+from knowledge_base.models import CardUse, Feedback, MissedQuery
+
+_LISTED = 25
+_NOTES = 3
+_REPORTS = {"yes": Count("pk", filter=Q(helped=True)), "no": Count("pk", filter=Q(helped=False))}
+
+
+class Use(NamedTuple):
+    times: int
+    helped: int
+    unhelpful: int
+
+
+def use_of(card_id: str) -> Use:
+    tally.collect()
+    reports = Feedback.objects.filter(card_id=card_id).aggregate(**_REPORTS)
+    times = CardUse.objects.filter(card_id=card_id).aggregate(times=Sum("count", default=0))["times"]
+    return Use(times, reports["yes"], reports["no"])
+
+
+def missed_queries(dismissed: bool = False) -> QuerySet[MissedQuery]:
+    tally.collect()
+    return MissedQuery.objects.filter(dismissed=dismissed).order_by("-count", "-last_asked")
+
+
+def dismiss(numbers: Iterable[int], dismissed: bool = True) -> int:
+    return MissedQuery.objects.filter(pk__in=list(numbers)).update(dismissed=dismissed)
+
+
+def most_used() -> QuerySet[CardUse, Any]:
+    tally.collect()
+    counts = CardUse.objects.values("card_id").annotate(
+        times=Sum("count"), by_people=Sum("count", filter=Q(via="page"), default=0), last=Max("last_used")
+    )
+    return counts.annotate(by_others=F("times") - F("by_people")).order_by("-times", "card_id")
+
+
+def least_helpful() -> list[dict[str, Any]]:
+    """The cards with reports against them, by how far those outnumber the rest, each with the latest such notes."""
+    tally.collect()
+    counts = Feedback.objects.values("card_id").annotate(**_REPORTS).filter(no__gt=0)
+    complaints = Feedback.objects.filter(helped=False).exclude(note="").order_by("-reported")
+    return [
+        {**row, "notes": complaints.filter(card_id=row["card_id"])[:_NOTES]}
+        for row in counts.order_by(F("yes") - F("no"), "-no", "card_id")[:_LISTED]
+    ]

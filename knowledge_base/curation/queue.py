@@ -1,0 +1,80 @@
+"""The cards that wait for a curator, and what to show beside each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from knowledge_base import frontmatter, history, sections, snippets
+from knowledge_base.cards import Card
+from knowledge_base.catalog import Entry
+from knowledge_base.curation import diffs, merging
+from knowledge_base.curation.decisions import Seen
+from knowledge_base.duplicates import Duplicate, likely_duplicates
+from knowledge_base.journal import Journal, Revision
+from knowledge_base.library import Library
+
+_EVIDENCE_HEADINGS = ("Symptom", "症状", "现象", "Evidence", "证据", "验证信号")
+_EVIDENCE_CHARACTERS = 320
+
+
+def shelves(library: Library, words: str = "") -> dict[str, list[Entry]]:
+    """The cards on each shelf that have all the words in their id or title."""
+    found: dict[str, list[Entry]] = {"drafts": [], "proposals": [], "stable": [], "retired": []}
+    wanted = words.casefold().split()
+    for entry in library.snapshot().entries.values():
+        if not entry.problem and (not wanted or all(map(f"{entry.id} {entry.title}".casefold().__contains__, wanted))):
+            found[_shelf(entry)].append(entry)
+    return {"waiting": found["drafts"] + found["proposals"], **found}
+
+
+def newest_first(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (-entry.stamp[0], entry.id))
+
+
+@dataclass
+class Item:
+    """A card under review. Each part is worked out when a page first asks for it."""
+
+    library: Library
+    card: Card
+    seen: Seen
+
+    @cached_property
+    def amendment(self) -> merging.Amendment | None:
+        return merging.amendment(self.library, self.card) if self.card.amends else None
+
+    @cached_property
+    def diff(self) -> list[list[diffs.Line]]:
+        return diffs.hunks(self.amendment.current, self.amendment.amended) if self.amendment else []
+
+    @cached_property
+    def duplicates(self) -> list[Duplicate]:
+        return [] if self.card.amends else likely_duplicates(self.library, self.card)
+
+    @cached_property
+    def evidence(self) -> list[tuple[str, str]]:
+        found = ((heading, sections.section(self.card.body, heading)) for heading in _EVIDENCE_HEADINGS)
+        return [
+            (heading, snippets.shorten(snippets.plain(text), _EVIDENCE_CHARACTERS)) for heading, text in found if text
+        ]
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        return frontmatter.read(self.card.text)[0]
+
+    @cached_property
+    def revision(self) -> Revision | None:
+        return next(iter(Journal(self.library.folder).revisions(self.card.id, limit=1)), None)
+
+
+def item(library: Library, card_id: str) -> Item:
+    """Versions are taken before texts, so a card that changes in between is refused, not approved unseen."""
+    version = history.version(library, card_id)
+    card = library.bundle.read(card_id)
+    return Item(library, card, Seen(card_id, version, card.amends and history.version(library, card.amends)))
+
+
+def _shelf(entry: Entry) -> str:
+    if entry.status == "draft":
+        return "proposals" if entry.amends else "drafts"
+    return "stable" if entry.status == "stable" else "retired"
