@@ -126,7 +126,7 @@ def _line(value: object) -> str:
 
 def _words(value: object) -> list[str]:
     """A YAML list, or one string with commas, as its distinct items."""
-    items = re.split("[,，、]", value) if isinstance(value, str) else _listed(value)
+    items = re.split("[,;，；、]", value) if isinstance(value, str) else _listed(value)
     return list(dict.fromkeys(filter(None, map(_line, items))))
 
 

@@ -15,6 +15,8 @@ MAX_DEPTH = 20
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+# Text pasted from a page has no-break spaces, which YAML does not take for indentation or for a gap.
+_GAP = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 
 
 class _TextLoader(yaml.CBaseLoader):
@@ -35,6 +37,7 @@ class _TextLoader(yaml.CBaseLoader):
 
 def split(text: str) -> tuple[str, str]:
     """The front matter, empty if there is none, and the body."""
+    text = io.StringIO(text.removeprefix("\ufeff"), newline=None).read()  # as it will be once read from a file
     opening = _OPENING.match(text)
     if not opening:
         return "", text
@@ -47,6 +50,7 @@ def split(text: str) -> tuple[str, str]:
 def read(text: str) -> tuple[dict[str, Any], str]:
     """The fields and the body of a card's text."""
     source, body = split(text)
+    source = _with_plain_gaps(source)
     try:
         _check_limits(source)
         fields = yaml.load(source, _TextLoader) or {}
@@ -77,7 +81,7 @@ def editable(source: str) -> dict[str, Any]:
     from ruamel.yaml import YAMLError
 
     try:
-        return _editor().load(source) or {}
+        return _editor().load(_with_plain_gaps(source)) or {}
     except (YAMLError, ValueError) as error:
         raise BrokenCardError(f"the front matter cannot be edited: {error}") from None
 
@@ -93,6 +97,10 @@ def _editor() -> Any:
     return editor
 
 
+def _with_plain_gaps(source: str) -> str:
+    return _GAP.sub(lambda gap: " " * len(gap[0]), source) if "\xa0" in source else source
+
+
 def _check_limits(source: str) -> None:
     """Walks the parser's events, which neither recurses nor expands an alias."""
     if len(source) > MAX_CHARACTERS:
@@ -105,3 +113,16 @@ def _check_limits(source: str) -> None:
             raise BrokenCardError(f"the front matter has more than {MAX_ALIASES} YAML aliases")
         if depth > MAX_DEPTH:
             raise BrokenCardError(f"the front matter is nested more than {MAX_DEPTH} levels deep")
+    if aliases and _expanded_length(yaml.compose(source, _TextLoader)) > MAX_CHARACTERS:
+        raise BrokenCardError(f"YAML aliases make the front matter longer than {MAX_CHARACTERS:,} characters")
+
+
+def _expanded_length(root: Any) -> int:
+    """Counts no further than the limit, so even an alias inside its own anchor comes to an end."""
+    length, pending = 0, [root]
+    while pending and length <= MAX_CHARACTERS:
+        value = pending.pop().value
+        length += len(value)
+        if isinstance(value, list):
+            pending += [node for item in value for node in (item if isinstance(item, tuple) else [item])]
+    return length

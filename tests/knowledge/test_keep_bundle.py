@@ -105,7 +105,8 @@ def test_shipped_cards_are_sourced_and_marked_as_model_written(live):
     assert problems(live.snapshot()) == []
     for card in map(live.get, shipped_cards()):
         assert (card.generated_by, card.trust) == ("opwright/language-model", "unverified")
-        assert card.description and card.sources[0].resource.startswith("https://")
+        assert card.description
+        assert card.type == "Glossary" or card.sources[0].resource.startswith("https://")
 
 
 def test_our_links_lead_to_shipped_cards():

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from knowledge_base import platforms
+from knowledge_base import cards, platforms
 from knowledge_base.errors import BrokenCardError, NoSuchCardError
 from knowledge_base.library import problems
 from knowledge_base.sections import section
@@ -30,6 +30,7 @@ def read(library, content, card_id="card"):
         "\n \n" + CLEAN,
         CLEAN.replace("---\n", "--- \n"),
         CLEAN.replace('"', ""),
+        CLEAN.replace(": ", ":\xa0").replace(", ", ",\xa0"),
         CLEAN.replace('["507035", "no", "0x10"]', "507035, no，0x10"),
         CLEAN.replace('["950"]', "950"),
         CLEAN.replace("type:", "status: Active\nverified:\nowner: {since: 2026-13-45}\ntype:"),
@@ -39,6 +40,11 @@ def test_a_card_reads_the_same_however_it_was_saved(library, saved):
     card = read(library, saved, "尾块 处理")
     assert card.tags == ["507035", "no", "0x10"]
     assert replace(card, text="") == replace(read(library, CLEAN, "尾块 处理"), text="")
+
+
+def test_text_that_is_not_yet_a_file_reads_as_the_file_will(library):
+    pasted = "\ufeff" + CLEAN.replace("\n", "\r\n")
+    assert replace(cards.parse("card", pasted), text=CLEAN) == read(library, pasted)
 
 
 def test_plain_markdown_takes_its_title_from_its_heading(library):
@@ -150,6 +156,8 @@ BROKEN = {
     "larger than 1 MiB": "x" * (2**20 + 1),
     "longer than 65,536": f"---\ntitle: {'x' * 70_000}\n---\n",
     "nested more than": f"---\ntags: {'[' * 100}\n---\n",
+    "aliases make": f"---\na: &a {'x' * 9000}\nb: &b [*a, *a, *a]\nc: [*b, *b, *b]\n---\n",
+    "YAML aliases make": "---\na: &a [*a, *a]\n---\n",
     "aliases": "---\na0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)) + "---\n",
 }
 
