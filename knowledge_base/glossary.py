@@ -15,38 +15,39 @@ from knowledge_base.cards import Card
 from knowledge_base.errors import CardError
 
 FOLDER = "search_glossary"
-LONGEST_TERM = 60
+_MOST_UNITS = 10
 
 Group = tuple[str, ...]
 Key = tuple[str, ...]  # a term's stems and Chinese characters, in order
 
 _BULLET = re.compile(r"\s*[-*+](?:\s+|(?=\w))(.*)")
 _COMMA = re.compile("[,;、]")
-_WORD = re.compile(r"[^\W_]")
 
 
 class Glossary:
     def __init__(self, groups: Iterable[Group]) -> None:
         # Stemming every term would slow each command-line search, so a shelf is read when a query first needs it.
         self._shelves: dict[str, list[tuple[str, Group]]] = defaultdict(list)
-        self._read: dict[str, dict[Key, list[str]]] = {}
+        self._read: dict[str, dict[Key, Group]] = {}
         for group in groups:
             for term in group:
                 self._shelves[_shelf_of(term)].append((term, group))
 
-    def terms_at(self, units: Key) -> Iterator[tuple[int, list[str]]]:
-        """For each term that `units` begins with, its length in units and the terms that mean the same."""
-        for name in {units[0][:1], units[0][:2]} & self._shelves.keys():
+    def terms_at(self, units: Key, start: int) -> Iterator[tuple[int, Group]]:
+        """For each term that begins at `start`, longest first: its length in units, and those that mean the same."""
+        if start < len(units) and (name := units[start][:2]) in self._shelves:
             shelf = self._shelf(name)
-            for length in range(1, len(units) + 1):
-                if equivalents := shelf.get(units[:length]):
+            for length in range(min(len(units) - start, _MOST_UNITS), 0, -1):
+                if equivalents := shelf.get(units[start : start + length]):
                     yield length, equivalents
 
-    def _shelf(self, name: str) -> dict[Key, list[str]]:
+    def _shelf(self, name: str) -> dict[Key, Group]:
         if name not in self._read:
-            shelf = defaultdict(list)
+            shelf: dict[Key, Group] = defaultdict(tuple)
             for term, group in self._shelves[name]:
-                shelf[tokens.units(term)] += group
+                units = tokens.UNIT.findall(term)
+                for spelling in {tuple(units), ("".join(units),)}:  # ping-pong is also pingpong
+                    shelf[tuple(map(tokens.term, spelling))] += group
             self._read[name] = dict(shelf)
         return self._read[name]
 
@@ -94,16 +95,17 @@ def _lines(card: Card) -> Iterator[tuple[int, Group]]:
     for number, line in enumerate(card.body.split("\n"), first):
         if bullet := _BULLET.match(normalize("NFKC", line)):
             terms = map(str.strip, _COMMA.split(bullet[1]))
-            yield number, tuple(filter(_WORD.search, terms))
+            yield number, tuple(filter(tokens.UNIT.search, terms))
 
 
 def _fault(group: Group) -> str:
     if len(group) < 2:
         return "give two or more terms, with commas between them"
-    if max(map(len, group)) > LONGEST_TERM:
-        return f"a term has more than {LONGEST_TERM} characters"
+    if any(len(term) > _MOST_UNITS and len(tokens.UNIT.findall(term)) > _MOST_UNITS for term in group):
+        return f"a term has more than {_MOST_UNITS} words or Chinese characters"
     return ""
 
 
 def _shelf_of(term: str) -> str:
-    return tokens.initials(term)
+    """The start of the term's first word, which stemming leaves alone."""
+    return tokens.UNIT.findall(term)[0].replace("_", "").casefold()[:2]

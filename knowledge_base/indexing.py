@@ -11,7 +11,7 @@ from typing import IO
 
 import msgspec
 
-from knowledge_base import ranking, segments
+from knowledge_base import segments, weights
 from knowledge_base.bundle import Bundle
 from knowledge_base.catalog import Entry, Stamp
 from knowledge_base.errors import CardError
@@ -49,7 +49,7 @@ def _document(bundle: Bundle, card_id: str, stamp: Stamp) -> tuple[Entry, segmen
         card = bundle.read(card_id)
     except CardError as error:
         return Entry(card_id, stamp, problem=str(error)), {}
-    return Entry.of(card, stamp), ranking.weigh(card)
+    return Entry.of(card, stamp), weights.weigh(card)
 
 
 def _in_helpers(bundle: Bundle, folder: Path, chunks: list[_Chunk], count: int) -> Iterator[str]:

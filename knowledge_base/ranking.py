@@ -1,26 +1,27 @@
-"""Field-weighted BM25 (BM25F). Fields are folded into one weight when a card is indexed, so a term is read once."""
+"""Orders the cards for a query: all of them by BM25F, then the best again by where in them the matches lie."""
 
 import heapq
-import math
-import re
-from collections import defaultdict
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
-from knowledge_base import sections, snippets, tokens
-from knowledge_base.cards import Card
-from knowledge_base.catalog import Entry
-from knowledge_base.glossary import Glossary
-from knowledge_base.index import Snapshot, Weights
+import numpy as np
 
-_K1 = 1.2
-_B = 0.75
-# A constant stands in for BM25's mean length, so that a card's weights do not depend on the other cards.
-_TYPICAL_BODY_TERMS = 1000
-# Terms are read from the rarest up. The commonest cost the most and say the least, so a long query stops here.
-_POSTINGS_BUDGET = 25_000
-# Many bigrams straddle two words, so one that no card has says little about what is missing.
-_UNKNOWN_BIGRAM_WEIGHT = 0.25
+from knowledge_base import concepts, confidence, evidence, snippets, weights
+from knowledge_base.catalog import Entry
+from knowledge_base.evidence import Evidence
+from knowledge_base.glossary import Glossary
+from knowledge_base.index import Snapshot
+from knowledge_base.segments import Array
+
+_SHORTLIST = 100
+_CONFIDENT_AMONG = 3
+# What a concept adds, as a share of its worth, for being in the card's best passage and for being in its head.
+_IN_BEST_PASSAGE = 1.0
+_IN_HEAD = 0.8
+_NEARBY = 0.4  # the passage before, and the head, lend this much to a passage
+
+_standing = attrgetter("standing")
 
 
 class Match(NamedTuple):
@@ -32,62 +33,46 @@ class Ranking(NamedTuple):
     total: int
     matches: list[Match]  # the best ones, in order
     confident: bool
-    pattern: re.Pattern[str]  # finds what to highlight
+    pattern: snippets.Pattern  # what to highlight
 
 
 def rank(snapshot: Snapshot, glossary: Glossary, text: str, admits: Callable[[Entry], bool], limit: int) -> Ranking:
-    """The admitted cards that match `text`, or all of them if it is blank."""
-    found = match(snapshot, tokens.query_terms(text)) if text.strip() else dict.fromkeys(snapshot.entries, Found(0, 0))
-    admitted = [(entry, fit) for number, fit in found.items() if admits(entry := snapshot.entries[number])]
-    best = heapq.nsmallest(
-        max(limit, 3), admitted, key=lambda a: (-a[1].score * a[0].standing, -a[0].standing, a[0].id)
-    )
-    matches = [Match(entry, fit.score * entry.standing) for entry, fit in best[:limit]]
-    return Ranking(len(admitted), matches, any(fit.coverage >= 0.5 for _, fit in best[:3]), snippets.pattern_for(text))
+    """The admitted cards that match `text`, or all of them if it is blank. `admits` must be hashable."""
+    found, fits = evidence.gather(snapshot, concepts.read(text, glossary))
+    admitted = snapshot.live & snapshot.column(admits).astype(bool)
+    cards = np.flatnonzero(admitted & (fits > 0) if text.strip() else admitted)
+    standings = snapshot.column(_standing)
+    confident = False
+    if found and len(cards):
+        shortlist = _best(snapshot, cards, fits * standings, _SHORTLIST)
+        fits[shortlist] += _placement(found, shortlist)  # never negative, so the shortlist stays ahead of the rest
+        first = _best(snapshot, shortlist, fits * standings, _CONFIDENT_AMONG)
+        confident = confidence.is_confident(found, float(fits[first].max()), int(snapshot.live.sum()))
+    scores = fits * standings
+    best = _best(snapshot, cards, scores if found else standings, limit)
+    matches = [Match(snapshot.entries[number], float(scores[number])) for number in best.tolist()]
+    return Ranking(len(cards), matches, confident, _pattern(found))
 
 
-class Found(NamedTuple):
-    score: float
-    coverage: float  # the share of the query that the card has, with rare terms counting for more
+def _best(snapshot: Snapshot, cards: Array, scores: Array, count: int) -> Array:
+    """The numbers of the highest scoring of `cards`, in order. Ties go by id, so that pages do not overlap."""
+    if len(cards) > count:
+        cards = cards[scores[cards] >= np.partition(scores[cards], -count)[-count]]
+    numbers, entries = cards.tolist(), snapshot.entries
+    keys = zip((-scores[cards]).tolist(), (entries[number].id for number in numbers), numbers, strict=True)
+    return np.array([number for _, _, number in heapq.nsmallest(count, keys)], np.intp)
 
 
-def weigh(card: Card) -> Weights:
-    body = tokens.count_terms(card.body)
-    length = 1 - _B + _B * body.total() / _TYPICAL_BODY_TERMS
-    # The floor keeps a passing mention in a very short card from outweighing a title.
-    weights = {term: count / max(length, 0.75) for term, count in body.items()}
-    for weight, text in (
-        (5.0, card.title),
-        (4.0, " ".join(card.aliases)),
-        (3.0, " ".join(card.tags)),
-        (2.0, card.description),
-        (2.0, card.id),
-        (1.0, " ".join(heading.title for heading in sections.headings(card.body))),
-    ):
-        for term in tokens.count_terms(text):
-            weights[term] = weights.get(term, 0.0) + weight
-    return {term: round(weight * 256) for term, weight in weights.items()}
+def _placement(found: list[Evidence], cards: Array) -> Array:
+    """What each card earns for having concepts close together, and for naming them in its head."""
+    present = [item for item in found if item.wordings]
+    worth = np.array([item.worth for item in present], np.float32)
+    in_body, in_head = weights.spread(np.array([item.passages(cards) for item in present]))
+    in_body[..., 0] |= in_head
+    nearby = in_head[..., None] | np.insert(in_body[..., :-1], 0, False, axis=-1)
+    passages = np.einsum("c,cnp->np", worth, np.maximum(in_body, nearby * np.float32(_NEARBY)))
+    return _IN_BEST_PASSAGE * passages.max(axis=-1) + _IN_HEAD * np.einsum("c,cn->n", worth, in_head)
 
 
-def match(snapshot: Snapshot, terms: list[str]) -> dict[int, Found]:
-    """Every card that has one of the terms, by document number."""
-    scores: dict[int, float] = defaultdict(float)
-    covered: dict[int, float] = defaultdict(float)
-    asked, spent = 0.0, 0
-    for frequency, term in sorted((len(snapshot.postings(term)[0]), term) for term in terms):
-        if scores and spent + frequency > _POSTINGS_BUDGET:
-            break
-        spent += frequency
-        numbers, weights = snapshot.postings(term)
-        postings = dict(zip(numbers.tolist(), (weights / 256).tolist(), strict=True))
-        rarity = _rarity(len(postings), len(snapshot.entries))
-        asked += rarity * (_UNKNOWN_BIGRAM_WEIGHT if not postings and tokens.is_chinese(term) else 1.0)
-        for number, weight in postings.items():
-            scores[number] += rarity * weight * (_K1 + 1) / (weight + _K1)
-            covered[number] += rarity
-    return {number: Found(score, covered[number] / asked) for number, score in scores.items()}
-
-
-def _rarity(having: int, total: int) -> float:
-    """BM25's inverse document frequency. A term that no card has counts as one that a single card has."""
-    return math.log((max(total, 1) + 1) / (max(having, 1) + 0.5))
+def _pattern(found: list[Evidence]) -> snippets.Pattern:
+    return snippets.Pattern([(item.worth, [wording.text for wording in item.wordings]) for item in found])

@@ -1,22 +1,16 @@
 """Searching and browsing the cards. Pages, REST and the command line all come through here."""
 
-import heapq
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from knowledge_base import ranking, snippets, tokens
+from knowledge_base import glossary, ranking, snippets
 from knowledge_base.cards import Status, Trust
 from knowledge_base.catalog import Entry
 from knowledge_base.errors import CardError, QueryError
 from knowledge_base.library import Library
-
-# An answer is confident when one of the first few cards has this much of the query.
-_CONFIDENT_COVERAGE = 0.5
-_CONFIDENT_AMONG = 3
 
 
 class Query(Struct, frozen=True):
@@ -65,28 +59,14 @@ def parse_query(parameters: Mapping[str, Any]) -> Query:
 
 
 def search(library: Library, query: Query) -> Results:
-    snapshot = library.snapshot()
-    if query.q.strip():
-        matches = ranking.match(snapshot, tokens.query_terms(query.q))
-    else:
-        matches = dict.fromkeys(snapshot.entries, ranking.Found(score=0.0, coverage=0.0))
-    admitted = [(entry, match) for number, match in matches.items() if query.admits(entry := snapshot.entries[number])]
-    best = heapq.nsmallest(max(query.offset + query.k, _CONFIDENT_AMONG), admitted, key=_order)
-    pattern = snippets.pattern_for(query.q)
-    return Results(
-        total=len(admitted),
-        confident=any(match.coverage >= _CONFIDENT_COVERAGE for _, match in best[:_CONFIDENT_AMONG]),
-        results=[_hit(library, entry, match.score, pattern) for entry, match in best[query.offset :][: query.k]],
+    found = ranking.rank(
+        library.snapshot(), glossary.load(library.bundle), query.q, query.admits, query.offset + query.k
     )
+    hits = [_hit(library, entry, score, found.pattern) for entry, score in found.matches[query.offset :]]
+    return Results(found.total, found.confident, hits)
 
 
-def _order(candidate: tuple[Entry, ranking.Found]) -> tuple[float, float, str]:
-    entry, match = candidate
-    standing = entry.standing
-    return -match.score * standing, -standing, entry.id
-
-
-def _hit(library: Library, entry: Entry, score: float, pattern: re.Pattern[str]) -> Hit:
+def _hit(library: Library, entry: Entry, score: float, pattern: snippets.Pattern) -> Hit:
     text = entry.description
     if score or not text:
         try:
@@ -99,7 +79,7 @@ def _hit(library: Library, entry: Entry, score: float, pattern: re.Pattern[str])
         title=entry.title,
         snippet=snippet,
         highlights=snippets.highlights(snippet, pattern),
-        score=round(score * entry.standing, 3),
+        score=round(score, 3),
         status=entry.status,
         trust=entry.trust,
         type=entry.type,

@@ -62,7 +62,7 @@ def card(request: HttpRequest, card_id: str) -> HttpResponse:
 
 def _results(library: Library, query: searching.Query) -> dict[str, Any]:
     found = searching.search(library, query)
-    pattern = snippets.pattern_for(query.q)
+    pattern = snippets.Pattern([(1.0, query.q.split())])
     end = query.offset + len(found.results)
     return {
         "query": query,

@@ -11,6 +11,8 @@ VERBS = {
     "preflight": ("preflight", "The few cards to read first for a task or an error log, with their fixes."),
     "get": ("get", "Print a card, or one section of it."),
     "ingest": ("ingest", "Take in cards, notes, skills and traces from folders, zips and files."),
+    "lint": ("lint", "List what is wrong with the cards. Exits with 1 if any finding is an error."),
+    "eval": ("evaluate", "Measure search against a file of queries with known answers."),
     "reindex": ("reindex", "Rebuild the search index, and name the files that are not readable cards."),
 }
 

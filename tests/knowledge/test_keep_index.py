@@ -3,7 +3,7 @@ from collections import defaultdict
 
 import pytest
 
-from knowledge_base import indexing, ranking
+from knowledge_base import indexing, weights
 from knowledge_base.library import Library, problems
 
 WORDS = ["tail", "mask", "barrier", "DataCopyPad", "507035", "尾块", "对齐", "softmax", "tile", "cube"]
@@ -21,7 +21,7 @@ def contents(snapshot, terms):
 def expected(library):
     postings = defaultdict(dict)
     for card_id in library.bundle.scan():
-        for term, weight in ranking.weigh(library.get(card_id)).items():
+        for term, weight in weights.weigh(library.get(card_id)).items():
             postings[term][card_id] = weight
     return postings
 
@@ -59,7 +59,7 @@ def test_helper_processes_index_as_this_one_does_and_report_progress(library, sa
         save(library, f"尾块/{number}", WORDS[number % 10])
     truth, reports = expected(library), []
     save(library, "broken", title="a: b")
-    monkeypatch.delattr(ranking, "weigh")  # only another process can index now
+    monkeypatch.delattr(weights, "weigh")  # only another process can index now
     snapshot = library.reindex(lambda *report: reports.append(report))
     assert contents(snapshot, truth) == truth
     assert reports == [(4, 19), (8, 19), (12, 19), (16, 19), (19, 19)]
