@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
 from knowledge_base import batches, cards, durable
@@ -13,6 +14,7 @@ from knowledge_base.durable import write_atomically as write_atomically
 from knowledge_base.errors import BrokenCardError, NoSuchCardError
 
 MAX_CARD_BYTES = 2**20
+_LONGEST_PATH = 4096
 RESERVED = ("index.md", "log.md")
 
 # Not hidden (which rules out "." and ".."), and free of control characters and undecodable bytes.
@@ -34,12 +36,12 @@ class Bundle:
     def file(self, name: str) -> Path:
         """Any file by its path. It need not exist, but it is inside the bundle and no link leads to it."""
         names, shown = name.split("/"), name.removesuffix(".md")
-        if not all(_NAME.fullmatch(name) and len(name.encode()) < 256 for name in names):
+        if len(name) > _LONGEST_PATH or not all(_NAME.fullmatch(part) and len(part.encode()) < 256 for part in names):
             raise NoSuchCardError(f"{shown!r} is not a card id: use a card's path inside the bundle.")
-        path = self.root.joinpath(*names)
-        if os.path.realpath(path) != str(path):
+        steps = [f"{self.root}/{step}" for step in accumulate(names, "{}/{}".format)]
+        if any(map(os.path.islink, steps)):
             raise NoSuchCardError(f"{shown!r} leads through a symbolic link, which is never followed.")
-        return path
+        return Path(steps[-1])
 
     def read(self, card_id: str) -> cards.Card:
         text = self.read_text(card_id)

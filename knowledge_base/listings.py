@@ -39,11 +39,9 @@ def write_indexes(root: Path, entries: Iterable[Entry], changed_ids: Iterable[st
     for folder in {parent for card_id in changed_ids for parent, _ in _steps(card_id)}:
         path = root / folder / INDEX
         if path.parent.is_dir() and path.parent.resolve() == path.parent:
-            old = _read(path)
-            new = _with_block(
-                path, old or ("" if folder else _ROOT_HEADER), _listing(subfolders[folder], cards[folder])
-            )
-            if new != _encode(old):
+            old, listing = _read(path), _listing(subfolders[folder], cards[folder])
+            new = _with_block(path, old or ("" if folder else _ROOT_HEADER), listing)
+            if (old or listing) and new != _encode(old):  # A folder that someone is emptying gets no new file.
                 files[path] = new
     _write_what_can_be(files)
 

@@ -35,14 +35,16 @@ def _changes(root: Path) -> Iterator[set[str]]:
     """The paths in the bundle that changed, several times a second even if there are none."""
     while True:
         root.mkdir(parents=True, exist_ok=True)
-        for changes in watchfiles.watch(
+        notifications = watchfiles.watch(
             root, watch_filter=None, debounce=200, step=20, rust_timeout=250, yield_on_timeout=True,
             ignore_permission_denied=True,
-        ):  # fmt: skip
+        )  # fmt: skip
+        for turn, changes in enumerate(notifications):
             paths = {path.removeprefix(str(root)).removeprefix("/") for _, path in changes}
-            yield {path for path in paths if "/." not in f"/{path}"}
             if "" in paths:  # The folder itself may have been replaced, as by a fresh clone.
                 break
+            # Anything may have changed before the watch began.
+            yield {path for path in paths if "/." not in f"/{path}"} if turn else {""}
 
 
 def main(folder: str) -> None:

@@ -49,6 +49,15 @@ def test_each_level_has_an_index_that_follows_its_cards(library, save):
     assert "ops" not in (root / "index.md").read_text()
 
 
+def test_an_emptied_folder_stays_empty(library, save):
+    folder = save(library, "ops/a").parent
+    library.snapshot()
+    for path in folder.iterdir():
+        path.unlink()
+    library.snapshot()
+    assert not list(folder.iterdir())
+
+
 def test_an_index_keeps_what_a_person_wrote_in_it(library, save):
     index = library.bundle.root / "index.md"
     index.write_text("# Start here\n")

@@ -29,6 +29,15 @@ def freeze_when(process, condition):
     process.send_signal(signal.SIGSTOP)
 
 
+def logged_cards(log):
+    """A line names a few cards of its batch and counts the others, or says how far the batch got."""
+    total = 0
+    for line in (line.replace(",", "") for line in log.splitlines() if "/team/" in line):
+        interrupted, others = re.search(r"Interrupted\*\* after (\d+)", line), re.search(r"and (\d+) more", line)
+        total += int(interrupted[1]) if interrupted else line.count("](/team/") + int(others[1] if others else 0)
+    return total
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -66,6 +75,7 @@ def test_eight_writers_and_a_killed_ingest_lose_nothing(tmp_path, killed_while):
     assert not list(root.rglob(".unfinished*"))
     listed = re.findall(r"\]\((.+)\.md\)", (root / "team/index.md").read_text())
     assert sorted(f"team/{name}" for name in listed) == sorted(on_disk)
+    assert logged_cards((root / "log.md").read_text()) == len(on_disk)
     wait_for(lambda: all(map(is_gone, helpers)), 30)
 
     again = json.loads(opwright("knowledge", "ingest", "doomed", "--json").stdout)
