@@ -10,7 +10,6 @@ from pathlib import Path
 
 from knowledge_base import batches, cards, durable
 from knowledge_base.catalog import Stamp
-from knowledge_base.durable import write_atomically as write_atomically
 from knowledge_base.errors import BrokenCardError, NoSuchCardError
 
 MAX_CARD_BYTES = 2**20
