@@ -16,6 +16,8 @@ from knowledge_base.ingest.documents import Documents, Step
 from knowledge_base.ingest.redaction import redact
 from knowledge_base.ingest.report import Item, Report
 from knowledge_base.ingest.sources import File, RefusedError, SourceError
+from knowledge_base.ingest.traces.filing import Traces, beside_traces, is_trace
+from knowledge_base.journal import Journal
 from knowledge_base.library import Library
 
 # Told the stage ("Reading" or "Indexing"), how much of it is done, and how much there is.
@@ -38,9 +40,12 @@ def ingest(library: Library, files: Sequence[File], terms: Terms, progress: Prog
     terms = _checked(terms)
     writing = library.writing(progress=lambda done, total: progress("Indexing", done, total))
     with nullcontext() if terms.dry_run else writing:
-        batch = _Batch(library, terms)
+        batch, working_files = _Batch(library, terms), beside_traces([file.path for file in files])
         for done, file in enumerate(files, start=1):
-            batch.take(file)
+            if file.path in working_files:
+                batch.leave(file)
+            else:
+                batch.take(file)
             progress("Reading", done, len(files))
         batch.write()
     return Report.of(batch.items, terms.dry_run)
@@ -65,7 +70,9 @@ class _Batch:
     def __init__(self, library: Library, terms: Terms) -> None:
         self.items: list[Item] = []
         self._library, self._terms = library, terms
-        self._documents = Documents(library, terms.is_curator, terms.overwrite)
+        revisions = Journal(library.folder).revisions()
+        self._traces = Traces(library, revisions)
+        self._documents = Documents(library, revisions, terms.is_curator, terms.overwrite)
         self._companions = Companions(library, terms.overwrite)
         self._paths = _Paths(str(library.bundle.root))
         self._changes: list[history.Change] = []
@@ -75,12 +82,14 @@ class _Batch:
         try:
             steps = list(self._steps(file))
         except (RefusedError, CardError) as error:
-            shown = file.path.encode(errors="backslashreplace").decode()
-            steps = [Step(Item(redact(shown), "refused", cause=redact(str(error))))]
+            steps = [Step(Item(_shown(file), "refused", cause=redact(str(error))))]
         self.items += [step.item for step in steps]
         self._changes += [step.change for step in steps if step.change]
         if len(self._changes) >= _FILES_PER_WRITE or self._unwritten_bytes >= _BYTES_PER_WRITE:
             self.write()
+
+    def leave(self, file: File) -> None:
+        self.items.append(Item(_shown(file), "unchanged", cause="left out, as a working file of the run in trace.md"))
 
     def write(self) -> None:
         if not self._terms.dry_run:
@@ -92,14 +101,17 @@ class _Batch:
         content = file.read()
         self._unwritten_bytes += len(content)
         name = posixpath.join(self._terms.into, file.path)
-        if file.is_markdown and posixpath.basename(name) not in RESERVED:
-            card_id, text = name.rpartition(".")[0], _decoded(content)
+        text = _decoded(content) if file.is_markdown else ""
+        if text and is_trace(file.path, text):
+            yield from self._traces.steps(file.path, text)
+        elif text and posixpath.basename(name) not in RESERVED:
+            card_id = name.rpartition(".")[0]
             self._paths.claim(f"{card_id}.md")
             yield self._documents.step(file.path, card_id, text)
         elif self._terms.is_curator:
             self._paths.claim(name)
             yield Step(
-                self._companions.take(file.path, name, _decoded(content).encode() if file.is_markdown else content)
+                self._companions.take(file.path, name, text.encode() or content)
             )
         else:
             raise RefusedError("only a curator can add a file that is neither a card nor a trace")
@@ -129,6 +141,10 @@ class _Paths:
             raise RefusedError(f"{folder} is the name of a file, so it cannot be a folder")
         self._claim_folder(posixpath.dirname(folder))
         self._folders.add(folder)
+
+
+def _shown(file: File) -> str:
+    return redact(file.path.encode(errors="backslashreplace").decode())
 
 
 def _decoded(content: bytes) -> str:

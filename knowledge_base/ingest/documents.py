@@ -9,7 +9,7 @@ from knowledge_base.history import Change
 from knowledge_base.ingest.redaction import redact
 from knowledge_base.ingest.report import Item, Outcome
 from knowledge_base.ingest.sources import RefusedError
-from knowledge_base.journal import Journal, stored, version_of
+from knowledge_base.journal import Revision, stored, version_of
 from knowledge_base.library import Library
 
 # The reason that history gives, by which a later ingest knows that nobody has touched the card since.
@@ -27,13 +27,13 @@ class Step(NamedTuple):
 class Documents:
     """Decides by each card's history, so that what a curator did since the last ingest stands."""
 
-    def __init__(self, library: Library, is_curator: bool, overwrite: bool) -> None:
+    def __init__(self, library: Library, revisions: list[Revision], is_curator: bool, overwrite: bool) -> None:
         self._library = library
         self._is_curator = is_curator
         self._overwrite = overwrite
         self._latest = {}  # the newest revision of each card
         self._ingested = {}  # the version that the last ingest of each card brought
-        for revision in reversed(Journal(library.folder).revisions()):
+        for revision in reversed(revisions):
             self._latest[revision.card_id] = revision
             if revision.reason == INGESTED:
                 self._ingested[revision.card_id] = revision.version

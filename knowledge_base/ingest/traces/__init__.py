@@ -1,0 +1,1 @@
+"""From another tool's trace.md to draft cards: outline, clauses, lessons, drafts, filing."""
