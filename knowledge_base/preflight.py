@@ -1,4 +1,4 @@
-"""The few cards to read before designing an operator: what passed, what failed lately, and the guides that apply."""
+"""The cards that a run is handed for its family: what passed, what failed lately, and the guides that apply."""
 
 from contextlib import suppress
 
@@ -7,6 +7,7 @@ from knowledge_base import sections, snippets
 from knowledge_base.cards import Card
 from knowledge_base.catalog import Entry
 from knowledge_base.errors import CardError
+from knowledge_base.filters import Selection
 from knowledge_base.learning import lessons
 from knowledge_base.library import Library
 
@@ -18,7 +19,8 @@ _ADVICE_HEADINGS = ("Schedules", "Fix", "Approach")
 
 def preflight(library: Library, family: Family, paradigms: list[Paradigm], target: Target) -> list[CardNote]:
     notes = []
-    usable = [entry for entry in library.snapshot().entries.values() if _is_usable(entry, target)]
+    on_target = Selection(platforms=frozenset(lessons.PLATFORMS[target]))
+    usable = [entry for entry in library.snapshot().entries.values() if is_cleared(entry) and on_target(entry)]
     for entry in sorted(_choose(usable, family, paradigms, target), key=lambda entry: -entry.standing):
         with suppress(CardError):  # it changed on disk a moment ago
             card = library.bundle.read(entry.id)
@@ -26,10 +28,9 @@ def preflight(library: Library, family: Family, paradigms: list[Paradigm], targe
     return notes
 
 
-def _is_usable(entry: Entry, target: Target) -> bool:
+def is_cleared(entry: Entry) -> bool:
     """Drafts made from our own templates are used at once. Any other draft waits for a curator."""
-    on_target = not entry.platforms or not {"agnostic", *lessons.PLATFORMS[target]}.isdisjoint(entry.platforms)
-    return entry.in_use and on_target and (entry.status == "stable" or entry.generated_by == lessons.AUTHOR)
+    return entry.in_use and (entry.status == "stable" or entry.generated_by == lessons.AUTHOR)
 
 
 def _choose(entries: list[Entry], family: Family, paradigms: list[Paradigm], target: Target) -> list[Entry]:

@@ -1,34 +1,22 @@
-"""Searching and browsing the cards. Pages, REST and the command line all come through here."""
+"""`search`: a page of the cards that match some words, or of all cards if there are none."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from contextlib import suppress
+from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
-from knowledge_base import glossary, ranking, snippets
+from knowledge_base import frontmatter, glossary, ranking, replacements, snippets
 from knowledge_base.cards import Status, Trust
-from knowledge_base.catalog import Entry
-from knowledge_base.errors import CardError, QueryError
+from knowledge_base.errors import CardError
+from knowledge_base.filters import Filters, StatusFilter
 from knowledge_base.library import Library
 
 
-class Query(Struct, frozen=True):
+class Query(Filters, frozen=True):
     q: Annotated[str, Meta(max_length=10_000, description="Plain text. Leave it out to list every card.")] = ""
     k: Annotated[int, Meta(ge=1, le=100, description="How many results to return.")] = 10
     offset: Annotated[int, Meta(ge=0, le=10**9, description="How many results to skip.")] = 0
-    type: Annotated[str, Meta(description="Only cards of this type.")] = ""
-    tag: Annotated[str, Meta(description="Only cards with this tag.")] = ""
-    status: Annotated[
-        Literal["", Status], Meta(description="Only cards with this status, even retired ones and proposed changes.")
-    ] = ""
-
-    def admits(self, entry: Entry) -> bool:
-        return (
-            (entry.status == self.status and not entry.problem if self.status else entry.in_use)
-            and (not self.type or entry.type.casefold() == self.type.casefold())
-            and (not self.tag or self.tag.casefold() in entry.tags)
-        )
+    status: StatusFilter = ""
 
 
 class Hit(Struct, frozen=True):
@@ -36,6 +24,7 @@ class Hit(Struct, frozen=True):
     title: str
     snippet: str
     highlights: Annotated[list[snippets.Span], Meta(description="Start and end, in characters of the snippet.")]
+    title_highlights: list[snippets.Span]
     score: float
     status: Status
     trust: Trust
@@ -43,43 +32,48 @@ class Hit(Struct, frozen=True):
     tags: list[str]
 
 
+class Replaced(Struct, frozen=True):
+    id: str
+    title: str
+    replaced_by: Annotated[str, Meta(description="The card in use at the end of the chain of replacements.")]
+    replacement_title: str
+
+
 class Results(Struct, frozen=True):
     total: int
-    confident: Annotated[bool, Meta(description="False when no card has enough of the query.")]
+    confident: Annotated[bool, Meta(description="False when no card fits the query.")]
     results: list[Hit]
-
-
-def parse_query(parameters: Mapping[str, Any]) -> Query:
-    """A query from a URL's or a command's parameters. Those that are blank keep their defaults."""
-    given = {name: parameters[name] for name in Query.__struct_fields__ if parameters.get(name) not in (None, "")}
-    try:
-        return msgspec.convert(given, Query, strict=False)
-    except msgspec.ValidationError as error:
-        raise QueryError(str(error).replace("at `$.", "for `")) from None
+    replaced: Annotated[list[Replaced], Meta(description="Retired cards that fit the query.")] = []
 
 
 def search(library: Library, query: Query) -> Results:
-    found = ranking.rank(
-        library.snapshot(), glossary.load(library.bundle), query.q, query.admits, query.offset + query.k
+    snapshot, words = library.snapshot(), glossary.load(library.bundle)
+    selection = query.selection(snapshot, query.status)
+    found = ranking.rank(snapshot, words, query.q, selection, query.offset + query.k)
+    retired = [] if query.offset else replacements.landed_on(snapshot, words, query.q, selection, found)
+    return Results(
+        total=found.total,
+        confident=found.confident,
+        results=[_hit(library, match, found.pattern) for match in found.matches[query.offset :]],
+        replaced=[Replaced(old.id, old.title, new.id, new.title) for old, new in retired],
     )
-    hits = [_hit(library, entry, score, found.pattern) for entry, score in found.matches[query.offset :]]
-    return Results(found.total, found.confident, hits)
 
 
-def _hit(library: Library, entry: Entry, score: float, pattern: snippets.Pattern) -> Hit:
+def _hit(library: Library, match: ranking.Match, pattern: snippets.Pattern) -> Hit:
+    entry = match.entry
     text = entry.description
-    if score or not text:
-        try:
-            text = f"{text} {snippets.plain(library.bundle.read(entry.id).body)}".strip()
-        except CardError:  # it changed on disk a moment ago
-            text = entry.description
+    if match.score or not text:
+        with suppress(CardError):  # it changed on disk a moment ago
+            _, body = frontmatter.split(library.bundle.read_text(entry.id))
+            text = f"{text} {snippets.plain(body)}".strip()
     snippet = snippets.excerpt(text, pattern)
     return Hit(
         id=entry.id,
         title=entry.title,
         snippet=snippet,
         highlights=snippets.highlights(snippet, pattern),
-        score=round(score, 3),
+        title_highlights=snippets.highlights(entry.title, pattern),
+        score=round(match.score, 3),
         status=entry.status,
         trust=entry.trust,
         type=entry.type,

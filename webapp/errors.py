@@ -1,4 +1,4 @@
-"""Error responses: a page for people, and `{"detail": ...}` under /api/."""
+"""Error responses: a page for people, and `{"detail": ...}` for programs."""
 
 from http import HTTPStatus
 
@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 
 def error_response(request: HttpRequest, status: int, detail: str) -> HttpResponse:
-    if request.path.startswith("/api/") or "HX-Request" in request.headers:
+    if request.path.startswith(("/api/", "/mcp")) or "HX-Request" in request.headers:
         return JsonResponse({"detail": detail}, status=status)
     return render(request, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status=status)
 
@@ -22,6 +22,10 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     elif isinstance(exception, DisallowedHost):
         detail = _("This host name is not listed in OPWRIGHT_ALLOWED_HOSTS.")
     return error_response(request, 400, detail)
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return error_response(request, 403, str(exception) or _("You do not have permission to do this."))
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -1,11 +1,16 @@
 """Every address that the server answers."""
 
+from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from webapp import errors, views
+from webapp import errors, mcp, views
+
+admin.autodiscover()  # here and not at start-up, which every command pays for
+admin.site.site_header = admin.site.site_title = "Opwright"
+admin.site.index_title = "Administration"
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="runs:list")),
@@ -13,12 +18,17 @@ urlpatterns = [
     path("sign-in/", LoginView.as_view(redirect_authenticated_user=True), name="sign-in"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("runs/", include("webapp.runs.urls")),
-    path("cards/", include("knowledge_base.urls")),
+    path("", include("knowledge_base.urls")),
+    path("curation/", include("knowledge_base.curation.urls")),
+    path("admin/login/", views.admin_sign_in),
+    path("admin/", admin.site.urls),
+    path("mcp", mcp.server),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/runs/", include("webapp.runs.api_urls")),
     path("api/v1/knowledge/", include("knowledge_base.api_urls")),
 ]
 
 handler400 = errors.bad_request
+handler403 = errors.forbidden
 handler404 = errors.not_found
 handler500 = errors.server_error

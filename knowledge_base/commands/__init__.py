@@ -13,6 +13,11 @@ VERBS = {
     "ingest": ("ingest", "Take in cards, notes, skills and traces from folders, zips and files."),
     "lint": ("lint", "List what is wrong with the cards. Exits with 1 if any finding is an error."),
     "eval": ("evaluate", "Measure search against a file of queries with known answers."),
+    "neighbors": ("neighbors", "The cards around one: its links, its replacement and those on its subject."),
+    "grep": ("grep", "Find the lines that match a regular expression."),
+    "discover": ("discover", "Count the cards by status, type, tag, platform and folder."),
+    "feedback": ("feedback", "Say whether a card helped."),
+    "connect": ("connect", "Print a coding agent's MCP settings, and give it the skills."),
     "reindex": ("reindex", "Rebuild the search index, and name the files that are not readable cards."),
 }
 

@@ -2,22 +2,23 @@
 
 from argparse import ArgumentParser, Namespace
 
+from knowledge_base import verbs
 from knowledge_base.commands import Answer
-from knowledge_base.library import live_library
-from knowledge_base.search import parse_query, search
+from knowledge_base.commands.options import add_options, caller, count_shown, paragraph
+from knowledge_base.parameters import parse
+from knowledge_base.search import Query
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", help="plain text: a question, an identifier or an error message")
-    for name in ("-k", "--offset", "--type", "--tag", "--status"):
-        parser.add_argument(name)
+    add_options(parser, Query, but="q")
 
 
 def run(options: Namespace) -> Answer:
-    query = parse_query({**vars(options), "q": " ".join(options.words)})
-    found = search(live_library(), query)
-    paragraphs = [f"{hit.title}\n  {hit.id} ({hit.status}, {hit.trust})\n  {hit.snippet}" for hit in found.results]
+    query = parse(Query, {**vars(options), "q": " ".join(options.words)})
+    found = verbs.search(query, caller())
+    paragraphs = [f"{old.id} is retired. Read {old.replaced_by} instead." for old in found.replaced]
     if found.total and query.q and not found.confident:
-        paragraphs.insert(0, "No card fits well. These share some of the words.")
-    paragraphs.append(f"{len(found.results)} of {found.total} shown." if found.total else "No card matches.")
-    return Answer(found, "\n\n".join(paragraphs))
+        paragraphs.append("No card fits well. These share some of the words.")
+    paragraphs += [paragraph(hit, f"  {hit.snippet}") for hit in found.results]
+    return Answer(found, "\n\n".join([*paragraphs, count_shown(len(found.results), found.total)]))

@@ -1,0 +1,22 @@
+"""A verb's input, from a URL's, a form's or a command's parameters."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from knowledge_base.errors import QueryError
+
+Input = TypeVar("Input", bound=Struct)
+
+
+def parse(kind: type[Input], parameters: Mapping[str, Any]) -> Input:
+    """Parameters that are blank keep their defaults, and those that `kind` lacks are passed over."""
+    given = {name: parameters[name] for name in kind.__struct_fields__ if parameters.get(name) not in (None, "")}
+    try:
+        return msgspec.json.decode(msgspec.json.encode(given), type=kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise QueryError(str(error).replace("at `$.", "for `").replace("Object missing", "Missing")) from None
+    except UnicodeEncodeError:
+        raise QueryError("The text is not UTF-8.") from None
