@@ -1,6 +1,7 @@
 """Writes an operator's first kernels with no language model: export, lower, fuse, schedule, emit."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,30 @@ from torch import nn
 from generator.compiler.documents import documents
 from generator.compiler.emit.design import Library, design_file
 from generator.compiler.emit.host import host_file
+from generator.compiler.errors import placed_at_forward
 from generator.compiler.frontend.call import interface_of
+from generator.compiler.pruning import reached_only
 from generator.compiler.variants import compile_variants
 from generator.contract import Design, DesignPath
 
+Examples = Iterable[tuple[nn.Module, Sequence[Any]]]
+
 
 def compile_operator(
-    name: str, examples: Iterable[tuple[nn.Module, Sequence[Any]]], path: DesignPath, source: Path, out: Path
+    name: str, examples: Examples, path: DesignPath, source: Path, out: Path, probes: Examples | None = None
 ) -> Design:
-    """Compile a model for its cases, given on the meta device. `source` holds model.py; the files go to `out`."""
-    examples = list(examples)
-    interface = interface_of(examples)
-    variants = compile_variants([interface.call(model, args) for model, args in examples], source)
-    library = Library(name)
-    files = {"model_new_tilelang.py": host_file(name, interface, variants, library)}
+    """Compile a model for its cases, given on the meta device. `source` holds model.py; the files go to `out`.
+
+    `probes` are the other calls that will be judged. They shape no kernel, but one that nothing reaches is left out.
+    """
+    examples, library = list(examples), Library(name)
+    with placed_at_forward(examples[0][0], source):
+        interface = interface_of(examples)
+        calls = list(starmap(interface.call, examples))
+        variants = compile_variants(calls, source)
+        if probes is not None:
+            variants = reached_only(variants, chain(calls, starmap(interface.call, probes)))
+        files = {"model_new_tilelang.py": host_file(name, interface, variants, library)}
     files[f"design/tile_level/{name}.py"] = design_file(
         "The operator's kernels. Sizes and strides are run-time arguments.", [each.source for each in library.kernels]
     )

@@ -74,6 +74,11 @@ class Plan:
         """The longest reduced axis that stays in UB for all its passes."""
         return self.max_cols if self.layout.form == "row" else self.max_rows
 
+    @property
+    def stays_resident(self) -> sympy.Basic:
+        """The condition on the sizes under which the reduced axis is that short."""
+        return self.nest.reduced[-1].extent <= self.resident_limit
+
     def is_invariant(self, view: View) -> bool:
         """Whether every tile reads the same elements, so that a core copies them once."""
         fixed = [] if self.schedule.streamed else [self.reduced_tile_loop]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import sympy
 import torch
@@ -28,6 +29,7 @@ class Variant:
     program: Program
     fused: Fused
     launches: list[list[Plan]]  # for each nest, the plans that the host chooses from
+    limits: tuple[sympy.Basic, ...] = ()  # keep out the calls whose kernel was left out
 
     @cached_property
     def key(self) -> str:
@@ -41,6 +43,7 @@ class Variant:
     def conditions(self) -> list[str]:
         """What the arguments must satisfy, as Python over the parameters and `trace.bindings`."""
         limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in self.on_cube for loop in plan.nest.loops]
+        limits += self.limits
         # Where the output runs over the reduced loops too, it is empty and nothing is launched.
         folding = [nest for nest in self.fused.nests if not nest.output.moves_with_reduction]
         filled = [
@@ -78,11 +81,17 @@ class Variant:
         """By the very conditions that the delivered operator tests."""
         if describe(call.values) != self.key:
             return False
-        scope = {"math": math, "torch": torch, **dict(zip(call.interface.host_names()[0], call.values, strict=True))}
-        scope |= {name: eval(reach, scope) for name, reach in self.trace.bindings.items()}
+        scope = self._scope(call)
         with suppress(ZeroDivisionError):
             return all(eval(condition, scope) for condition in self.conditions)
         return False
+
+    def evaluate(self, expression: sympy.Basic, call: Call) -> Any:
+        return eval(python(expression), self._scope(call))
+
+    def _scope(self, call: Call) -> dict[str, Any]:
+        scope = {"math": math, "torch": torch, **dict(zip(call.interface.host_names()[0], call.values, strict=True))}
+        return scope | {name: eval(reach, scope) for name, reach in self.trace.bindings.items()}
 
 
 def compile_variants(calls: Sequence[Call], source: Path) -> list[Variant]:

@@ -13,6 +13,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 from generator.tasks.observation import MATRIX_PRODUCTS
 from generator.tasks.recipes import aten, tensors_in
 
+COMPARISONS = {aten.lt, aten.le, aten.gt, aten.ge, aten.eq, aten.ne}
+
 
 def _wide(dtype: torch.dtype) -> torch.dtype:
     return torch.float64 if dtype.is_floating_point else torch.complex128 if dtype.is_complex else dtype
@@ -33,6 +35,9 @@ class Shadow(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         wide_args, wide_kwargs = tree_map(self._widened, (args, kwargs))  # before an in-place operator runs
+        if func.overloadpacket in COMPARISONS and isinstance(args[1], int | float) and args[0].is_floating_point():
+            # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
+            wide_args = (wide_args[0], torch.tensor(args[1], dtype=torch.float64).to(args[0].dtype).item())
         result = _own(func, args, kwargs)
         if func is aten.view.dtype or not tensors_in(result):
             return result

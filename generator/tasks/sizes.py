@@ -1,11 +1,18 @@
 """Proposes other sizes for a case: smaller ones for a case too large to emulate, and ones that no author saw."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
+from typing import Any
 
-from generator.tasks.axes import Axes, Lengths
+from torch import nn
+from torch.utils._pytree import tree_map
+
+from generator.tasks.axes import LARGEST_STRUCTURAL, Axes, Lengths
+from generator.tasks.case import Case
 from generator.tasks.observation import Observation
+from generator.tasks.recipes import Recipe
+from generator.tasks.task import Task
 
 # Far below the size at which a case is reduced, yet several tiles for each of 64 cores.
 REDUCED_ELEMENTS = 2**23
@@ -60,6 +67,27 @@ def _halved(length: int) -> int:
 
 def _within(seen: Observation | None, elements: int, operations: int) -> bool:
     return seen is not None and seen.elements <= elements and seen.operations <= operations
+
+
+def distinct(cases: Iterable[Case]) -> list[Case]:
+    """The first of each set of cases that differ only in sizes or float attributes."""
+    variants: dict[str, Case] = {}
+    for case in cases:
+        variants.setdefault(repr(tree_map(_without_size, case.args)), case)
+    return list(variants.values())
+
+
+def _without_size(leaf: Any) -> Any:
+    if isinstance(leaf, Recipe):
+        return leaf.dtype, [length == 1 for length in leaf.shape]
+    return type(leaf) if isinstance(leaf, float) or (isinstance(leaf, int) and leaf > LARGEST_STRUCTURAL) else leaf
+
+
+def unseen_examples(task: Task) -> Iterator[tuple[nn.Module, list[Any]]]:
+    """Every call that `unseen` proposes for the task, as `Task.example` gives a case."""
+    for case in distinct(task.cases):
+        axes = Axes(task, case)
+        yield from (task.example(case.resized(axes.sizes(lengths))) for _, lengths in unseen(axes))
 
 
 def unseen(axes: Axes) -> Iterator[tuple[str, Lengths]]:

@@ -5,18 +5,22 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import keystr, tree_leaves_with_path
 
 from generator.tasks.recipes import UNINITIALISED
 
 MAX_WEIGHT_BYTES = 8 * 2**30
+_MODULE_MACHINERY = set(vars(nn.Module()))
 
 
 def weights_of(model: nn.Module) -> dict[str, torch.Tensor]:
-    """Parameters, buffers and tensors kept as plain attributes, by dotted name."""
+    """Parameters, buffers and tensors kept as plain attributes or in their lists and dicts, by dotted name."""
     weights: dict[str, torch.Tensor] = {**dict(model.named_parameters()), **dict(model.named_buffers())}
     for prefix, module in model.named_modules():
-        plain = {name: value for name, value in vars(module).items() if isinstance(value, torch.Tensor)}
-        weights |= {f"{prefix}.{name}".lstrip("."): value for name, value in plain.items()}
+        for name in (name for name in vars(module) if name not in _MODULE_MACHINERY):
+            for path, leaf in tree_leaves_with_path(vars(module)[name]):
+                if isinstance(leaf, torch.Tensor):
+                    weights[f"{prefix}.{name}{keystr(path)}".lstrip(".")] = leaf
     return weights
 
 

@@ -20,17 +20,19 @@ def in_float64(value):
 
 
 class Operator:
-    def __init__(self, folder, source, cases, init, path):
+    def __init__(self, folder, source, cases, init, path, probes):
         folder.mkdir()
         (folder / "model.py").write_text(HEADER + source)
         self.folder, self.init = folder, init
         self.model_class = load_module(folder / "model.py").Model
-        examples = [
-            (self.model_class(*init).eval().to("meta"), tree_map_only(torch.Tensor, lambda x: x.to("meta"), case))
-            for case in cases
-        ]
-        self.design = compile_operator("op", examples, path, folder, folder)
+        self.design = compile_operator(
+            "op", self.examples(cases), path, folder, folder, probes and self.examples(probes)
+        )
         self.delivered = load_module(folder / "model_new_tilelang.py")
+
+    def examples(self, cases):
+        model = self.model_class(*self.init).eval().to("meta")
+        return [(model, tree_map_only(torch.Tensor, lambda x: x.to("meta"), case)) for case in cases]
 
     @property
     def forms(self):
@@ -64,12 +66,12 @@ def build(tmp_path_factory):
     """`build("x, y: x + y", case, ...)` for a one-line forward, or the source of a whole `Model`."""
     emulate.install(device="cpu")
 
-    def compiled(source, *cases, init=(), path="complex"):
+    def compiled(source, *cases, init=(), path="complex", probes=None):
         source = textwrap.dedent(source)
         if "class Model" not in source:
             parameters, _, result = source.partition(": ")
             source = f"class Model(nn.Module):\n    def forward(self, {parameters}):\n        return {result}\n"
-        return Operator(tmp_path_factory.mktemp("operator") / "task", source, cases, init, path)
+        return Operator(tmp_path_factory.mktemp("operator") / "task", source, cases, init, path, probes)
 
     return compiled
 

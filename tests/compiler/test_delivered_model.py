@@ -162,3 +162,53 @@ def test_refuses_what_it_cannot_compile(build, forward, message):
 
 def test_in_place_steps_on_its_own_results_are_compiled(build):
     build("x: F.relu((x + 1).mul_(2), inplace=True)", [torch.randn(4, 4)]).check(torch.randn(3, 5))
+
+
+def test_a_kernel_that_nothing_reaches_is_left_out_and_its_calls_refused(build):
+    operator = build("x: x.sum(-1)", [torch.randn(4, 8)], probes=[[torch.randn(3, 99)]])
+    assert [kernel.schedule.streamed for kernel in operator.design.kernels] == [False]
+    with pytest.raises(NotImplementedError, match="n1 <= "):
+        operator(torch.randn(2, 40_000))
+
+
+@pytest.mark.parametrize("change", ["self.shift = 1.0", "self.scale = 'x'", "self.steps['f'] = STEPS[1]"])
+def test_refuses_a_setting_that_the_cases_left_at_its_default(build, change):
+    source = f"""
+        STEPS = [lambda x: x + 1, lambda x: x - 1]
+
+        class Model(nn.Module):
+            scale = None
+
+            def __init__(self, changed=False):
+                super().__init__()
+                self.steps = {{"f": STEPS[0], "g": self.step}}
+                if changed:
+                    {change}
+
+            def step(self, x):
+                return x * 2 if self.scale else x
+
+            def forward(self, x):
+                return self.steps["g"](self.steps["f"](x)) + getattr(self, "shift", 0)
+    """
+    operator = build(source, [torch.randn(4)])
+    assert operator(torch.randn(0)).shape == (0,)
+    with pytest.raises(NotImplementedError, match="was not generated for"):
+        operator.models([True])[1](torch.randn(4))
+
+
+def test_simt_arithmetic_is_not_simplified_past_nan(build):
+    x = torch.tensor([0.0, 2, torch.inf, torch.nan])
+    operator = build("x: torch.where(x.isnan(), x * 0, torch.where(x.isinf(), x - x, x.floor() / 0))", [x])
+    operator.check(x)
+
+
+def test_a_half_is_compared_with_a_number_as_pytorch_does(build):
+    x = torch.tensor([0.1, 0.05, 0.2], dtype=torch.float16)
+    assert build("x: x >= 0.1", [x])(x).tolist() == (x >= 0.1).tolist()
+
+
+def test_a_subscript_counts_a_negative_position_from_the_end(build):
+    source = "x, i: x[:, i] * torch.tensor(x.shape[1], device=x.device)"
+    operator = build(source, [torch.randn(4, 8), torch.zeros(2, 3, dtype=torch.int64)])
+    operator.check(torch.randn(3, 5), torch.tensor([[-5, 4], [-1, 0]]))

@@ -47,6 +47,12 @@ class NamedKernel:
         return KernelDesign(self.name, cast(Dtype, plan.nest.output.buffer.dtype), plan.schedule, buffers)
 
 
+def emitted(plan: Plan) -> Kernel:
+    kernel = Kernel(plan)
+    {"cube": emit_cube, "simt": emit_simt}.get(plan.layout.form, emit_vector)(kernel)
+    return kernel
+
+
 class Library:
     """Emits each plan once. Plans that come out as the same text share a kernel."""
 
@@ -65,8 +71,7 @@ class Library:
 
     def add(self, plan: Plan, variant: Variant) -> tuple[str, list[str]]:
         """The kernel's name, and the arguments with which this plan calls it."""
-        kernel = Kernel(plan)
-        {"cube": emit_cube, "simt": emit_simt}.get(plan.layout.form, emit_vector)(kernel)
+        kernel = emitted(plan)
         if kernel.code.text not in self._by_text:
             self._by_text[kernel.code.text] = NamedKernel(self._names.fresh(self._name(plan, variant)), kernel, variant)
         name = self._by_text[kernel.code.text].name
@@ -76,7 +81,7 @@ class Library:
     def _name(self, plan: Plan, variant: Variant) -> str:
         """After the operator or, where that takes several kernels, after this one's first reduction or last step."""
         nest, form = plan.nest, plan.layout.form
-        step = (nest.reductions or [nest])[0].origin.operator
+        step = (nest.reductions[0].origin if nest.reductions else nest.origin).operator
         stem = self._operator if len(variant.launches) == 1 else step
         dtype = _SHORT.get(nest.output.buffer.dtype, nest.output.buffer.dtype)
         return "_".join([stem[:18], dtype, *[form] * (form != "elementwise"), *["streamed"] * plan.schedule.streamed])

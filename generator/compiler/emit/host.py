@@ -103,7 +103,7 @@ def _choose_and_launch(code: Writer, plans: Sequence[Plan], variant: Variant, li
     if len(plans) == 1:
         return _launch(code, *library.add(plans[0], variant))
     resident, streamed = plans
-    with code.block(f"if {python(resident.nest.reduced[-1].extent)} <= {resident.resident_limit}:"):
+    with code.block(f"if {python(resident.stays_resident)}:"):
         _launch(code, *library.add(resident, variant))
     with code.block("else:"):
         return _launch(code, *library.add(streamed, variant))

@@ -1,14 +1,17 @@
 """The support code of a delivered operator. It is copied into `model_new_tilelang.py`, so it needs only torch."""
 
 import contextlib
+import functools
 import importlib.util
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import torch
+
+ABSENT = ...  # an attribute that the constructor did not set
 
 
 def load_module(path: Path) -> Any:
@@ -23,7 +26,7 @@ def load_module(path: Path) -> Any:
 def attribute(model: torch.nn.Module, path: str) -> Any:
     value: Any = model
     for name in path.split("."):
-        value = getattr(value, name, None)
+        value = getattr(value, name, ABSENT)
     return value
 
 
@@ -36,17 +39,40 @@ def describe(value: Any, exact: bool = False) -> str:
     if isinstance(value, torch.Tensor):
         shape = list(value.shape) if exact else f"[rank {value.dim()}]"
         return f"{str(value.dtype).removeprefix('torch.')}{shape}"
-    if type(value) in (int, float) and not exact:
+    if (type(value) is int or isinstance(value, float)) and not exact:
         return "number"
     if isinstance(value, list | tuple):
         return f"({', '.join(describe(item, exact) for item in value)})"
+    if isinstance(value, dict):
+        exact = exact or not all(type(key) in (str, int) for key in value)
+        return f"{{{', '.join(f'{key!r}: {describe(item, exact)}' for key, item in value.items())}}}"
+    if callable(value):
+        return describe_callable(value)
+    return describe_object(value) if type(value).__repr__ is object.__repr__ else repr(value)
+
+
+def describe_callable(value: Any) -> str:
+    """By what it does, and never by its address."""
     if isinstance(value, FunctionType):
-        return value.__qualname__ + describe([cell.cell_contents for cell in value.__closure__ or ()], exact=True)
-    if isinstance(value, torch.nn.Module | type) or type(value).__name__ == "builtin_function_or_method":
-        return str(getattr(value, "__name__", type(value).__name__))
-    if type(value).__repr__ is object.__repr__:
-        return type(value).__name__ + describe(sorted(getattr(value, "__dict__", {}).items()), exact=True)
-    return repr(value)
+        held = [*(value.__defaults__ or ()), *(cell.cell_contents for cell in value.__closure__ or ())]
+        name = value.__qualname__
+        if value.__name__ == "<lambda>":  # all have one name, so go by where the body ends
+            name += str(max((line, column) for _, line, _, column in value.__code__.co_positions() if column))
+        return name + describe([each for each in held if each is not value], exact=True)
+    if isinstance(value, MethodType):
+        return f"{describe(value.__self__)}.{value.__name__}"
+    if isinstance(value, functools.partial):
+        return describe([value.func, value.args, value.keywords], exact=True)
+    if isinstance(value, torch.nn.Module):
+        return "self" if type(value).__name__ in ("Model", "ModelNew") else describe_object(value)
+    return str(getattr(value, "__name__", None) or describe_object(value))
+
+
+def describe_object(value: Any) -> str:
+    state = getattr(value, "__dict__", {})
+    if isinstance(value, torch.nn.Module):  # without PyTorch's own bookkeeping, which its versions change
+        state = {name: item for name, item in state.items() if name[0] != "_"} | dict(value.named_children())
+    return type(value).__name__ + describe(dict(sorted(state.items())), exact=True)
 
 
 def view(tensor: torch.Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int = 0) -> torch.Tensor:

@@ -43,7 +43,9 @@ def emit_simt(kernel: Kernel) -> None:
 
 class _Threads(Values):
     def needs(self, node: Expr) -> Iterable[Expr]:
-        return [operand for operand in node.operands if not isinstance(operand, Const | Scalar)]
+        # A cast of a constant would be folded with every digit kept.
+        rounds = isinstance(node, Op) and node.name.startswith("round_to_")
+        return [operand for operand in node.operands if rounds or not _is_inline(operand)]
 
     def loops_needed(self, view: View) -> Iterable[Loop]:
         return view.loops
@@ -52,10 +54,9 @@ class _Threads(Values):
         if isinstance(node, Load):
             return self._load(node)
         if isinstance(node, Op):
-            text = _operation(node.name, [self._operand(arg) for arg in node.args], node.dtype)
-            # In a variable, out of reach of rewrites that ignore NaN, such as `not a < b` to `a >= b`.
-            return f'var({text}, "bool")' if node.dtype == "bool" else text
-        return self.number(node)
+            args = [self._operand(arg) for arg in node.args]
+            return _opaque(_operation(node.name, args, node.dtype), node.dtype)
+        return _opaque(self.number(node), node.dtype)
 
     def reduce(self, reductions: Sequence[Reduce]) -> None:
         self.hoist([each.body for each in reductions])
@@ -84,7 +85,7 @@ class _Threads(Values):
             yield
 
     def _operand(self, node: Expr) -> str:
-        return self.number(node) if isinstance(node, Const | Scalar) else self.known[node]
+        return self.known[node] if node in self.known else self.number(node)
 
     def _element(self, view: View, *lookup: str) -> str:
         positions = [*(self.kernel.indices[loop] for loop in self.kernel.loops_of(view)), *lookup]
@@ -102,6 +103,20 @@ class _Threads(Values):
         return element if load.buffer.dtype == load.dtype else f"T.float32({element})"
 
 
+def _opaque(text: str, dtype: str) -> str:
+    """In a variable, out of reach of TileLang's rewrites, which ignore NaN and rounding: `(a + b) - b` to `a`."""
+    return f'var({text}, "{dtype}")' if dtype in ("float32", "bool") else text
+
+
+def _is_zero(node: Expr) -> bool:
+    """TileLang folds `0 * x` and `0 / x` to 0, and rejects `x / 0`."""
+    return isinstance(node, Const) and node.dtype == "float32" and node.value == 0
+
+
+def _is_inline(node: Expr) -> bool:
+    return isinstance(node, Const | Scalar) and not _is_zero(node)
+
+
 def _operation(name: str, args: Sequence[str], dtype: str) -> str:
     if name == "cast":
         return f"T.{dtype}({args[0]})"
@@ -112,4 +127,7 @@ def _operation(name: str, args: Sequence[str], dtype: str) -> str:
     if name in ("eq", "le", "ge", "ne") and args[0] == args[1]:
         # TileLang would fold this to a constant, which is wrong for a NaN.
         return f"T.isnan({args[0]})" if name == "ne" else f"T.Not(T.isnan({args[0]}))"
+    if name == "sub" and dtype == "float32" and args[0] == args[1]:
+        # `x - x` is NaN for an infinite x, and must not be folded to 0.
+        return f"{args[0]} + -{args[1]}"
     return _SPELLINGS[name].format(*args) if name in _SPELLINGS else f"T.{name}({', '.join(args)})"

@@ -1,5 +1,6 @@
 """One call of the model, as the values that decide its result: the arguments, and the attributes that it reads."""
 
+import copy
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -11,7 +12,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
-from generator.compiler.emit.runtime import attribute, layers
+from generator.compiler.emit.runtime import ABSENT, attribute, layers
 from generator.compiler.errors import unsupported
 from generator.compiler.names import Names
 
@@ -67,7 +68,8 @@ class Call:
         with ExitStack() as stack:
             for path, value in state.items():
                 owner, _, name = path.rpartition(".")
-                if isinstance(module := attribute(self.model, owner) if owner else self.model, nn.Module):
+                module = attribute(self.model, owner) if owner else self.model
+                if isinstance(module, nn.Module) and value is not ABSENT:
                     stack.enter_context(mock.patch.dict(vars(module), {name: value}))
             result = self.model(*bound.args, **bound.kwargs)
             if changed := [path for path, value in state.items() if attribute(self.model, path) is not value]:
@@ -87,8 +89,13 @@ class Call:
             if isinstance(value, list | tuple):
                 items = [visit(f"{path}[{position}]", item) for position, item in enumerate(value)]
                 return items if isinstance(value, list) else tuple(items)
-            is_leaf = isinstance(value, torch.Tensor) or type(value) in (int, float)
-            return change(path, value) if is_leaf else value
+            if isinstance(value, dict) and all(type(key) in (str, int) for key in value):
+                changed = copy.copy(value)
+                changed.update({key: visit(f"{path}[{key!r}]", item) for key, item in value.items()})
+                return changed
+            if isinstance(value, float):  # NumPy's too
+                return change(path, float(value))
+            return change(path, value) if isinstance(value, torch.Tensor) or type(value) is int else value
 
         return tuple(map(visit, self.interface.host_names()[0], self.values))
 
@@ -105,9 +112,7 @@ def _attributes_read(model: nn.Module, args: Sequence[Any]) -> list[str]:
     read: dict[str, None] = {}
 
     def watch(module: nn.Module, name: str) -> Any:
-        state = object.__getattribute__(module, "__dict__")
-        is_state = name in state or any(name in state.get(kind, ()) for kind in ("_parameters", "_buffers"))
-        if is_state and name not in _MODULE_MACHINERY and id(module) in prefixes:
+        if id(module) in prefixes and _is_state(module, name):
             read[prefixes[id(module)] + name] = None
         return object.__getattribute__(module, name)
 
@@ -115,3 +120,12 @@ def _attributes_read(model: nn.Module, args: Sequence[Any]) -> list[str]:
     with mock.patch.object(nn.Module, "__getattribute__", watch, create=True), torch.no_grad(), suppress(Exception):
         model(*args)
     return list(read)
+
+
+def _is_state(module: nn.Module, name: str) -> bool:
+    """Whatever a constructor could set, which includes a class's default and a name that is absent this time."""
+    own = object.__getattribute__(module, "__dict__")
+    if name in _MODULE_MACHINERY or name in own["_modules"] or name.startswith("__"):
+        return False
+    is_code = hasattr(getattr(type(module), name, None), "__get__")
+    return name in own or not (is_code or hasattr(nn.Module, name))

@@ -1,23 +1,27 @@
 """Calls `torch.export` so that as much as possible of a case stays a run-time value."""
 
 import inspect
+import io
 import math
 import traceback
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numpy
 import torch
 from torch import nn
 from torch.export import Dim, ExportedProgram
 from torch.fx.experimental import _config as tracing
 
-from generator.compiler.errors import unsupported
+from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.trace import Trace, operator_name
 from generator.contract import FailureError
+
+_SYMBOLIC = (torch.SymInt, torch.SymFloat)
 
 
 def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
@@ -37,17 +41,31 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
 
 @contextmanager
 def _symbolic_builtins(model: nn.Module) -> Iterator[None]:
-    """`len(x)` and `math.sqrt(size)` return plain numbers, which would fix that size for good."""
-    sqrt = math.sqrt
+    """`len(x)`, `sqrt(size)` and `torch.tensor(size)` want plain numbers, which would fix that size for good."""
+    make_tensor = torch.tensor
 
     def length(value: Any) -> Any:
         return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() else len(value)
 
-    def root(value: Any) -> Any:
-        return torch.sym_sqrt(value) if isinstance(value, torch.SymInt | torch.SymFloat) else sqrt(value)
+    def root(sqrt: Any) -> Any:
+        return lambda value, **options: (
+            torch.sym_sqrt(value) if isinstance(value, _SYMBOLIC) else sqrt(value, **options)
+        )
+
+    def tensor(data: Any, **options: Any) -> torch.Tensor:
+        shape, number = ((1,), data[0]) if isinstance(data, list | tuple) and len(data) == 1 else ((), data)
+        # On `x.device`, which is the meta device here, a constant would lose its value.
+        if isinstance(number, _SYMBOLIC) or (isinstance(number, int | float) and str(options.get("device")) == "meta"):
+            return torch.full(shape, number, **options)  # type: ignore[arg-type]
+        return make_tensor(data, **options)
 
     names = inspect.unwrap(type(model).forward).__globals__
-    with mock.patch.dict(names, len=names.get("len", length)), mock.patch.object(math, "sqrt", root):
+    with (
+        mock.patch.dict(names, len=names.get("len", length)),
+        mock.patch.object(math, "sqrt", root(math.sqrt)),
+        mock.patch.object(numpy, "sqrt", root(numpy.sqrt)),
+        mock.patch.object(torch, "tensor", tensor),
+    ):
         yield
 
 
@@ -61,7 +79,8 @@ def _export_with_free_numbers(call: Call) -> tuple[list[str], ExportedProgram]:
         if set(group) <= set(free):
             continue
         try:
-            attempt = _export(call, free + group)
+            with redirect_stderr(io.StringIO()):  # where export prints each graph that it gives up on
+                attempt = _export(call, free + group)
         except Exception:
             continue
         if [operator_name(node) for node in _computing_nodes(attempt)] == baked:
@@ -122,5 +141,7 @@ def _refusal(error: Exception, source: Path) -> FailureError:
     place = f"{Path(frames[-1].filename).relative_to(source)}:{frames[-1].lineno}" if frames else None
     if "data-dependent" in str(error):
         return unsupported("The compiler does not cover a forward whose flow depends on the values in a tensor.", place)
+    if "device" in str(error) and "meta" in str(error):
+        return unsupported(FOREIGN_TENSOR, place)
     reason = str(error).strip().partition("\n")[0][:300]
     return unsupported(f"torch.export could not trace the model: {type(error).__name__}: {reason}", place)

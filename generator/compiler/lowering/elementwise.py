@@ -25,6 +25,7 @@ from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 
 Formula = Callable[..., Value]
+HALVES = ("float16", "bfloat16")
 
 
 def _element(value: Any, index: Index, dtype: str) -> Any:
@@ -141,7 +142,20 @@ def _is_float(value: Any) -> bool:
 
 def _compare(name: str, builder: Builder, x: Buffer, other: Any) -> Buffer:
     dtype = "float32" if _is_float(x) or _is_float(other) else "int64"
+    if x.dtype in HALVES and not isinstance(other, Buffer):
+        # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
+        other = Op(f"round_to_{x.dtype}", (lift(other, dtype),), dtype)
     return builder.result(lambda index: apply(name, _element(x, index, dtype), _element(other, index, dtype)))
+
+
+@rule("isnan")
+def is_nan(builder: Builder, x: Buffer) -> Buffer:
+    return builder.result(lambda at: apply("ne", x.at(at), x.at(at)) if x.dtype in FLOATS else False)
+
+
+@rule("isinf")
+def is_infinite(builder: Builder, x: Buffer) -> Buffer:
+    return builder.result(lambda at: apply("eq", abs(x.at(at)), math.inf) if x.dtype in FLOATS else False)
 
 
 def _logical(name: str, builder: Builder, *args: Any) -> Buffer:
@@ -175,7 +189,7 @@ def masked_fill(builder: Builder, x: Buffer, mask: Buffer, value: Any) -> Buffer
 def cast(builder: Builder, x: Buffer, *_target: Any, **_options: Any) -> Buffer:
     def element(index: Index) -> Expr:
         value = convert(x.at(index), compute_dtype(builder.dtype))
-        narrows = builder.dtype in ("float16", "bfloat16") and builder.dtype != x.dtype
+        narrows = builder.dtype in HALVES and builder.dtype != x.dtype
         return Op(f"round_to_{builder.dtype}", (value,), "float32") if narrows else value
 
     return builder.result(element)

@@ -7,7 +7,7 @@ from typing import Any, cast
 import torch
 from torch.fx import Node, map_arg
 
-from generator.compiler.errors import unsupported
+from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.trace import Trace, operator_name
 from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
 from generator.compiler.lowering.builder import RULES, Builder
@@ -56,8 +56,7 @@ def _argument(node: Node, builder: Builder, trace: Trace) -> Buffer:
         return Buffer(trace.tensors[node.name], _shape(tensor, builder, trace), _dtype(tensor, builder))
     constant = trace.constants[node.name]
     if constant.numel() != 1 or constant.is_meta:
-        message = "The compiler does not cover a tensor that is neither an argument nor an attribute of the model."
-        raise unsupported(message, builder.origin.place)
+        raise unsupported(FOREIGN_TENSOR, builder.origin.place)
     dtype = "float32" if constant.is_floating_point() else _dtype(tensor, builder)
     return builder.map(_shape(tensor, builder, trace), dtype, lambda _: constant.item())
 

@@ -82,19 +82,28 @@ for _name in ("max", "min"):
 
 def _spread(
     root: bool, builder: Builder, x: Buffer, *args: Any, correction: Any = None, keepdim: bool = False
-) -> Buffer:
-    """Variance in two passes, which does not cancel as E[x^2] - E[x]^2 does."""
+) -> list[Buffer]:
+    """Variance and mean. Two passes do not cancel, as E[x^2] - E[x]^2 does."""
     dim = args[0] if args and not isinstance(args[0], bool) else None
     unbiased = next((arg for arg in args if isinstance(arg, bool)), True)
     dims = _dims(builder, x, dim)
     centre = _mean(builder, x, dims, x.at)
     squares = builder.reduce("add", x.shape, dims, lambda at: _square(x.at(at) - centre(at)))
     freedom = Max(_count(x, dims) - sympy.sympify(int(unbiased) if correction is None else correction), 0)
-    return _finish(builder, x, dims, lambda at: f.sqrt(squares.at(at) / freedom) if root else squares.at(at) / freedom)
+
+    def spread(index: Index) -> Expr:
+        return f.sqrt(squares.at(index) / freedom) if root else squares.at(index) / freedom
+
+    return [_finish(builder, x, dims, spread), _finish(builder, x, dims, centre)]
 
 
-rule("var")(partial(_spread, False))
-rule("std")(partial(_spread, True))
+def _spread_alone(root: bool, builder: Builder, x: Buffer, *args: Any, **options: Any) -> Buffer:
+    return _spread(root, builder, x, *args, **options)[0]
+
+
+for _name, _root in (("var", False), ("std", True)):
+    rule(_name)(partial(_spread_alone, _root))
+    rule(f"{_name}_mean")(partial(_spread, _root))
 
 
 @rule("linalg_vector_norm")

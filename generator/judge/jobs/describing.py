@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from torch.utils._pytree import tree_map
-
 from generator.judge.data import CaseInfo, Inspection, Proposing, TaskFiles, TraitKind, Trial
 from generator.judge.jobs.common import load, working_on
 from generator.tasks import Case, Task, sizes
-from generator.tasks.axes import LARGEST_STRUCTURAL, Axes
+from generator.tasks.axes import Axes
 from generator.tasks.observation import Observation, observe, observe_own_case
 from generator.tasks.profile import classify
 from generator.tasks.recipes import Recipe
@@ -73,20 +71,11 @@ def propose_reduced(proposing: Proposing, scratch: Path) -> list[Trial]:
 
 def propose_unseen(proposing: Proposing, scratch: Path) -> list[Trial]:
     task, trials = load(proposing.task), []
-    variants: dict[str, Case] = {}
-    for case in (case for case in task.cases if case.name in proposing.cases):
-        variants.setdefault(repr(tree_map(_without_size, case.args)), case)
-    for case in variants.values():
+    for case in sizes.distinct(case for case in task.cases if case.name in proposing.cases):
         working_on(case.name, scratch)
         axes = Axes(task, case)
         trials += [_resized(axes, lengths, purpose) for purpose, lengths in sizes.unseen(axes)]
     return trials
-
-
-def _without_size(leaf: Any) -> Any:
-    if isinstance(leaf, Recipe):
-        return leaf.dtype, [length == 1 for length in leaf.shape]
-    return type(leaf) if isinstance(leaf, float) or (isinstance(leaf, int) and leaf > LARGEST_STRUCTURAL) else leaf
 
 
 def _resized(axes: Axes, lengths: tuple[int, ...], purpose: str) -> Trial:
