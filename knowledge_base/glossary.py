@@ -68,7 +68,7 @@ def is_glossary(card: Card) -> bool:
 
 def problems(card: Card) -> list[str]:
     """The lines of a glossary card that are left out, each with the cause."""
-    lines = _lines(card) if is_glossary(card) else ()
+    lines = bullets(card) if is_glossary(card) else ()
     return [f"line {number}: {fault}" for number, group in lines if (fault := _fault(group))]
 
 
@@ -82,14 +82,14 @@ def _load(root: Path, stamps: tuple[tuple[str, int, int], ...]) -> Glossary:
 
 
 def _groups(card: Card) -> Iterator[Group]:
-    for number, group in _lines(card) if card.status == "stable" else ():
+    for number, group in bullets(card) if card.status == "stable" else ():
         if fault := _fault(group):
             logging.getLogger(__name__).warning("%s.md, line %d is left out: %s", card.id, number, fault)
         else:
             yield group
 
 
-def _lines(card: Card) -> Iterator[tuple[int, Group]]:
+def bullets(card: Card) -> Iterator[tuple[int, Group]]:
     """Each bullet's line number in the file, and its terms."""
     first = card.text.count("\n") - card.body.count("\n") + 1
     for number, line in enumerate(card.body.split("\n"), first):

@@ -74,12 +74,12 @@ class Journal:
                     verb = "Deleted" if content is None else "Edited" if known else "Found"
                     _insert(database, card_id, content, ON_DISK, f"{verb} on disk")
 
-    def revisions(self, card_id: str = "", before: int = 2**62, limit: int = -1) -> list[Revision]:
-        """Of one card or of all, newest first."""
+    def revisions(self, card_id: str = "", before: int = 0, limit: int = -1) -> list[Revision]:
+        """Of one card or of all, newest first, from the latest or from `before` a revision's number."""
         where = "number < :before" + (" AND card_id = :card_id" if card_id else "")
         with self._connected() as database:
             query = f"SELECT {_COLUMNS} FROM revision WHERE {where} ORDER BY number DESC LIMIT :limit"
-            rows = database.execute(query, {"card_id": card_id, "before": before, "limit": limit})
+            rows = database.execute(query, {"card_id": card_id, "before": before or 2**62, "limit": limit})
             return [Revision(*row) for row in rows]
 
     def content(self, card_id: str, version: str) -> bytes | None:

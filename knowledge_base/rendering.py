@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import nh3
+from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 from markdown import Markdown
 from markdown.extensions.toc import slugify_unicode
+
+from knowledge_base import links, sections
+from knowledge_base.cards import Card
 
 _EXTENSIONS = ["tables", "footnotes", "sane_lists", "toc", "pymdownx.highlight", "pymdownx.superfences"]
 _SETTINGS: dict[str, dict[str, object]] = {
@@ -34,3 +39,17 @@ def render_markdown(text: str, link: Callable[[str], str] = str) -> SafeString:
         url_schemes={"http", "https", "mailto"},
     )
     return mark_safe(html)
+
+
+def render_card(card: Card) -> SafeString:
+    """The body, without a first heading that repeats the title."""
+    first, body = next(sections.headings(card.body), None), card.body
+    if first and first.title == card.title and not body[: first.start].strip():
+        body = body[first.end :]
+    return render_markdown(body, link=partial(page_link, card.id))
+
+
+def page_link(card_id: str, target: str) -> str:
+    """A link to another card's file becomes a link to its page."""
+    other = links.resolve(card_id, target)
+    return reverse("cards:card", args=[other]) + "".join(target.partition("#")[1:]) if other else target

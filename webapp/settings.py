@@ -16,8 +16,10 @@ INSTALLED_APPS = [
     "webapp.accounts",
     "webapp.runs",
     "knowledge_base",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
@@ -31,6 +33,7 @@ MIDDLEWARE = [
     "webapp.middleware.AppendSlashMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "webapp.middleware.LoginRequiredMiddleware",
 ]
@@ -43,6 +46,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
             ]
         },
     }
@@ -71,6 +75,7 @@ AUTH_PASSWORD_VALIDATORS = [
 # Browsers share cookies between the ports of a host, and other tools listen on localhost too.
 SESSION_COOKIE_NAME = "opwright_session"
 CSRF_COOKIE_NAME = "opwright_csrf"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 CSRF_FAILURE_VIEW = "webapp.errors.stale_form"
 
 MAX_REQUEST_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = env.int("OPWRIGHT_MAX_UPLOAD_MIB", default=16) << 20

@@ -6,7 +6,7 @@ A decision is a function from a card to the changes that it makes. `decide` chec
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from knowledge_base import cards, frontmatter, history
 from knowledge_base.cards import Card
@@ -27,6 +27,16 @@ class Seen(NamedTuple):
     version: str
     amended_version: str = ""  # for a proposal, the version of the card that it was compared with
 
+    @property
+    def token(self) -> str:
+        """For a form to send back."""
+        return f"{self.version}:{self.amended_version}:{self.card_id}"
+
+    @classmethod
+    def from_token(cls, token: str) -> Self:
+        version, amended_version, card_id = token.split(":", 2)
+        return cls(card_id, version, amended_version)
+
 
 @dataclass(frozen=True)
 class Order:
@@ -39,6 +49,12 @@ class Order:
 class Outcome(NamedTuple):
     done: list[str]
     refused: dict[str, str]  # the cause, by id
+
+    def by_cause(self) -> dict[str, list[str]]:
+        return {
+            cause: [card_id for card_id in self.refused if self.refused[card_id] == cause]
+            for cause in self.refused.values()
+        }
 
 
 Decision = Callable[[Order, Card], list[Change]]
@@ -95,7 +111,7 @@ def merge(order: Order, card: Card) -> list[Change]:
     target = successor(order, card)
     if card.amends == target.id:
         return approve(order, card)
-    return _merged(card, target, merging.folded(target, card))
+    return _merged(card, target, merging.merged(order.library, target, card))
 
 
 def merge_as_edited(order: Order, source: Seen, target_version: str, text: str) -> None:

@@ -1,14 +1,16 @@
 """What the recorded use says: which cards are read, which do not help, and what is asked for in vain."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db.models import Count, F, Max, Q, QuerySet, Sum
 
+from knowledge_base.catalog import Entry
 from knowledge_base.curation import tally
 from knowledge_base.models import CardUse, Feedback, MissedQuery
 
-_LISTED = 25
+_LISTED = 10
 _NOTES = 3
 _REPORTS = {"yes": Count("pk", filter=Q(helped=True)), "no": Count("pk", filter=Q(helped=False))}
 
@@ -43,12 +45,11 @@ def most_used() -> QuerySet[CardUse, Any]:
     return counts.annotate(by_others=F("times") - F("by_people")).order_by("-times", "card_id")
 
 
-def least_helpful() -> list[dict[str, Any]]:
-    """The cards with reports against them, by how far those outnumber the rest, each with the latest such notes."""
+def least_helpful(entries: Mapping[str, Entry]) -> list[dict[str, Any]]:
+    """The cards in use with reports against them, by how far those outnumber the rest, with the latest such notes."""
     tally.collect()
     counts = Feedback.objects.values("card_id").annotate(**_REPORTS).filter(no__gt=0)
+    worst = counts.order_by(F("yes") - F("no"), "-no", "card_id")
+    in_use = (row for row in worst if row["card_id"] in entries and entries[row["card_id"]].in_use)
     complaints = Feedback.objects.filter(helped=False).exclude(note="").order_by("-reported")
-    return [
-        {**row, "notes": complaints.filter(card_id=row["card_id"])[:_NOTES]}
-        for row in counts.order_by(F("yes") - F("no"), "-no", "card_id")[:_LISTED]
-    ]
+    return [{**row, "notes": complaints.filter(card_id=row["card_id"])[:_NOTES]} for row in islice(in_use, _LISTED)]

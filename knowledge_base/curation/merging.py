@@ -31,7 +31,11 @@ def amendment(library: Library, proposal: Card) -> Amendment:
     return Amendment(current, *diffs.combine(_content(text_of(base)), current, proposed))
 
 
-def folded(target: Card, source: Card) -> str:
+def merged(library: Library, target: Card, source: Card) -> str:
+    return amendment(library, source).amended if source.amends == target.id else _folded(target, source)
+
+
+def _folded(target: Card, source: Card) -> str:
     """The target with the source's text as a last section, and with its tags, names and sources too."""
     ours, theirs = (frontmatter.editable(frontmatter.split(card.text)[0]) for card in (target, source))
     changes: dict[str, Any] = {}

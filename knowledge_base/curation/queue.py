@@ -59,6 +59,16 @@ class Item:
         ]
 
     @cached_property
+    def tasks(self) -> list[str]:
+        """The operators whose traces taught this."""
+        tasks = self.fields.get("source_tasks")
+        return (
+            [str(task["op"]) for task in tasks if isinstance(task, dict) and task.get("op")]
+            if isinstance(tasks, list)
+            else []
+        )
+
+    @cached_property
     def fields(self) -> dict[str, Any]:
         return frontmatter.read(self.card.text)[0]
 

@@ -15,14 +15,24 @@ class Token(models.Model):
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="tokens")
     digest = models.CharField(max_length=64, unique=True)
     created = models.DateTimeField(auto_now_add=True)
+    revoked = models.DateTimeField(null=True, editable=False)
+
+    def __str__(self) -> str:
+        return f"Token {self.pk} of {self.user}"
 
     @classmethod
     def issue(cls, user: User) -> str:
         """Return the token itself, which cannot be recovered later."""
-        token = f"opw_{secrets.token_urlsafe(32)}"
-        cls.objects.create(user=user, digest=_digest(token))
-        return token
+        token = cls(user=user)
+        token.save_with_new_secret()
+        return token.secret
+
+    def save_with_new_secret(self) -> None:
+        self.secret = f"opw_{secrets.token_urlsafe(32)}"  # not a field: only this object ever has it
+        self.digest = _digest(self.secret)
+        self.save()
 
     @classmethod
     def find(cls, token: str) -> "Token | None":
-        return cls.objects.select_related("user").filter(digest=_digest(token), user__is_active=True).first()
+        valid = cls.objects.select_related("user").filter(revoked=None, user__is_active=True)
+        return valid.filter(digest=_digest(token)).first()

@@ -1,0 +1,1 @@
+"""The curators' pages. Each reads a request, calls a plain function and shows the answer."""
