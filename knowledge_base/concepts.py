@@ -10,7 +10,7 @@ from unicodedata import normalize
 from knowledge_base import logs, tokens
 from knowledge_base.glossary import Glossary
 
-_MOST_CONCEPTS = 120
+_MOST_CONCEPTS = 250
 _LONGEST_IDENTIFIER = 5  # in words
 _SHORT_CLAUSE = 8  # in words; only there is an identifier likely to be typed with spaces
 _BREAK = re.compile(r"[^\w\s.:-]|[.:](?:\s|$)")
@@ -60,7 +60,7 @@ def _concepts(text: str, glossary: Glossary) -> Iterator[Concept]:
     for line, weight in logs.lines(text):
         for clause in _BREAK.split(tokens.ASKING.sub("|", line)):
             for concept in _clause(tokens.UNIT.findall(clause), glossary):
-                yield concept._replace(weight=concept.weight * weight)
+                yield concept._replace(weight=concept.weight * weight, supporting=concept.supporting or weight < 1)
 
 
 def _clause(units: list[str], glossary: Glossary) -> Iterator[Concept]:

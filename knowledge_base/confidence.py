@@ -16,7 +16,8 @@ _HIGHEST_BAR = 1.6
 
 def is_confident(found: list[Evidence], fit: float, cards: int) -> bool:
     """Compares a card's score with the worth of all that was asked. One mention of everything scores about 2."""
-    asked = sum(item.worth * _stress(item) for item in found if not item.concept.supporting)
+    main = [item for item in found if not item.concept.supporting] or found
+    asked = sum(item.worth * _stress(item) for item in main)
     return fit >= asked * min(_BAR_AT_ONE_CARD + _BAR_PER_TENFOLD * math.log10(cards), _HIGHEST_BAR)
 
 

@@ -1,5 +1,6 @@
 """Measures search against a file of queries, each with the cards that answer it."""
 
+import io
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -84,7 +85,7 @@ def evaluate(library: Library, cases: Sequence[Case], k: int) -> Report:
 
 
 def _cases(path: Path, text: str) -> Iterator[Case]:
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
         try:

@@ -46,7 +46,7 @@ class Evidence(NamedTuple):
 
 def gather(snapshot: Snapshot, asked: list[Concept]) -> tuple[list[Evidence], Array]:
     """The evidence for each concept, and each card's BM25 score. A card counts its best wording of a concept."""
-    total = max(np.count_nonzero(snapshot.live), 1)
+    total = max(int(snapshot.live.sum()), 1)
     found, scores = [], np.zeros(snapshot.size, np.float32)
     for concept in asked:
         wordings = [wording for wording in _wordings(snapshot, concept) if len(wording.cards)]

@@ -74,7 +74,8 @@ def problems(card: Card) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _load(root: Path, stamps: tuple[tuple[str, int, int], ...]) -> Glossary:
-    bundle, groups = Bundle(root), []
+    bundle = Bundle(root)
+    groups: list[Group] = []
     for name, *_ in stamps:
         with suppress(CardError):  # the index names a file that is not a readable card
             groups += _groups(bundle.read(f"{FOLDER}/{name}"))

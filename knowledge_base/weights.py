@@ -25,18 +25,10 @@ _OPENING = 300  # characters that stand in for a missing description
 
 def weigh(card: Card) -> Weights:
     """BM25F, with the fields folded into one weight here so that a search reads each term once."""
-    body = "" if glossary.is_glossary(card) else card.body  # or it would match every query
-    counts: Counter[str] = Counter()
-    places: dict[str, int] = {}
-    for number, passage in enumerate(_passages(body)):
-        found = tokens.terms(passage)
-        counts.update(found)
-        for term in set(found):
-            places[term] = places.get(term, 0) | 1 << number
-    # The floor keeps a passing mention in a very short card from outweighing a title.
-    length = max(1 - _B + _B * counts.total() / _TYPICAL_BODY_TERMS, 0.75)
-    weights = {term: count / length for term, count in counts.items()}
-    for weight, bit, text in _fields(card, body):
+    if glossary.is_glossary(card):  # its words would match every query
+        return dict.fromkeys(tokens.terms(glossary.FOLDER), _pack(1.0) | _HEAD)
+    weights, places = _body(card.body)
+    for weight, bit, text in _fields(card):
         for term in set(tokens.terms(text)):
             weights[term] = weights.get(term, 0.0) + weight
             places[term] = places.get(term, 0) | bit
@@ -67,14 +59,28 @@ def _pack(weight: float) -> int:
     return min(max(step, 0), 255) << _WEIGHT_SHIFT
 
 
-def _fields(card: Card, body: str) -> list[tuple[float, int, str]]:
+def _body(body: str) -> tuple[dict[str, float], dict[str, int]]:
+    """Each term's count, allowing for the body's length, and its mask of passages."""
+    counts: Counter[str] = Counter()
+    places: dict[str, int] = {}
+    for number, passage in enumerate(_passages(body)):
+        found, bit = tokens.terms(passage), 1 << number
+        counts.update(found)
+        for term in set(found):
+            places[term] = places.get(term, 0) | bit
+    # The floor keeps a passing mention in a very short card from outweighing a title.
+    length = max(1 - _B + _B * counts.total() / _TYPICAL_BODY_TERMS, 0.75)
+    return {term: count / length for term, count in counts.items()}, places
+
+
+def _fields(card: Card) -> list[tuple[float, int, str]]:
     return [
         (5.0, _HEAD, card.title),
         (4.0, _HEAD, "\n".join(card.aliases)),
         (3.0, _HEAD, "\n".join(card.tags)),
-        (2.0, _HEAD, card.description or body[:_OPENING]),
+        (2.0, _HEAD, card.description or card.body[:_OPENING]),
         (2.0, _HEAD, card.id),
-        (1.0, 0, "\n".join(heading.title for heading in sections.headings(body))),
+        (1.0, 0, "\n".join(heading.title for heading in sections.headings(card.body))),
     ]
 
 

@@ -144,3 +144,17 @@ def test_pages_do_not_overlap_beyond_the_shortlist(library, save):
 def test_awkward_text_is_searched_and_highlighted_within_bounds(live, text):
     for hit in search(live, Query(q=text, k=2)).results:
         assert all(0 <= start < end <= len(hit.snippet) for start, end in hit.highlights)
+
+
+def test_stack_frames_are_left_out_but_lines_of_prose_are_not(library, save):
+    save(library, "error", "Tile is empty.")
+    save(library, "frame", "The residual in forward.")
+    frames = 'Traceback (most recent call last):\n  File "/srv/net.py", line 8, in forward\n    y = residual(x)\n'
+    assert ids(library, f"{frames}ValueError: tile is empty") == ["error"]
+    assert ids(library, "I get an error.\nIt is in the residual.\nWhy?")[0] == "frame"
+
+
+def test_a_file_name_that_no_card_has_is_not_answered_by_its_extension(live, save):
+    save(live, "a", "Build `main.cpp` first.")
+    assert search(live, Query(q="src/main.cpp")).confident
+    assert not search(live, Query(q="src/video_decoder.cpp")).confident
