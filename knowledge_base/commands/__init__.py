@@ -18,6 +18,7 @@ VERBS = {
     "discover": ("discover", "Count the cards by status, type, tag, platform and folder."),
     "feedback": ("feedback", "Say whether a card helped."),
     "connect": ("connect", "Print a coding agent's MCP settings, and give it the skills."),
+    "export": ("export", "Write the cards to a folder or a zip, as OKF 0.2, okf.v1 or the cannbot profile."),
     "reindex": ("reindex", "Rebuild the search index, and name the files that are not readable cards."),
 }
 

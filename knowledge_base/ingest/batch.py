@@ -110,9 +110,7 @@ class _Batch:
             yield self._documents.step(file.path, card_id, text)
         elif self._terms.is_curator:
             self._paths.claim(name)
-            yield Step(
-                self._companions.take(file.path, name, text.encode() or content)
-            )
+            yield Step(self._companions.take(file.path, name, text.encode() or content))
         else:
             raise RefusedError("only a curator can add a file that is neither a card nor a trace")
 

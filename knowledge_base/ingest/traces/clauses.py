@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 from knowledge_base.ingest.traces import cues
 from knowledge_base.ingest.traces.outline import Statement
 
-Role = Literal["failure", "cause", "change", "pass", "other"]
+# An action is whatever a round opens with. It counts as a change when there is a failure for it to answer.
+Role = Literal["failure", "cause", "change", "action", "pass", "other"]
 Topic = Literal["issue", "error", "cause", "fix", "result", "notes", "ignored", ""]
 
 _TOPICS: dict[Topic, re.Pattern[str]] = {
@@ -22,7 +23,9 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
     "ignored": cues.IGNORED_LABEL,
 }
 _ASIDE = re.compile(r"`[^`]*`|\((?:[^()]|\([^()]*\))*\)|（[^（）]*）")
-_BREAK = re.compile(r"(?P<stop>[。；]|[.;](?:\s+|$))|，|,\s+|\s(?:→|->|=>)\s*|(?<![!-~])→|→(?![!-~])|—+|：(?=\s*\D)|(?<=\s)(?=(?:but|so|and then) )")
+_BREAK = re.compile(
+    r"(?P<stop>[。；]|[.;](?:\s+|$))|，|,\s+|\s(?:→|->|=>)\s*|(?<![!-~])→|→(?![!-~])|—+|：(?=\s*\D)|(?<=\s)(?=(?:but|so|and then) )"
+)
 _NOTHING = re.compile(r"(?i)\W*(?:(?:无|没有|none|n/?a|nothing)\s*(?:[(（:：,，].*)?)?\W*")
 _NUMERALS = {"首": 1} | {numeral: number for number, numeral in enumerate("一二三四五六七八九十", start=1)}
 
@@ -68,7 +71,9 @@ def in_order(statements: list[Statement]) -> Iterator[Statement]:
         rounds = [one for one in stage if not _is_listed_error(one) and round_of(one) is not None]
         errors = [one for one in stage if rounds and one.line < rounds[0].line and _is_listed_error(one)]
         last_of = {round_of(one): one for one in rounds}
-        failed = list(dict.fromkeys(round_of(one) for one in rounds if cues.FAILS.search(one.text))) or list(last_of)
+        failed = list(dict.fromkeys(round_of(one) for one in rounds if cues.FAILS.search(one.text)))
+        if not failed:  # the rounds tell only of the repair
+            errors = [one for one in errors if round_of(one) in last_of]
         after: dict[Statement, list[Statement]] = defaultdict(list)
         for place, error in enumerate(one for one in errors if one.value or one.code):
             number = round_of(error) if round_of(error) in last_of else failed[min(place, len(failed) - 1)]
@@ -81,9 +86,12 @@ def clauses(statement: Statement) -> list[Clause]:
     about, text = inherited_topic(statement), _content(statement)
     if about == "ignored" or (_NOTHING.fullmatch(text) and not statement.code):
         return []
-    found = [Clause(role, part, statement) for role, part in _parts(text, about, not about and round_of(statement) is not None)] or [Clause(_default(about), "", statement)]
+    opens_round = not about and bool(cues.ROUND.match(statement.text)) and not cues.INSPECTS.match(text)
+    found = [Clause(role, part, statement) for role, part in _parts(text, about, opens_round)] or [
+        Clause(_default(about), "", statement)
+    ]
     if statement.code:
-        has_message = any(map(cues.MESSAGE.search, statement.code)) and about != "fix"
+        has_message = about == "error" or (about != "fix" and any(map(cues.MESSAGE.search, statement.code)))
         role = "failure" if has_message else next((c.role for c in reversed(found) if c.role != "pass"), "other")
         found.append(Clause(role, "", statement, tuple(statement.code)))
     return found
@@ -104,19 +112,25 @@ def _content(statement: Statement) -> str:
     if topic(statement):
         return statement.value
     numbered = cues.ROUND.match(statement.text)
-    return statement.text[numbered.end() :].lstrip(" :：") if numbered and numbered[0][0] != "首" else statement.text
+    if not numbered or numbered[0][0] == "首":
+        return statement.text
+    return re.sub(r"^\s*(?:[(（][^()（）]*[)）])?[ :：.]*", "", statement.text[numbered.end() :])
 
 
-def _parts(text: str, about: Topic, in_round: bool) -> Iterator[tuple[Role, str]]:
+def _parts(text: str, about: Topic, opens_round: bool) -> Iterator[tuple[Role, str]]:
     """Runs of fragments that play one part. A fragment with no cue goes with its neighbour in the sentence."""
-    for sentence in _sentences(text):
+    for number, sentence in enumerate(_sentences(text)):
         roles = [_role(text[start:end], about, is_first=not place) for place, (start, end) in enumerate(sentence)]
+        if about == "cause" and not number:
+            roles = ["cause"] * len(roles)
+        if opens_round and not number and roles[0] == "other" and "change" not in roles:
+            roles[0] = "action"
         current: Role = next((role for role in roles if role in ("failure", "cause", "change")), None) or "other"
         if about in ("cause", "fix") or (current == "other" and "pass" not in roles):
             current = _default(about)
-        elif current == "failure" and in_round and roles[0] == "other":  # what was done, before what came of it
-            current = "other"
-        spans = [(current := role if role != "other" else current, span) for role, span in zip(roles, sentence, strict=True)]
+        spans = [
+            (current := role if role != "other" else current, span) for role, span in zip(roles, sentence, strict=True)
+        ]
         for role, run in groupby(spans, key=lambda pair: pair[0]):
             joined = [span for _, span in run]
             yield role, text[joined[0][0] : joined[-1][1]].strip()
@@ -141,13 +155,17 @@ def _role(fragment: str, about: Topic, is_first: bool) -> Role:
         return "change" if (is_first and changes and cues.CHANGES.match(words)) else "cause"
     if cues.ROOT_CAUSE.search(words) and about != "fix":
         return "cause"
-    if changes or (about == "fix" and is_first and not cues.SAME_FAILURE.search(words)):
+    if changes or (
+        about == "fix" and is_first and not (cues.SAME_FAILURE.search(words) or cues.ALL_PASS.search(words))
+    ):
         return "change"
-    if (fails and (about != "fix" or cues.SAME_FAILURE.search(words) or re.search("失败|(?i:fail)", words))) or cues.NO_EFFECT.search(words):
+    if (
+        fails and (about != "fix" or cues.SAME_FAILURE.search(words) or re.search("失败|(?i:fail)", words))
+    ) or cues.NO_EFFECT.search(words):
         return "failure"
     if cues.PASSES.search(words):
         return "pass"
-    return "cause" if cues.EXPLAINS.search(words) and about != "fix" else "other"
+    return "cause" if cues.EXPLAINS.search(words) and about != "fix" and len(fragment.encode()) > 12 else "other"
 
 
 def _default(about: Topic) -> Role:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from hashlib import sha256
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from knowledge_base import dates, frontmatter, platforms
@@ -14,7 +15,7 @@ from knowledge_base.ingest.traces.outline import Statement
 AUTHOR = "opwright/trace-ingest"
 FOLDER = "traces"
 
-_TITLE_WIDTH = 90
+_TITLE_WIDTH = 100
 _MAX_BULLETS = 8
 _MAX_QUOTED = 1200
 _CHIP = re.compile(r"(?i)(?:ascend|昇腾) ?\d{3}\w{0,5}|\b(?:910[bc]\d?|950(?:pr|dt)|atlas a[235])\b", re.ASCII)
@@ -47,7 +48,7 @@ def origin_of(path: str, text: str, statements: list[Statement]) -> Origin:
     def stated(label: str) -> str:
         return next((one.value for one in statements[:40] if re.fullmatch(label, one.label, re.IGNORECASE)), "")
 
-    heading = next((one.text for one in statements if one.depth == 1), "")
+    heading = next((one.text for one in statements if one.depth == 1 and "trace" in one.text.lower()), "")
     names = f"{stated(r'算子(名称)?|(operator|op)( .*)?')} {heading} {'/'.join(reversed(path.split('/')))}"
     operator = re.search(r"(?i)\b(?!(?:trace|execution|md)\b)\w[\w-]{1,60}", names, re.ASCII)
     date = ""
@@ -60,10 +61,13 @@ def origin_of(path: str, text: str, statements: list[Statement]) -> Origin:
 def draft_of(lesson: Lesson, origin: Origin) -> Draft:
     causes, title = _causes(lesson), _title(lesson)
     lines = sorted(clause.statement.line for clause in lesson.failures + lesson.causes + lesson.fixes)
+    span = f"line {lines[0]}" if lines[0] == lines[-1] else f"lines {lines[0]}-{lines[-1]}"
     rounds = {round_of(clause.statement) for clause in lesson.failures + lesson.tried} - {None}
     task = {"op": origin.operator, "trace_date": origin.date or None, "rounds_wasted": len(rounds) or None}
-    task = {key: value for key, value in task.items() if value} | {"lesson": _digest(origin.operator, origin.date, lesson.text)}
-    source = {"resource": f"trace of {origin.operator}", "title": f"{origin.path}, lines {lines[0]}-{lines[-1]}"}
+    task = {key: value for key, value in task.items() if value} | {
+        "lesson": _digest(origin.operator, origin.date, lesson.text)
+    }
+    source = {"resource": f"trace of {origin.operator}", "title": f"{origin.path}, {span}"}
     where = ", ".join(filter(None, [origin.operator, origin.date, source["title"]]))
     fields = {
         "type": "Runbook",
@@ -83,40 +87,76 @@ def draft_of(lesson: Lesson, origin: Origin) -> Draft:
         "Fix": _told(lesson.fixes),
         "Still open": "" if lesson.fixes else "The trace records no fix.",
         "Tried without success": _told(lesson.tried),
-        "Hindsight": _bullets([text for note in lesson.notes if (text := _note_text(note)) not in causes and not cues.SHORTCUT.search(text)]),
+        "Hindsight": _bullets(
+            [
+                text
+                for note in lesson.notes
+                if (text := _note_text(note)) not in causes and not cues.SHORTCUT.search(text)
+            ]
+        ),
         "Evidence": f"- {where}. {_check(lesson)}".strip(),
     }
     body = "".join(f"\n## {heading}\n\n{content}\n" for heading, content in sections.items() if content)
     text = frontmatter.write("", {key: value for key, value in fields.items() if value}, body)
     fix = "; ".join(clause.text for clause in lesson.fixes if clause.text)
     evidence = f"- {where}. " + (f"Fix there: {fix}" if fix else "No fix was found there.")
-    return Draft(f"{FOLDER}/{_slug(title, lesson)}-{_digest(lesson.text)[:6]}", text, lesson.errors, task, source, evidence)
+    return Draft(
+        f"{FOLDER}/{_slug(title, lesson)}-{_digest(lesson.text)[:6]}", text, lesson.errors, task, source, evidence
+    )
 
 
 def _causes(lesson: Lesson) -> list[str]:
     """What the trace names as the cause, or else the sentences that explain most."""
-    stated = {clause.statement for clause in lesson.causes if is_stated_cause(clause)}
+    stated = list(dropwhile(lambda clause: not is_stated_cause(clause), lesson.causes))
     notes = [text for text in map(_note_text, lesson.notes) if not cues.SHORTCUT.search(text)]
-    asides = [aside for clause in lesson.failures for aside in re.findall(r"\s\(((?:[^()]|\([^()]*\)){8,})\)$", clause.text)]
+    asides = [
+        aside for clause in lesson.failures for aside in re.findall(r"`\s*\(((?:[^()]|\([^()]*\)){8,})\)$", clause.text)
+    ]
     choices = [
-        _texts([clause for clause in lesson.causes if clause.statement in stated], whole=True),
+        _texts(stated, whole=True),
         [text for text in notes if cues.ROOT_CAUSE.search(text)],
         _texts(lesson.causes),
         [text for text in notes if cues.EXPLAINS.search(text) and not cues.DOUBTED.search(text)],
-        [text for text in asides + _texts(lesson.failures) if cues.EXPLAINS.search(prose(text))],
+        asides,
     ]
     return next(filter(None, choices), [])
 
 
 def _title(lesson: Lesson) -> str:
     """The defect, if the trace names one. Otherwise the error, or else the symptom with the fix."""
-    sentences = [part for text in _causes(lesson) for part in re.split(r"。|(?<=[a-z)`])\. ", text) if part]
-    named = [text[found.end() :].lstrip("是为:： ") for text in sentences if (found := cues.ROOT_CAUSE.search(text))]
+    sentences, notes = _sentences(_causes(lesson)), _sentences(list(map(_note_text, lesson.notes)))
     defects = [text for text in sentences if cues.EXPLAINS.search(prose(text))]
+    short = [text for text in defects[:1] if len(text) <= _TITLE_WIDTH]
     errors = [_message_line(error) for error in lesson.errors]
     symptom = "; ".join(_texts(lesson.failures)[:1] + _texts(lesson.fixes)[:1])
-    title = next(text for text in [*named, *defects, *sentences[:1], *errors, symptom, "Untitled failure"] if len(text) > 5)
-    return _shortened(re.sub(r"^(?:(?:because|that|but|but then) |因为|由于|但)", "", title), _TITLE_WIDTH)
+    title = next(
+        text
+        for text in [
+            *_named(sentences),
+            *short,
+            *(_named(notes) if defects else []),
+            *defects,
+            *sentences[:1],
+            *errors,
+            symptom,
+            "Untitled failure",
+        ]
+        if len(text) > 5
+    )
+    return _shortened(
+        re.sub(r"(?i)^(?:(?:because|that|out that) |因为|由于|[A-D] ?类错误\W*|[一-鿿]{2,5}[:：] ?)", "", title),
+        _TITLE_WIDTH,
+    )
+
+
+def _sentences(texts: list[str]) -> list[str]:
+    return [part for text in texts for part in re.split(r"[。；]|(?<=[a-z)`])[.;] |[,，] ?但", text) if part]
+
+
+def _named(sentences: list[str]) -> list[str]:
+    """What follows "the root cause was"."""
+    found = (cues.NAMED_CAUSE.search(text) for text in sentences if not cues.DOUBTED.search(text))
+    return [match.string[match.end() :].strip() for match in found if match]
 
 
 def _description(lesson: Lesson) -> str:
@@ -126,20 +166,28 @@ def _description(lesson: Lesson) -> str:
 
 
 def _symptom(lesson: Lesson) -> str:
-    said = [text for text in _texts(lesson.failures) if len(prose(text).strip("\0 :：")) > 4 or not lesson.errors]
-    said = [text for text in said if not any(text != other and text in other for other in said) and text not in lesson.errors]
+    """What is said around an error is kept if it adds more than a few words to the quotation below it."""
+    said = _texts(lesson.failures)
+    said = [text for text in said if not any(text != other and text in other for other in said)]
+    for error in lesson.errors:
+        said = [text for text in said if len(text.replace(error, "").encode()) > 40]
     return "\n\n".join(filter(None, [_bullets(said), *map(_fenced, lesson.errors[:3])]))
 
 
 def _check(lesson: Lesson) -> str:
     if not lesson.check:
         return "The trace shows no check of this fix alone." if lesson.fixes else ""
-    lead = "After the fix" if lesson.check.role == "pass" else "After the fix, a different failure remained"
-    return f"{lead}, the trace reports: {lesson.check.text}"
+    lead = "After the fix" if lesson.check.role == "pass" else "After the fix, a different failure"
+    return f"{lead}: {_texts([lesson.check])[0]}" if lesson.check.text else f"{lead}."
 
 
 def _tags(lesson: Lesson) -> list[str]:
-    headings = " ".join(above.text for clause in lesson.failures + lesson.causes for above in clause.statement.lineage() if above.depth == 2)
+    headings = " ".join(
+        above.text
+        for clause in lesson.failures + lesson.causes
+        for above in clause.statement.lineage()
+        if above.depth == 2
+    )
     language = re.search(r"(?i)tilelang|ascend ?c\b|triton", headings, re.ASCII)
     topics = [tag for tag, pattern in _TOPICS.items() if pattern.search(lesson.text)]
     tags = ["trace", language[0].lower().replace(" ", "") if language else "", lesson.kind, *topics]
@@ -165,7 +213,7 @@ def _texts(clauses: list[Clause], whole: bool = False) -> list[str]:
         if clause.text:
             parts.setdefault(clause.statement if whole else clause, []).append(clause.text)
     joined = [("; " if all(map(str.isascii, texts)) else "；").join(texts) for texts in parts.values()]
-    return list(dict.fromkeys(re.sub(r"^(?:but |so |and then |then |但是?)", "", text) for text in joined))
+    return list(dict.fromkeys(re.sub(r"^(?:but |so |and then |and |then |但是? ?)", "", text) for text in joined))
 
 
 def _told(clauses: list[Clause]) -> str:
@@ -198,7 +246,9 @@ def _shortened(text: str, width: int) -> str:
 
 def _slug(title: str, lesson: Lesson) -> str:
     words = re.findall(r"[a-z][a-z0-9]{2,19}|\d{6}", f"{title} {lesson.text}".lower())
-    kept = [word for word in dict.fromkeys(words) if word not in ("the", "and", "was", "for", "that", "error", "redacted")]
+    kept = [
+        word for word in dict.fromkeys(words) if word not in ("the", "and", "was", "for", "that", "error", "redacted")
+    ]
     return "_".join(kept[:5]) or lesson.kind or "lesson"
 
 

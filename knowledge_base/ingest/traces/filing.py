@@ -42,7 +42,10 @@ def is_trace(path: str, text: str) -> bool:
     """By its name or its title. A file that declares a `type` is a card whatever it is called."""
     opening = text[:300].lstrip().partition("\n")[0]
     has_phases = "trace" in f"{posixpath.basename(path)} {opening}".lower() and len(_PHASE_HEADING.findall(text)) > 1
-    return bool(_TRACE_NAME.fullmatch(posixpath.basename(path)) or _TRACE_TITLE.match(text) or has_phases) and "type" not in frontmatter.read(text)[0]
+    return (
+        bool(_TRACE_NAME.fullmatch(posixpath.basename(path)) or _TRACE_TITLE.match(text) or has_phases)
+        and "type" not in frontmatter.read(text)[0]
+    )
 
 
 class Traces:
@@ -80,14 +83,18 @@ class Traces:
 
     def _step(self, path: str, draft: Draft) -> Step:
         new = cards.parse(draft.id, draft.text)
-        score, twin = max(((_likeness(new, card), card) for card in self._candidates(new)), key=lambda pair: pair[0], default=(0, new))
+        score, twin = max(
+            ((_likeness(new, card), card) for card in self._candidates(new)), key=lambda pair: pair[0], default=(0, new)
+        )
         if score >= _CERTAIN:
             return self._join(path, draft, twin)
         if draft.id in self._had_a_card:
             return Step(Item(path, "unchanged", draft.id, "the card for this lesson was deleted or rewritten here"))
         if score >= _LIKELY and twin.status != "deprecated":
             text = proposals.edited(draft.text, {"duplicate_of": twin.id})
-            return Step(Item(path, "proposed", draft.id, f"offered as a merge with {twin.id}"), Change(draft.id, text, ""))
+            return Step(
+                Item(path, "proposed", draft.id, f"offered as a merge with {twin.id}"), Change(draft.id, text, "")
+            )
         return Step(Item(path, "added", draft.id), Change(draft.id, draft.text, ""))
 
     def _join(self, path: str, draft: Draft, twin: Card) -> Step:
@@ -98,7 +105,10 @@ class Traces:
             return Step(Item(path, "unchanged", card.id))
         text = checked(_extended(card, draft))
         if (card.status, card.trust, card.generated_by) == ("draft", "unverified", AUTHOR):
-            return Step(Item(path, "updated", card.id, "the draft has this lesson already, and gains the evidence"), Change(card.id, text, ""))
+            return Step(
+                Item(path, "updated", card.id, "the draft has this lesson already, and gains the evidence"),
+                Change(card.id, text, ""),
+            )
         return propose(self._library, path, card.id, text, f"more evidence for {card.id}, which only a curator changes")
 
     def _candidates(self, new: Card) -> list[Card]:

@@ -10,7 +10,10 @@ _LONGEST = 1500  # characters; the rest of a longer one is not read
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _BULLET = re.compile(r"(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))(.*)")
 _FENCE = re.compile(r"```+|~~~+")
-_LABELLED = re.compile(r"([^:：`。，,]{1,48}?)\s*(?:：|:(?![:/\w])|:(?=[^\x00-\x7f])|\s[—–]+\s)\s*(.*)", re.DOTALL)
+_LABELLED = re.compile(
+    r"((?:[^:：`。，,(（]|[(（][^()（）]{0,40}[)）]){1,48}?)\s*(?:：|:(?![:/\w])|:(?=[^\x00-\x7f])|\s[—–]+\s)\s*(.*)",
+    re.DOTALL,
+)
 _BOLD_LABEL = re.compile(r"^\*\*([^*]{1,30}?)[.。]?\*\*(?=\s|$)(?<=[.。]\*\*)")
 _BOLD = re.compile(r"(`[^`]*`)|\*\*(?=\S)(.+?)(?<=\S)\*\*")
 _TABLE_RULE = re.compile(r"\|?[\s:|-]*-[\s:|-]*")
@@ -89,7 +92,11 @@ class _Reader:
         if not plain.strip("-*_= "):
             self._continues = False
         elif heading := _HEADING.fullmatch(plain):
-            self._add(number, len(heading[1]), re.sub(r"^(?:\d+(?:\.\d+)*[.、]?\s+|[一二三四五六七八九十]、|\W+\s)", "", heading[2]))
+            self._add(
+                number,
+                len(heading[1]),
+                re.sub(r"^(?:\d+(?:\.\d+)*[.、]?\s+|[一二三四五六七八九十]、|\W+\s)", "", heading[2]),
+            )
         elif bullet := _BULLET.fullmatch(plain):
             self._add(number, _FIRST_BULLET + min(indent, 40), bullet[1])
         elif self._continues and (indent or not _LABELLED.fullmatch(plain)):
