@@ -23,6 +23,7 @@ MAX_TASK_BYTES = 2**22
 
 _SHARE_OF_BEST = 0.6
 _PER_CLUE = 3
+_DESIGN_TAGS = ("family.", "paradigm.")  # a model has met no error yet, so guides to its design come first
 _TITLE_LENGTH = 120
 _SHORTEST_FIX = 300  # a card is left out sooner than cut the others to less
 _FIX_HEADINGS = [
@@ -100,6 +101,8 @@ def brief(library: Library, task: Task) -> Briefing:
     rankings = [ranking.rank(snapshot, words, query, cleared, max(task.k, _PER_CLUE)) for query in queries]
     replaced = replacements.landed_on(snapshot, words, queries[0], cleared.selection, rankings[0])
     entries = [current for _, current in replaced if cleared(current)] + _in_turn(rankings)
+    if kind == "model":
+        entries.sort(key=lambda entry: not any(tag.startswith(_DESIGN_TAGS) for tag in entry.tags))
     advice = []
     for card_id in list(dict.fromkeys(entry.id for entry in entries))[: task.k]:
         with suppress(CardError):  # it changed on disk a moment ago

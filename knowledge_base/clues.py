@@ -7,23 +7,19 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from knowledge_base import logs
+
 Kind = Literal["task", "model", "log"]
 
 _MOST_CLUES = 8
-_LINE_LENGTH = 400
+_LINES_READ = 2000
+_LINE_LENGTH = 600
 _QUERY_LENGTH = 2000
 _LONGEST_SOURCE = 100_000
 
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _ERROR = re.compile(
     r"error|exception|fatal|fail|abort|assert|\bfault|segfault|mismatch|undefined|invalid|timed? ?out"
     r"|cannot|unsupported|overflow|out of |错误|失败|异常|报错|超时|越界|溢出"
-)
-_ROUTINE = re.compile(r"(?i)\[(?:info|debug|warn|warning)\]|\b(?:warning|note):|^\s*(?:raise |File \"|g?make\b)")
-# What differs each time that one error happens: times, folders, places in a file, addresses, processes.
-_INCIDENTAL = re.compile(
-    r"\d{4}-\d\d-\d\d[-T ]?|\d\d:\d\d:\d\d[\d.,]*|(?<![\w/.-])(?:[\w.-]*/){2,}[\w.-]*|[\w.]+\.\w+:\d+(?::\d+)?"
-    r"|\b0x[0-9a-f]{9,}|\(\d+,[\w.]+\)|\b[PT]ID:? ?\d+|\[(?:ERROR|FATAL)\]"
 )
 _CLAUSE_END = re.compile(r"[;\n，。；]|[,.] ")
 
@@ -43,47 +39,53 @@ class Clues(NamedTuple):
 
 
 def clues_in(text: str) -> Clues:
-    text = "\n".join(_COLOUR.sub("", text).removeprefix("\ufeff").splitlines())
-    if operators := _operators(text):
-        return Clues("model", _whole_and_parts(operators))
-    lines = [line for line in text.splitlines() if line.strip()]
-    if len(lines) > 1 and (errors := _error_lines(lines)):
-        # A few lines may be a person's question around an error, and the question counts too.
-        return Clues("log", _whole_and_parts(errors, whole=" ".join(map(_signature, lines)) if len(lines) < 6 else ""))
-    clauses = [clause for clause in _CLAUSE_END.split(text[:_QUERY_LENGTH]) if len(clause.encode()) >= 12]
+    lines = text.removeprefix("\ufeff").splitlines()
+    text = "\n".join(lines).strip("\n")
+    if tree := _model(text):
+        operators = _distinct(name for name in _called(tree) if name not in _PLUMBING)
+        return Clues("model", _whole_and_parts(_summaries(tree) + operators) or [text[:_QUERY_LENGTH]])
+    if "\n" in text and (errors := _error_lines(lines)):
+        # A short text may be a person's question around an error, and the question counts too.
+        return Clues("log", _whole_and_parts(errors, whole=text if len(text) <= _QUERY_LENGTH else ""))
+    clauses = [clause for clause in _CLAUSE_END.split(text.strip()[:_QUERY_LENGTH]) if len(clause.encode()) >= 12]
     return Clues("task", _whole_and_parts(clauses, whole=text.strip()))
 
 
 def _whole_and_parts(parts: list[str], whole: str = "") -> list[str]:
-    """Of many parts, the first and the last: a compiler gives the cause first, and Python gives it last."""
-    if len(parts) > _MOST_CLUES:
-        parts = parts[: _MOST_CLUES // 2] + parts[-_MOST_CLUES // 2 :]
-    return _distinct([(whole or " ".join(parts))[:_QUERY_LENGTH], *parts])
+    parts = _ends(parts, _MOST_CLUES)
+    return _distinct([(whole or "\n".join(parts))[:_QUERY_LENGTH], *parts])
+
+
+def _ends(parts: list[str], count: int) -> list[str]:
+    """Of too many parts, the first and the last: a compiler gives the cause first, and Python gives it last."""
+    return parts if len(parts) <= count else parts[: count // 2] + parts[-count // 2 :]
 
 
 def _error_lines(lines: list[str]) -> list[str]:
-    starts = _distinct(line[:_LINE_LENGTH] for line in lines)
-    errors = [line for line in starts if _ERROR.search(line.lower()) and not _ROUTINE.search(line)]
+    suspects = [line[:_LINE_LENGTH] for line in lines if _ERROR.search(line[:_LINE_LENGTH].lower())]
+    cleaned = logs.lines("\n".join(_ends(_distinct(suspects), _LINES_READ)))
+    errors = [line for line, weight in cleaned if weight == 1 and _ERROR.search(line.lower())]
     # Each core repeats a fault with its own small numbers. Long numbers are error codes, and are kept apart.
-    signatures = {re.sub(r"\b\d{1,4}\b", "", signature): signature for signature in map(_signature, errors)}
-    return _distinct(signatures.values())
+    return _distinct({re.sub(r"\b\d{1,4}\b", "", line): line for line in errors}.values())
 
 
-def _signature(line: str) -> str:
-    return " ".join(_INCIDENTAL.sub(" ", line[:_LINE_LENGTH]).split())
-
-
-def _operators(source: str) -> list[str]:
-    """What the classes in a model file call, or nothing if the text is not such a file."""
+def _model(source: str) -> ast.Module | None:
+    """A model file's code, without the functions that make its inputs."""
     if len(source) > _LONGEST_SOURCE or "def forward" not in source:
-        return []
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(textwrap.dedent(re.sub(r"(?m)^```.*", "", source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
-    parts = [part for part in tree.body if not getattr(part, "name", "").startswith("get_")]  # those make the inputs
-    return _distinct(name for part in parts for name in _called(part) if name not in _PLUMBING)
+        return None
+    tree.body = [part for part in tree.body if not getattr(part, "name", "").startswith("get_")]
+    return tree
+
+
+def _summaries(tree: ast.Module) -> list[str]:
+    """The first line of each class's docstring, which often names what its arithmetic adds up to."""
+    classes = [part for part in tree.body if isinstance(part, ast.ClassDef)]
+    return _distinct((ast.get_docstring(part) or "").partition("\n")[0][:_LINE_LENGTH] for part in classes)
 
 
 def _called(tree: ast.AST) -> Iterator[str]:

@@ -1,18 +1,36 @@
-import pytest
+from django.urls import reverse
 
 from knowledge_base.learning.learn import learn
 from knowledge_base.rendering import render_markdown
 
 
-@pytest.mark.parametrize("address", ["/cards/", "/cards/guides/matmul/"])
-def test_pages_need_a_login(home, client, address):
-    assert client.get(address).status_code == 302
+def test_pages_need_a_login(home, client):
+    for address in ("cards", "cards/a", "knowledge/preflight", "knowledge/grep", "knowledge/overview"):
+        assert client.get(f"/{address}/").status_code == 302
 
 
-def test_an_empty_query_browses_in_pages(live, signed_in):
-    page = signed_in.get("/cards/?type=Guide&k=3").text
+def test_an_empty_query_browses_in_pages(live, signed_in, save):
+    for number in range(4):
+        save(live, f"card{number}", type="Recipe")
+    page = signed_in.get("/cards/?type=Recipe&k=3").text
     assert "1 to 3 of 4" in page
-    assert 'href="?type=Guide&amp;k=3&amp;offset=3"' in page
+    assert 'href="?type=Recipe&amp;k=3&amp;offset=3"' in page
+    assert 'href="/cards/?type=Recipe"' in signed_in.get("/knowledge/overview/").text
+
+
+def test_a_refused_search_keeps_what_was_typed(live, signed_in):
+    response = signed_in.get("/knowledge/grep/", {"pattern": "copy(", "platform": "a2"})
+    assert response.status_code == 400
+    assert 'value="copy("' in response.text and "missing )" in response.text and "selected>a2<" in response.text
+
+
+def test_only_curators_see_the_links_to_edit(live, signed_in, user):
+    assert "/curation/" not in signed_in.get("/cards/guides/matmul/").text
+    user.is_superuser = True
+    user.save()
+    page = signed_in.get("/cards/guides/matmul/").text
+    for name in ("edit", "history", "review"):
+        assert reverse(f"curation:{name}", args=["guides/matmul"]) in page
 
 
 def test_live_results_come_without_the_frame(live, signed_in):

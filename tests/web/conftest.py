@@ -1,11 +1,15 @@
 """A shared real server for whole runs, and runs with given findings for the pages."""
 
+import shutil
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from generator import contract, workflow
 from generator.workflow.state import Attempt
 from tests.web.server import SMALL_MODEL, Opwright, Server
 
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 TASK_FILES = {
     "model.py": SMALL_MODEL,
     "design/ir.txt": "stage 0: map\n",
@@ -34,6 +38,25 @@ def server(tmp_path_factory):
     with Server(Opwright(tmp_path_factory.mktemp("server"))) as server:
         yield server
         assert server.stop() == 0
+
+
+@pytest.fixture
+def page(server):
+    """A signed-in page. A script error or a breach of the content security policy fails the test."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "The browser tests need chromium on PATH."
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
+        page, problems = browser.new_context().new_page(), []
+        page.on("pageerror", lambda error: problems.append(error.message))
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        expect.set_options(timeout=180_000)
+        page.goto(server.url + "/runs/new/")
+        page.get_by_label("User name").fill("admin")
+        page.get_by_label("Password").fill(server.password)
+        page.keyboard.press("Enter")
+        page.wait_for_url(server.url + "/runs/new/")
+        yield page
+    assert problems == []
 
 
 @pytest.fixture

@@ -1,34 +1,11 @@
 """The main job in Chromium, against a real server."""
 
 import re
-import shutil
 import zipfile
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.web.server import SMALL_MODEL
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture
-def page(server):
-    """A signed-in page. A script error or a breach of the content security policy fails the test."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "The browser tests need chromium on PATH."
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
-        page, problems = browser.new_page(), []
-        page.on("pageerror", lambda error: problems.append(error.message))
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        expect.set_options(timeout=180_000)
-        page.goto(server.url + "/runs/new/")
-        page.get_by_label("User name").fill("admin")
-        page.get_by_label("Password").fill(server.password)
-        page.keyboard.press("Enter")
-        page.wait_for_url("**/runs/new/")
-        yield page
-    assert problems == []
 
 
 def launch_example(page):
