@@ -13,7 +13,8 @@ from knowledge_base.index import Snapshot
 from knowledge_base.learning.lessons import AUTHOR
 from knowledge_base.library import Library
 
-LIKELY = 0.4
+# Distinct shipped cards on one subject score up to about 0.35, and a short retelling of a card about 0.4.
+LIKELY = 0.38
 _CANDIDATES = 8
 _COMPARED_CHARACTERS = 4000
 

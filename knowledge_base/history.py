@@ -55,7 +55,7 @@ def version(library: Library, card_id: str) -> str:
     """A digest of the card's exact bytes, or ABSENT."""
     try:
         return version_of(stored(library.bundle, card_id))
-    except NoSuchCardError:  # no file can have this id
+    except (NoSuchCardError, OSError):  # no file can have this id, or none that could be replaced
         return ABSENT
 
 

@@ -92,16 +92,16 @@ def _leaks(card_id: str, text: str) -> Iterator[Finding]:
 
 def _faults(card: Card, fields: Mapping[str, object]) -> Iterator[tuple[str, str]]:
     if not (isinstance(kind := fields.get("type"), str) and kind.strip()):
-        yield "okf", "OKF needs front matter with a `type`"
+        yield "okf", "OKF needs front matter with a type"
     yield from (("glossary", problem) for problem in glossary.problems(card))
     yield from (("value", redaction.redact(warning)) for warning in card.warnings)
     for name in card.platforms:
         if not platforms.resolve(name):
             yield "platform", f"{redaction.redact(name)!r} is not a known platform: {', '.join(platforms.IDS)}"
     if not (card.sources or fields.get("evidence") or fields.get("source_tasks") or glossary.is_glossary(card)):
-        yield "source", "it has no `sources`"
+        yield "source", "it has no sources"
     if not card.description:
-        yield "description", "it has no `description`"
+        yield "description", "it has no description"
 
 
 def _references(entry: Entry, entries: Mapping[str, Entry]) -> Iterator[Finding]:
@@ -110,7 +110,7 @@ def _references(entry: Entry, entries: Mapping[str, Entry]) -> Iterator[Finding]
             yield _finding(entry.id, "link", f"it links to {redaction.redact(f'/{other}.md')}, which does not exist")
     for key, other in (("replaced_by", entry.replaced_by), ("amends", entry.amends)):
         if other and other not in entries:
-            yield _finding(entry.id, "replacement", f"`{key}` names {other}, which does not exist")
+            yield _finding(entry.id, "replacement", f"{key} names {other}, which does not exist")
     chain, last = [entry.id], entry
     while last.replaced_by in entries and last.replaced_by not in chain:
         last = entries[last.replaced_by]

@@ -51,7 +51,9 @@ Event = Searched | Used | Reported
 
 def searched(query: "Query", results: "Results", typist: str = "") -> None:
     """The search page passes its user's name as `typist`, so that only what they end up typing is counted."""
-    missed = "" if results.confident or query.offset else _redacted(query.q, MAX_QUERY_CHARACTERS)
+    missed = (
+        "" if results.confident or query.offset or not query.q.strip() else _redacted(query.q, MAX_QUERY_CHARACTERS)
+    )
     if missed or typist:
         _note(Searched(time.time(), missed, typist))
 
@@ -64,7 +66,7 @@ def used(card_ids: Iterable[str], via: str) -> None:
 
 def feedback(card_id: str, helped: bool, note: str = "", user: Any = None) -> None:
     """`user` is a Django user or a name. The caller checks that the card exists."""
-    _append(Reported(time.time(), card_id, helped, _redacted(note, MAX_NOTE_CHARACTERS), str(user or "")))
+    _record(Reported(time.time(), card_id, helped, _redacted(note, MAX_NOTE_CHARACTERS), str(user or "")))
 
 
 def waiting_file() -> Path:
@@ -74,6 +76,14 @@ def waiting_file() -> Path:
 def lock() -> FileLock:
     """Held to add to the file or to take it away."""
     return FileLock(waiting_file().with_suffix(".lock"))
+
+
+def append(event: Event) -> tuple[int, int]:
+    """Returns the file's size before and after."""
+    with lock().acquire(poll_interval=0.002), waiting_file().open("ab") as file:
+        before = file.tell()
+        # The line break comes first, so that a line cut short by a crash does not spoil the next.
+        return before, before + file.write(b"\n" + msgspec.json.encode(event))
 
 
 def _redacted(text: str, limit: int) -> str:
@@ -89,19 +99,15 @@ def _note(event: Event) -> None:
         with suppress(FileNotFoundError):
             if waiting_file().stat().st_size > _MAX_WAITING_BYTES:
                 return
-        _append(event)
+        _record(event)
     except OSError as error:
         logging.getLogger(__name__).warning("Usage was not recorded: %s", error)
 
 
-def _append(event: Event) -> None:
-    # The line break comes first, so that a line cut short by a crash does not spoil the next.
-    line = b"\n" + msgspec.json.encode(event)
-    with lock().acquire(poll_interval=0.002), waiting_file().open("ab") as file:
-        file.write(line)
-        size = file.tell()
-    if size % _TALLY_EVERY_BYTES < len(line):
+def _record(event: Event) -> None:
+    before, after = append(event)
+    if before // _TALLY_EVERY_BYTES != after // _TALLY_EVERY_BYTES:
         from knowledge_base.curation import tally
 
         with suppress(DatabaseError):  # a data folder that only the command line has used has no tables yet
-            tally.collect()
+            tally.collect(patient=True)

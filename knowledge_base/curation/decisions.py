@@ -81,7 +81,7 @@ def approve(order: Order, card: Card) -> list[Change]:
     if not card.amends:
         return [Change(card.id, _approved(card.text, card.text, order.actor), "Approved")]
     if card.amends == card.id:
-        raise RefusedError("It names itself in `amends`. Edit that first.")
+        raise RefusedError("It names itself in amends. Edit that first.")
     amendment = merging.amendment(order.library, card)
     if not amendment.clean:
         raise RefusedError(f"{card.amends} has since changed in the same lines. Open the proposal to settle that.")

@@ -10,6 +10,7 @@ from knowledge_base.errors import BrokenCardError, CardError
 from knowledge_base.journal import ABSENT, Journal, stored
 from knowledge_base.library import Library
 
+_LONGEST_ID = 500
 _CONFLICT_MARKER = re.compile(r"^<{7} .*\n(?s:.*?)^={7}\n(?s:.*?)^>{7} ", re.MULTILINE)
 
 
@@ -34,6 +35,7 @@ def with_unix_lines(text: str) -> str:
 def save(library: Library, card_id: str, text: str, seen: str, actor: str, reason: str = "") -> None:
     """Write the text as it was typed, if the card is still the version `seen`: ABSENT for a new card."""
     with library.writing() as bundle:
+        _check_place(bundle, card_id)
         history.expect(library, card_id, seen)
         checked(bundle, card_id, text)
         history.write(library, card_id, text, actor, reason or ("Created" if seen == ABSENT else "Edited"))
@@ -68,6 +70,14 @@ def checked(bundle: Bundle, card_id: str, text: str) -> Card:
     if card_id in (chain := list(_replacements(bundle, card))):
         raise RefusedError(f"The replacements would go round in a circle: {' → '.join([card_id, *chain])}.")
     return card
+
+
+def _check_place(bundle: Bundle, card_id: str) -> None:
+    if len(card_id) > _LONGEST_ID:
+        raise RefusedError(f"An id holds at most {_LONGEST_ID} characters.")
+    path = bundle.path(card_id)
+    if path.is_dir() or any(folder.is_file() for folder in path.parents):
+        raise RefusedError(f"A file or folder is in the way of {card_id}.md. Choose another id.")
 
 
 def _replacements(bundle: Bundle, card: Card) -> Iterator[str]:

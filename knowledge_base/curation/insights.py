@@ -22,7 +22,7 @@ class Use(NamedTuple):
 
 
 def use_of(card_id: str) -> Use:
-    tally.collect()
+    tally.collect(patient=True)
     reports = Feedback.objects.filter(card_id=card_id).aggregate(**_REPORTS)
     times = CardUse.objects.filter(card_id=card_id).aggregate(times=Sum("count", default=0))["times"]
     return Use(times, reports["yes"], reports["no"])

@@ -42,6 +42,8 @@ def _folded(target: Card, source: Card) -> str:
     for key, old, new in (("tags", target.tags, source.tags), ("aliases", target.aliases, source.aliases)):
         if added := [word for word in new if word not in old]:
             changes[key] = extended(ours[key], added) if isinstance(ours.get(key), list) else old + added
+    if theirs.get("resource") not in (None, "", ours.get("resource")):
+        theirs["sources"] = extended(theirs.get("sources"), [{"resource": theirs["resource"]}])
     for key in ("sources", "source_tasks"):
         if added := [item for item in _listed(theirs.get(key)) if item not in _listed(ours.get(key))]:
             changes[key] = extended(ours.get(key), added)

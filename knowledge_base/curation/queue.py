@@ -1,5 +1,6 @@
 """The cards that wait for a curator, and what to show beside each."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from knowledge_base.catalog import Entry
 from knowledge_base.curation import diffs, merging
 from knowledge_base.curation.decisions import Seen
 from knowledge_base.duplicates import Duplicate, likely_duplicates
+from knowledge_base.errors import CardError
 from knowledge_base.journal import Journal, Revision
 from knowledge_base.library import Library
 
@@ -44,8 +46,19 @@ class Item:
         return merging.amendment(self.library, self.card) if self.card.amends else None
 
     @cached_property
+    def amended(self) -> "Item | None":
+        try:
+            return item(self.library, self.card.amends) if self.card.amends else None
+        except CardError:
+            return None
+
+    @cached_property
     def diff(self) -> list[list[diffs.Line]]:
         return diffs.hunks(self.amendment.current, self.amendment.amended) if self.amendment else []
+
+    @cached_property
+    def changed_lines(self) -> Counter[str]:
+        return Counter(line.kind for hunk in self.diff for line in hunk)
 
     @cached_property
     def duplicates(self) -> list[Duplicate]:

@@ -1,10 +1,12 @@
 """Moves the waiting usage events into the database."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
+from pathlib import Path
 
 import msgspec
 from django.db import transaction
@@ -16,25 +18,33 @@ from knowledge_base.models import CardUse, Feedback, MissedQuery
 from knowledge_base.usage import Event, Reported, Searched, Used
 
 MAX_MISSED_QUERIES = 2000
-_TYPING_PAUSE_SECONDS = 5
+_TYPING_SECONDS = 3
+_THINKING_SECONDS = 30
 
 _decode = msgspec.json.Decoder(Event).decode
 
 
-def collect() -> None:
-    """A crash leaves the taken file for next time, so no event is lost."""
+def collect(patient: bool = False) -> None:
+    """If `patient`, what someone may still be typing is left for next time."""
     waiting = usage.waiting_file()
     taken = waiting.with_suffix(".taken")
-    while waiting.exists() or taken.exists():
-        with FileLock(waiting.with_suffix(".tally")):
-            with usage.lock(), suppress(FileNotFoundError):
-                if not (resumed := taken.exists()):
-                    waiting.rename(taken)
-            with suppress(FileNotFoundError):
-                _store(list(_events(taken.read_bytes())))
-                taken.unlink()
-        if not resumed:
-            return
+    with FileLock(waiting.with_suffix(".tally")):
+        _drain(taken, patient)  # left by a crash, or by a database that was not ready
+        with usage.lock(), suppress(FileNotFoundError):
+            waiting.rename(taken)
+        _drain(taken, patient)
+
+
+def _drain(taken: Path, patient: bool) -> None:
+    if not taken.exists():
+        return
+    events = sorted(_events(taken.read_bytes()), key=lambda event: event.time)
+    latest = {event.typist: event for event in events if isinstance(event, Searched) and event.typist}
+    unsettled = [last for last in latest.values() if patient and time.time() - last.time < _THINKING_SECONDS]
+    _store(events, unsettled)
+    taken.unlink()
+    for search in unsettled:
+        usage.append(search)
 
 
 def _events(lines: bytes) -> Iterator[Event]:
@@ -44,8 +54,9 @@ def _events(lines: bytes) -> Iterator[Event]:
 
 
 @transaction.atomic
-def _store(events: list[Event]) -> None:
-    _count_misses(list(_settled([event for event in events if isinstance(event, Searched)])))
+def _store(events: list[Event], unsettled: list[Searched]) -> None:
+    searches = [event for event in events if isinstance(event, Searched)]
+    _count_misses([search for search in _settled(searches) if search not in unsettled])
     _count_uses([event for event in events if isinstance(event, Used)])
     Feedback.objects.bulk_create(
         Feedback(card_id=event.card_id, helped=event.helped, note=event.note, reporter=event.user, reported=_at(event))
@@ -65,7 +76,8 @@ def _settled(searches: list[Searched]) -> Iterator[Searched]:
 
 
 def _leads_to(search: Searched, later: Searched) -> bool:
-    return later.time - search.time < _TYPING_PAUSE_SECONDS or later.missed.startswith(search.missed)
+    is_extended = later.missed.startswith(search.missed)
+    return later.time - search.time < (_THINKING_SECONDS if is_extended else _TYPING_SECONDS)
 
 
 def _count_misses(searches: list[Searched]) -> None:
