@@ -112,6 +112,8 @@ def _split_along(axes: Axes, index: int) -> Split | None:
         return None
     if [call.operator for call in whole.calls] != [call.operator for call in part.calls]:
         return None
+    if len(whole.outputs) != len(part.outputs or ()):
+        return None
     dims = []
     for before, after in zip(whole.outputs, part.outputs or (), strict=True):
         moved = [
@@ -132,6 +134,8 @@ def _is_exact(axes: Axes, index: int, split: Split) -> bool:
     small = Reference(axes.task, axes.case.resized(axes.sizes(lengths)), seed=0)
     inputs = small.draw(seed=0)
     whole = small.run(inputs)[2]
+    if len(whole) != len(split.outputs):  # their number follows a size, as a split's does
+        return False
     parts = zip(*(small.run(chunk)[2] for chunk in _chunks(inputs, split, 3)), strict=True)
     joined = [torch.cat(pieces, dim) for pieces, dim in zip(parts, split.outputs, strict=True)]
     telling = all((output != output.flatten()[0]).any() for output in whole)  # a constant would agree by chance

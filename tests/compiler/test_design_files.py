@@ -1,6 +1,7 @@
 """The complex path's files are for people, and say what the kernels really do."""
 
 import ast
+import re
 
 import pytest
 import torch
@@ -40,3 +41,13 @@ def test_the_ir_is_listed_before_and_after_fusion(softmax):
     before, after = read(softmax, "ir.txt").split("after fusion")
     assert before.count("reduce") == after.count("reduce") == 2
     assert "row kernel, for l0 < n0, l1 < n1" in after
+
+
+@pytest.mark.parametrize("forward", ["x, y: x.abs()", "x, y: x + y", "x, y: x.sum(1)"])
+def test_no_size_or_position_is_narrowed_to_32_bits(build, forward):
+    """Running past 2^31 elements takes 9 GB, so this reads the Ascend C for the casts that would break it."""
+    operator = build(forward, [torch.empty(4, 5, 6), torch.empty(4, 1, 6)])
+    for kernel in operator.design.kernels:
+        source = getattr(operator.delivered.kernels, f"build_{kernel.name}")().get_kernel_source()
+        assert "int64_t cols" in source
+        assert not re.search(r"\(int32_t\)(rows|cols|batch\w*|tiles?|\w+_start|\w+_stride\d)\b", source)

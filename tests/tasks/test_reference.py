@@ -27,6 +27,11 @@ def test_chunks_are_used_only_where_they_give_the_whole_result(function, result,
     torch.testing.assert_close(expected.own[0], reference.model(x), rtol=1e-4, atol=1e-4)
 
 
+def test_a_model_whose_number_of_outputs_follows_a_size(function):
+    _, (x,), expected = run(function("x", "x.split(500)", "torch.randn(1500, 1501)"))
+    assert torch.equal(torch.cat(expected.golden), x)
+
+
 def test_golden_keeps_what_the_tasks_dtype_loses(function):
     _, (x,), expected = run(function("x", "(x + 1024).sub_(1024)", "torch.rand(100, dtype=torch.half)"))
     assert torch.equal(expected.golden[0], x) and not torch.equal(expected.own[0], x)

@@ -37,7 +37,8 @@ def regions(kernel: Kernel, view: View, staged: str, row_start: str = "row_start
         if loop in lengths:
             start, length = starts[loop], lengths[loop]
             outside.append(f"0:{length}" if start == "0" else f"{start} : {start} + {length}")
-            inside.append(f"0:{length}")
+            # TileLang clips a copy in the width of its source's extent, and 32 bits lose stores past 2^31.
+            inside.append(f"0 : T.int64({length})" if view == kernel.plan.nest.output else f"0:{length}")
         else:
             outside.append(kernel.indices[loop])
     single = [] if inside else ["0:1"]
