@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from generator.compiler.emit.runtime import dispatch
 from generator.contract import FailureError
 
 SCALED_LINEAR = """
@@ -212,3 +213,8 @@ def test_a_subscript_counts_a_negative_position_from_the_end(build):
     source = "x, i: x[:, i] * torch.tensor(x.shape[1], device=x.device)"
     operator = build(source, [torch.randn(4, 8), torch.zeros(2, 3, dtype=torch.int64)])
     operator.check(torch.randn(3, 5), torch.tensor([[-5, 4], [-1, 0]]))
+
+
+def test_a_cpu_constant_follows_the_other_tensors_to_their_device():
+    variants = {"(float32[rank 1], float32[rank 0])": [lambda x, scale: scale]}
+    assert dispatch(variants, torch.empty(3, device="meta"), torch.tensor(2.0)).is_meta

@@ -92,7 +92,7 @@ class NoGradient(torch.autograd.Function):
         raise NotImplementedError("This operator has no gradient: it was generated for inference.")
 
 
-def each_tensor(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+def each_tensor(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
     if isinstance(value, list | tuple):
         items = [each_tensor(item, change) for item in value]
         return items if isinstance(value, list) else tuple(items)
@@ -103,12 +103,14 @@ def each_tensor(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> A
 
 def dispatch(variants: Mapping[str, Sequence[Callable[..., Any]]], *arguments: Any) -> Any:
     """Run the first variant that accepts the arguments."""
-    learning: list[torch.Tensor] = []
+    tensors: list[torch.Tensor] = []
+    each_tensor(arguments, tensors.append)
+    learning = [tensor for tensor in tensors if tensor.requires_grad and torch.is_grad_enabled()]
+    device = next((tensor.device for tensor in tensors if not tensor.is_cpu), "cpu")
 
     def dense(tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.requires_grad and torch.is_grad_enabled():
-            learning.append(tensor)
-        return tensor.detach().contiguous()
+        # PyTorch lets a CPU tensor without dimensions, such as a constant attribute, join in on any device.
+        return (tensor if tensor.dim() else tensor.to(device)).detach().contiguous()
 
     prepared = each_tensor(arguments, dense)
     matching = variants.get(describe(arguments), ())
