@@ -73,15 +73,22 @@ def write(source: str, changes: Mapping[str, Any], body: str, without: tuple[str
     fields.update(changes)
     edited = io.StringIO()
     _editor().dump(fields, edited)
-    return f"---\n{edited.getvalue()}---\n{body}"
+    # The editor takes a line of comment to belong to the key above it, and drops it with that key.
+    kept = edited.getvalue()
+    orphans = "".join(
+        f"{line}\n" for line in _with_plain_gaps(source).split("\n") if line[:1] == "#" and line not in kept
+    )
+    return f"---\n{kept}{orphans}---\n{body}"
 
 
 def editable(source: str) -> dict[str, Any]:
     """The fields as values that `write` puts back as they were typed, with their comments."""
-    from ruamel.yaml import YAMLError
+    from ruamel.yaml import CommentedMap, YAMLError
 
+    blank = CommentedMap()
+    blank.fa.set_block_style()  # or a first front matter of plain values would be written on one line
     try:
-        return _editor().load(_with_plain_gaps(source)) or {}
+        return _editor().load(_with_plain_gaps(source)) or blank
     except (YAMLError, ValueError) as error:
         raise BrokenCardError(f"the front matter cannot be edited: {error}") from None
 

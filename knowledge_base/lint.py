@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from knowledge_base import cards, dates, frontmatter, glossary, listings, platforms, sections
 from knowledge_base.bundle import Bundle
 from knowledge_base.cards import Card
-from knowledge_base.catalog import Entry
+from knowledge_base.catalog import Entry, Stamp
 from knowledge_base.errors import BrokenCardError, CardError
 from knowledge_base.ingest import redaction
 from knowledge_base.library import Library
@@ -39,7 +40,7 @@ class _Reading(NamedTuple):
 
 
 # By file and stamp, so that a server reads only what has changed since the page was last opened.
-_readings: dict[tuple[object, ...], _Reading] = {}
+_readings: dict[tuple[Path, str, Stamp], _Reading] = {}
 
 
 def lint(library: Library) -> list[Finding]:

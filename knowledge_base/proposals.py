@@ -1,5 +1,7 @@
 """A proposed change is a draft that holds the whole new text of a card, and names that card in `amends`."""
 
+from collections.abc import Mapping
+
 from knowledge_base import frontmatter, history
 from knowledge_base.journal import Journal, version_of
 from knowledge_base.library import Library
@@ -33,6 +35,6 @@ def as_proposal(library: Library, card_id: str, text: str) -> str:
     return edited(text, marks, without=TRUST_KEYS)
 
 
-def edited(text: str, changes: dict[str, object], without: tuple[str, ...] = ()) -> str:
+def edited(text: str, changes: Mapping[str, object], without: tuple[str, ...] = ()) -> str:
     source, body = frontmatter.split(text)
     return frontmatter.write(source, changes, body, without)

@@ -12,7 +12,7 @@ from knowledge_base.models import CardUse, Feedback, MissedQuery
 
 _LISTED = 10
 _NOTES = 3
-_REPORTS = {"yes": Count("pk", filter=Q(helped=True)), "no": Count("pk", filter=Q(helped=False))}
+_YES, _NO = Count("pk", filter=Q(helped=True)), Count("pk", filter=Q(helped=False))
 
 
 class Use(NamedTuple):
@@ -23,7 +23,7 @@ class Use(NamedTuple):
 
 def use_of(card_id: str) -> Use:
     tally.collect(patient=True)
-    reports = Feedback.objects.filter(card_id=card_id).aggregate(**_REPORTS)
+    reports = Feedback.objects.filter(card_id=card_id).aggregate(yes=_YES, no=_NO)
     times = CardUse.objects.filter(card_id=card_id).aggregate(times=Sum("count", default=0))["times"]
     return Use(times, reports["yes"], reports["no"])
 
@@ -48,7 +48,7 @@ def most_used() -> QuerySet[CardUse, Any]:
 def least_helpful(entries: Mapping[str, Entry]) -> list[dict[str, Any]]:
     """The cards in use with reports against them, by how far those outnumber the rest, with the latest such notes."""
     tally.collect()
-    counts = Feedback.objects.values("card_id").annotate(**_REPORTS).filter(no__gt=0)
+    counts = Feedback.objects.values("card_id").annotate(yes=_YES, no=_NO).filter(no__gt=0)
     worst = counts.order_by(F("yes") - F("no"), "-no", "card_id")
     in_use = (row for row in worst if row["card_id"] in entries and entries[row["card_id"]].in_use)
     complaints = Feedback.objects.filter(helped=False).exclude(note="").order_by("-reported")

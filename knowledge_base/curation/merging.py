@@ -10,7 +10,7 @@ from knowledge_base.errors import CardError
 from knowledge_base.journal import Journal
 from knowledge_base.library import Library
 
-_REVIEW_KEYS = (*proposals.TRUST_KEYS, "status", "amends", "amends_version", "duplicate_of")
+_REVIEW_KEYS = (*proposals.TRUST_KEYS, "amends", "amends_version", "duplicate_of")
 
 
 class Amendment(NamedTuple):
@@ -64,7 +64,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _content(text: str) -> str:
     try:
-        return text and proposals.edited(text, {}, without=_REVIEW_KEYS)
+        return text and proposals.edited(text, {"status": "stable"}, without=_REVIEW_KEYS)
     except CardError:  # a proposal may be what mends the card
         return text
 

@@ -80,3 +80,21 @@ def test_later_runs_reach_an_approved_card_through_the_queue(curator, live, evid
     assert frontmatter.read(card.text)[0]["evidence"]["runs"] == "3"
     assert card.body.count("[Run ") == 3
     assert "Note 2. Note 3." in card.body
+
+
+def test_comments_survive_a_proposal(curator, live, propose):
+    front = "status: stable\n# why it is stable\nverified: {by: 'process:ci'}\n# who owns it\nowner: us\n"
+    live.bundle.path("a").write_text(f"---\n{front}---\nText.\n")
+    curator.decide("approve", propose("a", "Text", "Better"))
+    card = live.get("a")
+    assert (card.body, card.verified_by) == ("Better.\n", ["process:ci", "human:curator"])
+    assert [card.text.count(comment) for comment in ("# why it is stable", "# who owns it")] == [1, 1]
+
+
+def test_plain_markdown_gains_front_matter_a_key_to_a_line(curator, live, save):
+    live.bundle.path("a").write_text("Text.\n")
+    save(live, "b")
+    curator.decide("supersede", "a", other="b")
+    curator.decide("restore", "a")
+    curator.decide("approve", "a")
+    assert live.get("a").text.startswith("---\nstatus: stable\nverified:\n")
