@@ -3,6 +3,8 @@
 from django.urls import path
 
 from knowledge_base import api
+from knowledge_base.export.views import export_api
+from knowledge_base.ingest.api import ingest_files
 
 urlpatterns = [
     path("search/", api.search),
@@ -13,4 +15,6 @@ urlpatterns = [
     path("discover/", api.discover),
     path("feedback/", api.feedback),
     path("skills/", api.skills),
+    path("ingest/", ingest_files),
+    path("export/", export_api),
 ]

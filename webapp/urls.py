@@ -20,6 +20,7 @@ urlpatterns = [
     path("runs/", include("webapp.runs.urls")),
     path("", include("knowledge_base.urls")),
     path("curation/", include("knowledge_base.curation.urls")),
+    path("", include("knowledge_base.ingest.urls")),
     path("admin/login/", views.admin_sign_in),
     path("admin/", admin.site.urls),
     path("mcp", mcp.server),

@@ -33,7 +33,7 @@ class Export(Struct, frozen=True):
     losses: list[Loss]
 
 
-class Request(Struct, frozen=True):
+class Request(Struct, frozen=True, forbid_unknown_fields=True):
     dialect: Dialect = "okf"
     under: str = ""  # the one folder of the bundle to export, as a bundle of its own
 

@@ -33,10 +33,10 @@ _PATTERNS = [
     ("secret", rf"(?:--(?:password|token|api-key|secret)[ =]|\bsshpass -p ?|\bcurl (?:-u|--user) )[\"']?{_VALUE}"),
     ("home", rf"(?P<value>(?:(?<![\w.])|(?<=-[IL]))(?:(?:/data\d*|/mnt(?:/\w+)?|/export|/usr)?/(?:home|Users)/{_NAME}|/root(?![\w.-])))"),
     ("home", rf"(?i)(?P<value>\b[a-z]:[\\/]+Users[\\/]+(?:{_NAME}(?: {_NAME}){{0,2}}(?=[\\/])|{_NAME}))"),
-    ("email", r"(?<![\w.+-])(?!git@)(?P<value>[\w.+-]{1,64}@(?:[\w-]+\.)+(?:com|cn|org|net|io|edu|gov|ai|dev|[a-z]{2}))(?![\w.]\w|\w)"),
+    ("email", r"(?<![\w.+-])(?!git@)(?P<value>[\w.+-]{1,64}@(?:[\w-]+\.)+(?:com|cn|org|net|io|edu|gov|ai|dev|[a-z]{2}))(?!\.\w|[\w(])"),
     ("address", rf"(?<![\w.])(?P<value>(?:[\w.-]{{1,32}}@)?{_PRIVATE_NETWORK}\.{_OCTET}\.{_OCTET})(?!\w|\.\d)"),
     ("address", r"(?i)(?<![\w:])(?P<value>(?:f[cd][0-9a-f]{2}|fe80)(?::[0-9a-f]{0,4}){2,7})(?![\w:])"),
-    ("address", r"(?<![\w.-])(?P<value>(?:[\w.-]{1,32}@)?(?:[a-z0-9-]{1,63}\.){1,6}(?:internal|intranet|corp|lan)(?:\.[a-z0-9-]+)*)(?![\w(])"),
+    ("address", r"(?<![\w.-])(?P<value>(?:[\w.-]{1,32}@)?(?:[a-z0-9-]{1,63}\.){1,6}(?:internal|lan|(?:intranet|corp)(?:\.[a-z0-9-]+)*))(?!\.\w|[\w(])"),
     ("address", r"(?:://|@)(?P<value>(?:[a-z0-9-]{1,63}\.){1,6}local)\b"),
 ]  # fmt: skip
 _RULES = [(kind, re.compile(pattern, re.ASCII)) for kind, pattern in _PATTERNS]

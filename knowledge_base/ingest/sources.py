@@ -72,7 +72,7 @@ def from_path(path: Path) -> list[File]:
     """A folder's files, a zip's, or the one file."""
     try:
         if path.is_dir():
-            return _counted(_walk(path, ""))
+            return counted(_walk(path, ""))
         if not stat.S_ISREG(path.stat().st_mode):
             raise SourceError(f"{path} is neither a folder nor an ordinary file.")
         return from_stream(path.name, path.open("rb"))
@@ -117,7 +117,7 @@ def _unzip(name: str, stream: IO[bytes]) -> list[File]:
         limit = f"{MAX_UNPACKED_BYTES // 2**30} GiB, and {MAX_EXPANSION} times its own size"
         raise SourceError(f"{name} would unpack to {unpacked // 2**20:,} MiB. The limit is {limit}.")
     files = (_member(archive, entry) for entry in archive.infolist())
-    return _counted(file for file in files if file.path[-1:] not in "/" and not _has_litter(file.path))
+    return counted(file for file in files if file.path[-1:] not in "/" and not _has_litter(file.path))
 
 
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
@@ -151,7 +151,7 @@ def _unwrapped(files: list[File]) -> list[File]:
     return [file if _escapes(file.path) else file._replace(path=file.path.removeprefix(wrapper)) for file in files]
 
 
-def _counted(files: Iterable[File]) -> list[File]:
+def counted(files: Iterable[File]) -> list[File]:
     listed = list(islice(files, MAX_FILES + 1))
     if len(listed) > MAX_FILES:
         raise SourceError(f"There are more than {MAX_FILES:,} files. Hand them in a part at a time.")
