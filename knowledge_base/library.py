@@ -91,7 +91,7 @@ class Library:
     def install(self, offered: dict[str, bytes]) -> None:
         if shipped.is_due(self.bundle, offered):
             with self.writing() as bundle:
-                shipped.install(bundle, offered)
+                shipped.install(bundle, Journal(self.folder), offered)
 
     def _is_watched(self) -> bool:
         """A shared lock, so that two processes which ask at once do not take each other for the watcher."""

@@ -10,6 +10,7 @@ import msgspec
 from knowledge_base.bundle import Bundle
 from knowledge_base.durable import write_atomically
 from knowledge_base.errors import NoSuchCardError
+from knowledge_base.journal import Journal
 
 # It lives in the bundle so that it travels with a copy or a git clone of it.
 _RECORD = ".shipped.json"
@@ -34,7 +35,7 @@ def is_due(bundle: Bundle, offered: dict[str, bytes]) -> bool:
         return False
 
 
-def install(bundle: Bundle, offered: dict[str, bytes]) -> None:
+def install(bundle: Bundle, journal: Journal, offered: dict[str, bytes]) -> None:
     """Add the cards never seen before, and update those that are still as they were copied."""
     copied = _read_record(bundle).copied
     texts = {}
@@ -48,7 +49,9 @@ def install(bundle: Bundle, offered: dict[str, bytes]) -> None:
             texts[card_id], live = content, _digest(content)
         if live == _digest(content) or card_id not in copied:
             copied[card_id] = _digest(content)
+    journal.notice(bundle, texts)
     bundle.write_many(texts, log=f"**Update**: cards that ship with Opwright ({len(texts)}).")
+    journal.add(((card_id, content, "Shipped with Opwright") for card_id, content in texts.items()), "process:opwright")
     record = msgspec.json.encode(_Record(_release(offered), copied))
     write_atomically(bundle.root / _RECORD, msgspec.json.format(record))
 

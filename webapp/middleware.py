@@ -50,6 +50,9 @@ class AppendSlashMiddleware(CommonMiddleware):
 
 
 class LoginRequiredMiddleware(middleware.LoginRequiredMiddleware):
+    def get_login_url(self, view_func: Any) -> str:
+        return str(settings.LOGIN_URL)  # Django admin's views would name a sign-in page of their own.
+
     def handle_no_permission(self, request: Any, view_func: Any) -> Any:
         # htmx would follow the redirect and swap the sign-in form into the middle of the page.
         if request.htmx:

@@ -14,7 +14,8 @@ def every_address(patterns=None, prefix="/"):
 
 def test_only_the_health_check_and_the_sign_in_page_are_open(client, make_run):
     make_run()
-    addresses = set(every_address()) - {"/healthz", "/sign-in/"}
+    addresses = set(every_address()) - {"/healthz", "/sign-in/", "/mcp"}
+    assert (client.get("/mcp").status_code, client.post("/mcp", {}, "application/json").status_code) == (405, 401)
     assert {"/runs/1/download/", "/api/v1/schema/", "/cards/"} < addresses
     for address in addresses:
         for response in (client.get(address), client.post(address)):

@@ -49,3 +49,9 @@ def test_the_list_of_changes_is_paged(curator, live):
     assert "?before=3" in curator.read("history/")
     assert curator.read("history/", before=3).count("Imported") == 2
     assert "and 47 more. Imported." in (live.bundle.root / "log.md").read_text()
+
+
+def test_an_upgrade_is_not_taken_for_an_edit(library):
+    for text in (b"One.", b"Two."):
+        library.install({"a": text})
+    assert [revision.reason for revision in Journal(library.folder).revisions("a")] == ["Shipped with Opwright"] * 2
