@@ -21,9 +21,9 @@ from knowledge_base.preflight import is_cleared
 
 MAX_TASK_BYTES = 2**22
 
-_SHARE_OF_BEST = 0.6
+_SHARE_OF_BEST = 0.7
 _PER_CLUE = 3
-_DESIGN_TAGS = ("family.", "paradigm.")  # a model has met no error yet, so guides to its design come first
+_DESIGN_TAGS = ("family.", "paradigm.")
 _TITLE_LENGTH = 120
 _SHORTEST_FIX = 300  # a card is left out sooner than cut the others to less
 _FIX_HEADINGS = [
@@ -77,9 +77,11 @@ class Briefing(Struct, frozen=True):
 
 class _Cleared(Struct, frozen=True):
     selection: Selection
+    only_design_guides: bool = False
 
     def __call__(self, entry: Entry) -> bool:
-        return is_cleared(entry) and self.selection(entry)
+        is_design_guide = entry.type == "Guide" and any(tag.startswith(_DESIGN_TAGS) for tag in entry.tags)
+        return is_cleared(entry) and self.selection(entry) and (is_design_guide or not self.only_design_guides)
 
 
 def task_from(file: IO[bytes]) -> str:
@@ -96,19 +98,26 @@ def brief(library: Library, task: Task) -> Briefing:
     kind, queries = clues_in(task.task)
     if not queries:
         raise QueryError("`task` is empty. Give a task in words, a model's source or an error log.")
+    entries, whole = _choose(library, task, kind, queries)
+    advice = []
+    for card_id in list(dict.fromkeys(entry.id for entry in entries))[: task.k]:
+        with suppress(CardError):  # it changed on disk a moment ago
+            if is_cleared(Entry.of(card := library.bundle.read(card_id), (0, 0, 0))):
+                advice.append(_advice(card, whole.pattern))
+    return _fitted(kind, advice, task.budget) if advice else _nothing_known(kind, whole, task.budget)
+
+
+def _choose(library: Library, task: Task, kind: Kind, queries: list[str]) -> tuple[list[Entry], ranking.Ranking]:
+    """The cards that apply, best first, and the ranking for the text as a whole."""
     snapshot, words = library.snapshot(), glossary.load(library.bundle)
     cleared = _Cleared(task.selection(snapshot))
     rankings = [ranking.rank(snapshot, words, query, cleared, max(task.k, _PER_CLUE)) for query in queries]
     replaced = replacements.landed_on(snapshot, words, queries[0], cleared.selection, rankings[0])
     entries = [current for _, current in replaced if cleared(current)] + _in_turn(rankings)
-    if kind == "model":
-        entries.sort(key=lambda entry: not any(tag.startswith(_DESIGN_TAGS) for tag in entry.tags))
-    advice = []
-    for card_id in list(dict.fromkeys(entry.id for entry in entries))[: task.k]:
-        with suppress(CardError):  # it changed on disk a moment ago
-            if is_cleared(Entry.of(card := library.bundle.read(card_id), (0, 0, 0))):
-                advice.append(_advice(card, rankings[0].pattern))
-    return _fitted(kind, advice, task.budget) if advice else _nothing_known(kind, rankings[0], task.budget)
+    if kind == "model":  # it has met no error yet, so guides to its design come first
+        guides = _Cleared(cleared.selection, only_design_guides=True)
+        entries = _in_turn([ranking.rank(snapshot, words, query, guides, 1) for query in queries]) + entries
+    return entries, rankings[0]
 
 
 def _in_turn(rankings: list[ranking.Ranking]) -> list[Entry]:

@@ -21,7 +21,8 @@ _ERROR = re.compile(
     r"error|exception|fatal|fail|abort|assert|\bfault|segfault|mismatch|undefined|invalid|timed? ?out"
     r"|cannot|unsupported|overflow|out of |错误|失败|异常|报错|超时|越界|溢出"
 )
-_CLAUSE_END = re.compile(r"[;\n，。；]|[,.] ")
+# "Build failed" fits some card in any bundle. A line is asked about alone if it is longer, or has a code or a name.
+_SPECIFIC = re.compile(r"(?:\w+\W+){3}\w|\d{5}|[a-z][A-Z_]|[^\x00-\x7f]{8}")
 
 # Calls that nearly every model makes, whatever it computes.
 _PLUMBING = frozenset(
@@ -46,9 +47,9 @@ def clues_in(text: str) -> Clues:
         return Clues("model", _whole_and_parts(_summaries(tree) + operators) or [text[:_QUERY_LENGTH]])
     if "\n" in text and (errors := _error_lines(lines)):
         # A short text may be a person's question around an error, and the question counts too.
-        return Clues("log", _whole_and_parts(errors, whole=text if len(text) <= _QUERY_LENGTH else ""))
-    clauses = [clause for clause in _CLAUSE_END.split(text.strip()[:_QUERY_LENGTH]) if len(clause.encode()) >= 12]
-    return Clues("task", _whole_and_parts(clauses, whole=text.strip()))
+        whole = text if len(text) <= _QUERY_LENGTH else "\n".join(_ends(errors, _MOST_CLUES))
+        return Clues("log", _whole_and_parts(list(filter(_SPECIFIC.search, errors)), whole))
+    return Clues("task", _distinct([text.strip()[:_QUERY_LENGTH]]))
 
 
 def _whole_and_parts(parts: list[str], whole: str = "") -> list[str]:

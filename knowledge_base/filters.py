@@ -1,7 +1,7 @@
 """Which cards a verb looks at. Every verb that reads many cards takes the same filters."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
@@ -10,6 +10,8 @@ from knowledge_base.cards import Status
 from knowledge_base.catalog import Entry
 from knowledge_base.errors import QueryError
 from knowledge_base.index import Snapshot
+
+IN_USE: Final = "in_use"
 
 Version = tuple[str, ...]
 Word = Annotated[str, Meta(max_length=1000)]
@@ -20,13 +22,13 @@ class Selection(Struct, frozen=True):
 
     type: str = ""
     tags: frozenset[str] = frozenset()
-    status: str = ""
+    status: str = IN_USE
     platforms: frozenset[str] = frozenset()
     version: Version = ()
     folders: tuple[str, ...] = ()
 
     def __call__(self, entry: Entry) -> bool:
-        has_status = entry.status == self.status and not entry.problem if self.status else entry.in_use
+        has_status = entry.in_use if self.status == IN_USE else entry.status == self.status and not entry.problem
         return has_status and self.describes(entry)
 
     def describes(self, entry: Entry) -> bool:
@@ -67,7 +69,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     cann_version: Annotated[Word, Meta(description="Leave out cards for other CANN versions than this: 8.5.")] = ""
     scope: Annotated[Word, Meta(description="Only cards in this folder, or in one of several between commas.")] = ""
 
-    def selection(self, snapshot: Snapshot, status: str = "") -> Selection:
+    def selection(self, snapshot: Snapshot, status: str = IN_USE) -> Selection:
         if self.cann_version.strip() and not _version(self.cann_version):
             raise QueryError(f"`cann_version` should look like 8.5 or 8.3.RC1, not {self.cann_version!r}.")
         return Selection(
@@ -81,7 +83,7 @@ class Filters(Struct, frozen=True, kw_only=True):
 
 
 StatusFilter = Annotated[
-    Literal["", Status], Meta(description="Only cards with this status, even retired ones and proposed changes.")
+    Literal["in_use", Status], Meta(description="Only these cards. In use: neither retired nor a proposed change.")
 ]
 
 

@@ -15,7 +15,7 @@ from knowledge_base import glossary, ranking
 from knowledge_base.cards import Status, Trust
 from knowledge_base.catalog import Entry
 from knowledge_base.errors import CardError, QueryError
-from knowledge_base.filters import Filters, StatusFilter
+from knowledge_base.filters import IN_USE, Filters, StatusFilter
 from knowledge_base.library import Library
 from knowledge_base.snippets import Span
 
@@ -37,7 +37,7 @@ class Pattern(Filters, frozen=True):
     match_case: Annotated[bool, Meta(description="Tell capitals from small letters.")] = False
     k: Annotated[int, Meta(ge=1, le=100, description="How many cards to return.")] = 10
     offset: Annotated[int, Meta(ge=0, le=10**9, description="How many cards to skip.")] = 0
-    status: StatusFilter = ""
+    status: StatusFilter = IN_USE
 
 
 class Line(Struct, frozen=True):

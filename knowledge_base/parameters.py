@@ -13,7 +13,11 @@ Input = TypeVar("Input", bound=Struct)
 
 def parse(kind: type[Input], parameters: Mapping[str, Any]) -> Input:
     """Parameters that are blank keep their defaults, and those that `kind` lacks are passed over."""
-    given = {name: parameters[name] for name in kind.__struct_fields__ if parameters.get(name) not in (None, "")}
+    given = {
+        field.name: parameters[field.name]
+        for field in msgspec.structs.fields(kind)
+        if parameters.get(field.name) is not None and (field.required or parameters[field.name] != "")
+    }
     try:
         return msgspec.json.decode(msgspec.json.encode(given), type=kind, strict=False)
     except msgspec.ValidationError as error:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from knowledge_base import frontmatter, glossary, ranking, replacements, snippets
 from knowledge_base.cards import Status, Trust
 from knowledge_base.errors import CardError
-from knowledge_base.filters import Filters, StatusFilter
+from knowledge_base.filters import IN_USE, Filters, StatusFilter
 from knowledge_base.library import Library
 
 
@@ -16,7 +16,7 @@ class Query(Filters, frozen=True):
     q: Annotated[str, Meta(max_length=10_000, description="Plain text. Leave it out to list every card.")] = ""
     k: Annotated[int, Meta(ge=1, le=100, description="How many results to return.")] = 10
     offset: Annotated[int, Meta(ge=0, le=10**9, description="How many results to skip.")] = 0
-    status: StatusFilter = ""
+    status: StatusFilter = IN_USE
 
 
 class Hit(Struct, frozen=True):

@@ -1,5 +1,8 @@
 """The `opwright` command. It imports only what the chosen subcommand needs."""
 
+import atexit
+import gc
+import os
 import runpy
 import sys
 import traceback
@@ -21,8 +24,8 @@ commands:
   worker                  start a worker alone
   generate TASK           run a model.py or a task folder through all phases, here and now
   emulate SCRIPT [ARGS]   run a Python script that uses TileLang on "npu" tensors, with no NPU
-  knowledge ...           search and read the knowledge base
-  token create USER       print a new token for the REST API
+  knowledge ...           search the knowledge base, add to it, or connect a coding agent
+  token create USER       print a new token for the REST API and MCP
   changepassword USER     set a user's password
 
 `opwright COMMAND --help` describes one. Django's own commands work too.
@@ -74,6 +77,9 @@ def _run_ours(command: str, arguments: list[str]) -> int:
 
 
 def _run_djangos(command: str, arguments: list[str]) -> int:
+    if command == "knowledge":
+        _prepare_for_a_short_life()
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # as the cards are, in any locale
     home.set_up(database=command != "knowledge")  # Cards are files, and a search should not wait for migrations.
     from django.core.management import execute_from_command_line, get_commands
 
@@ -81,3 +87,10 @@ def _run_djangos(command: str, arguments: list[str]) -> int:
         raise CommandError(f"There is no command {command!r}. `opwright --help` lists them.", BAD_INPUT)
     execute_from_command_line(["opwright", command, *arguments])
     return 0
+
+
+def _prepare_for_a_short_life() -> None:
+    """Collecting garbage while importing and at exit, and starting NumPy's threads, take longer than a search."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

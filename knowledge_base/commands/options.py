@@ -21,8 +21,7 @@ def add_options(parser: ArgumentParser, kind: type[Struct], but: str) -> None:
             parser.add_argument(flag, action="store_true", help=field["description"])
         else:
             default = f" Default: {field['default']}." if field.get("default") else ""
-            choices = list(filter(None, field.get("enum", ()))) or None
-            parser.add_argument(flag, choices=choices, help=field["description"] + default)
+            parser.add_argument(flag, choices=field.get("enum"), help=field["description"] + default)
 
 
 def caller() -> Caller:

@@ -93,7 +93,7 @@ def _search_results(given: dict[str, Any], who: verbs.Caller) -> Context:
 def _preflight_results(given: dict[str, Any], who: verbs.Caller) -> Context:
     if "task" not in given:
         return {}
-    briefing = verbs.preflight(parse(Task, {**given, "task": given["task"] or " "}), who)
+    briefing = verbs.preflight(parse(Task, given), who)
     cards = [(card, render_markdown(card.fix, link=partial(link_from, card.id))) for card in briefing.cards]
     return {"briefing": briefing, "cards": cards}
 

@@ -35,17 +35,17 @@ def test_every_endpoint_needs_a_token(home, client):
 
 def test_each_verb_answers_the_same_over_rest_and_on_the_command_line_and_as_documented(api, command, quartz):
     paths = api.get("/api/v1/schema/").json()["paths"]
-    for path, parameters, arguments in [
-        ("search/", {"q": "quartz", "platform": "910B3"}, ["search", "quartz", "--platform", "910B3"]),
-        ("preflight/", {"task": LOG, "budget": 600}, ["preflight", LOG, "--budget", "600"]),
-        ("cards/{card_id}/", {"section": "fix"}, ["get", "a/quartz.md", "--section", "fix"]),
-        ("neighbors/{card_id}/", {"k": 2}, ["neighbors", "a/quartz", "-k", "2"]),
-        ("grep/", {"pattern": r"fault \d{6}"}, ["grep", r"fault \d{6}"]),
-        ("discover/", {"scope": "a"}, ["discover", "--scope", "a"]),
+    for path, parameters, arguments, expected in [
+        ("search/", {"q": "quartz", "platform": "910B3"}, ["search", "quartz", "--platform", "910B3"], "a/quartz"),
+        ("preflight/", {"task": LOG, "budget": 600}, ["preflight", LOG, "--budget", "600"], "Anneal it."),
+        ("cards/{card_id}/", {"section": "fix"}, ["get", "a/quartz.md", "--section", "fix"], "Anneal it."),
+        ("neighbors/{card_id}/", {"k": 2}, ["neighbors", "a/quartz", "-k", "2"], "guides/matmul"),
+        ("grep/", {"pattern": r"fault \d{6}"}, ["grep", r"fault \d{6}"], "731905"),
+        ("discover/", {"scope": "a"}, ["discover", "--scope", "a"], "Runbook"),
     ]:
         response = api.get(f"{API}/{path.format(card_id='a/quartz')}", parameters)
         assert response.text + "\n" == command(*arguments, "--json")
-        assert "a/" in response.text and command(*arguments).strip()
+        assert expected in response.text and expected in command(*arguments)
         operation = paths[f"{API}/{path}"]["get"]
         assert set(parameters) <= {parameter["name"] for parameter in operation["parameters"]}
         jsonschema.validate(response.json(), operation["responses"]["200"]["content"]["application/json"]["schema"])
@@ -73,6 +73,13 @@ def test_a_log_can_come_as_json_text_an_upload_a_file_or_standard_input(api, com
     for arguments in (["--file", str(path)], [str(path)], []):
         assert json.loads(command("preflight", *arguments, "--json")) == answer
     assert "not UTF-8" in api.post(address, LOG.encode("utf-16"), "text/plain").json()["detail"]
+
+
+def test_preflight_prints_no_more_than_its_budget(command):
+    for budget in (512, 1500, 4096):
+        for form in ([], ["--json"]):
+            printed = command("preflight", "tile size for a row reduction", "--budget", str(budget), *form)
+            assert "guides/" in printed and len(printed.encode()) <= budget
 
 
 def test_get_returns_the_whole_file_or_says_why_not(api, live, save, command, quartz):

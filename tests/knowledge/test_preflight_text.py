@@ -53,6 +53,11 @@ def test_it_says_when_nothing_is_known(known):
     assert not briefing.confident and not briefing.cards and "Nothing is known" in briefing.message
 
 
+def test_a_fragment_that_fits_anything_is_not_asked_about_alone():
+    assert len(clues_in("sourdough smells of acetone, build failed").queries) == 1
+    assert clues_in("error 731905\nBuild failed").queries[1:] == ["error 731905"]
+
+
 def test_it_offers_replacements_but_no_submitted_draft(known, save):
     save(known, "draft", title="Obsidian shard overflow", status="draft")
     save(known, "to_draft", title="Obsidian shard overflow", status="deprecated", replaced_by="draft")

@@ -95,7 +95,7 @@ def _filters(options: Namespace) -> dict[str, Any]:
 
 
 def _status(options: Namespace) -> str:
-    return {"active": "", "verified": "stable", "stub": "draft"}.get(options.status, options.status)
+    return {"all": "", "active": "", "verified": "stable", "stub": "draft"}.get(options.status, options.status)
 
 
 def _quoted(card_id: str) -> str:
