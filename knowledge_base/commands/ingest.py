@@ -50,9 +50,9 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def _text(report: Report) -> str:
-    """Every file that has a cause, and the others too if they are few."""
+    """Every file that has a cause or replaced something, and the others too if they are few."""
     is_short = len(report.files) <= _PLAIN_LINES
-    lines = [_line(item) for item in report.files if item.cause or is_short]
+    lines = [_line(item) for item in report.files if item.cause or item.outcome == "updated" or is_short]
     counts = ", ".join(f"{getattr(report, outcome):,} {outcome}" for outcome in OUTCOMES)
     return "\n".join([*lines, f"Dry run, nothing was written: {counts}." if report.dry_run else f"{counts}."])
 

@@ -146,7 +146,7 @@ def _converted(contents: Contents, card_id: str, paths: Mapping[str, str], lost:
 
 
 def _optional(card: Card, old: Mapping[str, Any], paths: Mapping[str, str]) -> dict[str, Any]:
-    checks = old["verified"] if isinstance(old.get("verified"), list) else [old.get("verified")]
+    checks: list[Any] = old["verified"] if isinstance(old.get("verified"), list) else [old.get("verified")]
     checks = [check for check in checks if isinstance(check, dict) and check.get("by") and strict.iso(check.get("at"))]
     replacement = paths.get(card.replaced_by, "") if card.status == "deprecated" else ""
     fields = {

@@ -28,17 +28,32 @@ _PATTERNS = [
     ("secret", r"(?i)(?:密码|口令|密钥|令牌)[是为 ]+[`'\"]?(?P<value>[!#-&(-_a-~]{4,})"),
     ("secret", r"(?i)\bpassword (?:is|was) [`'\"]?(?P<value>(?=\S{0,40}\d)[^\s`'\",]{4,})"),
     # A kernel's `token = 128` or `token: x_local` is no secret, so these need a longer value with a digit and a letter.
-    ("secret", rf"(?i){_KEY}{_ASSIGNED}(?=[\w.+/=-]{{0,80}}\d)(?=\d{{0,80}}[a-z])(?P<value>[\w.+/=-]{{10,}})(?![\w(\[])"),
+    (
+        "secret",
+        rf"(?i){_KEY}{_ASSIGNED}(?=[\w.+/=-]{{0,80}}\d)(?=\d{{0,80}}[a-z])(?P<value>[\w.+/=-]{{10,}})(?![\w(\[])",
+    ),
     ("secret", rf"(?:[A-Z]_TOKEN|API_?KEY|(?:ACCESS|SECRET)_KEY)=[\"']?(?!\d+\b){_VALUE}"),
     ("secret", rf"(?:--(?:password|token|api-key|secret)[ =]|\bsshpass -p ?|\bcurl (?:-u|--user) )[\"']?{_VALUE}"),
-    ("home", rf"(?P<value>(?:(?<![\w.])|(?<=-[IL]))(?:(?:/data\d*|/mnt(?:/\w+)?|/export|/usr)?/(?:home|Users)/{_NAME}|/root(?![\w.-])))"),
+    (
+        "home",
+        rf"(?P<value>(?:(?<![\w.])|(?<=-[IL]))(?:(?:/data\d*|/mnt(?:/\w+)?|/export|/usr)?/(?:home|Users)/{_NAME}|"
+        r"/root(?![\w.-])))",
+    ),
     ("home", rf"(?i)(?P<value>\b[a-z]:[\\/]+Users[\\/]+(?:{_NAME}(?: {_NAME}){{0,2}}(?=[\\/])|{_NAME}))"),
-    ("email", r"(?<![\w.+-])(?!git@)(?P<value>[\w.+-]{1,64}@(?:[\w-]+\.)+(?:com|cn|org|net|io|edu|gov|ai|dev|[a-z]{2}))(?!\.\w|[\w(])"),
+    (
+        "email",
+        r"(?<![\w.+-])(?!git@)(?P<value>[\w.+-]{1,64}@(?:[\w-]+\.)+(?:com|cn|org|net|io|edu|gov|ai|dev|[a-z]{2}))"
+        r"(?!\.\w|[\w(])",
+    ),
     ("address", rf"(?<![\w.])(?P<value>(?:[\w.-]{{1,32}}@)?{_PRIVATE_NETWORK}\.{_OCTET}\.{_OCTET})(?!\w|\.\d)"),
     ("address", r"(?i)(?<![\w:])(?P<value>(?:f[cd][0-9a-f]{2}|fe80)(?::[0-9a-f]{0,4}){2,7})(?![\w:])"),
-    ("address", r"(?<![\w.-])(?P<value>(?:[\w.-]{1,32}@)?(?:[a-z0-9-]{1,63}\.){1,6}(?:internal|lan|(?:intranet|corp)(?:\.[a-z0-9-]+)*))(?!\.\w|[\w(])"),
+    (
+        "address",
+        r"(?<![\w.-])(?P<value>(?:[\w.-]{1,32}@)?(?:[a-z0-9-]{1,63}\.){1,6}(?:internal|lan|"
+        r"(?:intranet|corp)(?:\.[a-z0-9-]+)*))(?!\.\w|[\w(])",
+    ),
     ("address", r"(?:://|@)(?P<value>(?:[a-z0-9-]{1,63}\.){1,6}local)\b"),
-]  # fmt: skip
+]
 _RULES = [(kind, re.compile(pattern, re.ASCII)) for kind, pattern in _PATTERNS]
 _PLACEHOLDER = re.compile(r"REDACTED_[A-Z]+_\d+")
 _BEFORE_A_VERSION = re.compile(

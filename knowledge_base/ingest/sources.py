@@ -96,11 +96,16 @@ def _walk(folder: Path, prefix: str) -> Iterator[File]:
         if entry.is_symlink():
             yield _refused(path, _LINK)
         elif entry.is_file():
-            yield File(path, partial(Path(entry.path).open, "rb"))
+            yield File(path, partial(_open, entry.path))
         elif entry.is_dir() and os.access(entry.path, os.R_OK | os.X_OK) and len(path) < MAX_PATH_BYTES:
             yield from _walk(Path(entry.path), f"{path}/")
         else:
             yield _refused(path, "it is neither an ordinary file nor a folder that can be read")
+
+
+def _open(path: str) -> IO[bytes]:
+    """Even if the file has become a link since it was listed, the link is not followed."""
+    return os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb")
 
 
 def _unzip(name: str, stream: IO[bytes]) -> list[File]:

@@ -35,7 +35,8 @@ PROSE = """# Notes from the scan kernel
 
 The first run crashed with `aicore error 507015: address out of range` on 192.168.4.7, in /home/mei/scan.
 I tried reordering the tiling fields with API_KEY=k9f8e7d6c5b4, but it still crashed.
-It turned out the last block copied a whole tile past the end of x. Switched that copy to `DataCopyPad`, and all cases pass.
+It turned out the last block copied a whole tile past the end of x.
+Switched that copy to `DataCopyPad`, and all cases pass.
 """
 SECTIONS = """# Trace: Gelu
 
@@ -102,7 +103,10 @@ def test_headings_and_tables_are_read_and_trouble_with_the_machine_is_left_out(l
 
 
 def test_a_failure_without_a_fix_is_kept_for_its_quoted_error(library):
-    text = "## Stage 2\n\nKey error (关键错误信息): class A (code), race, case `1`\n\n```\nMTE3 reads y while V writes it\n```\n"
+    text = (
+        "## Stage 2\n\nKey error (关键错误信息): class A (code), race, case `1`\n\n"
+        "```\nMTE3 reads y while V writes it\n```\n"
+    )
     (draft,) = drafts(library, text)
     assert (draft.title, section(draft.body, "Fix")) == ("MTE3 reads y while V writes it", "")
     assert "unresolved" in draft.tags
@@ -165,7 +169,10 @@ def test_the_same_lesson_from_another_run(library, decision, outcome):
 
 
 def test_the_same_error_with_another_cause_is_only_offered_as_a_merge(library):
-    other = "It failed with `aicore error 507015: address out of range`. The cause was an int32 offset. Widened it, fixed by int64."
+    other = (
+        "It failed with `aicore error 507015: address out of range`. "
+        "The cause was an int32 offset. Changed it to int64."
+    )
     first, second = hand_in(library, {"a.trace.md": PROSE, "b.trace.md": other}).files
     assert (first.outcome, second.outcome) == ("added", "proposed")
     assert frontmatter.read(library.get(second.id).text)[0]["duplicate_of"] == first.id

@@ -25,7 +25,7 @@ def test_a_folder_is_tried_ingested_and_downloaded_again(page, server, tmp_path)
     assert server.get("knowledge/search/?q=zircon")["total"] == 120
 
     page.get_by_role("link", name="Export").click()
-    page.get_by_label("Folder").select_option("minerals")
+    page.get_by_label("Folder", exact=True).select_option("minerals")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert zipfile.ZipFile(download.value.path()).read("bundle/矿物/7.md").decode().endswith("# Zircon 7\n")

@@ -1,1 +1,1 @@
-"""From another tool's trace.md to draft cards: outline, clauses, lessons, drafts, filing."""
+"""From a trace.md to draft cards: outline, clauses, following, lessons, drafts, filing."""

@@ -24,7 +24,8 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
 }
 _ASIDE = re.compile(r"`[^`]*`|\((?:[^()]|\([^()]*\))*\)|（[^（）]*）")
 _BREAK = re.compile(
-    r"(?P<stop>[。；]|[.;](?:\s+|$))|，|,\s+|\s(?:→|->|=>)\s*|(?<![!-~])→|→(?![!-~])|—+|：(?=\s*\D)|(?<=\s)(?=(?:but|so|and then) )"
+    r"(?P<stop>[。；]|[.;](?:\s+|$))|，|,\s+|\s(?:→|->|=>)\s*|(?<![!-~])→|→(?![!-~])|—+|"
+    r"：(?=\s*\D)|(?<=\s)(?=(?:but|so|and then) )"
 )
 _NOTHING = re.compile(r"(?i)\W*(?:(?:无|没有|none|n/?a|nothing)\s*(?:[(（:：,，].*)?)?\W*")
 _NUMERALS = {"首": 1} | {numeral: number for number, numeral in enumerate("一二三四五六七八九十", start=1)}
@@ -92,7 +93,8 @@ def clauses(statement: Statement) -> list[Clause]:
     ]
     if statement.code:
         has_message = about == "error" or (about != "fix" and any(map(cues.MESSAGE.search, statement.code)))
-        role = "failure" if has_message else next((c.role for c in reversed(found) if c.role != "pass"), "other")
+        last: list[Role] = [clause.role for clause in found if clause.role != "pass"] or [found[-1].role]
+        role: Role = "failure" if has_message else last[-1]
         found.append(Clause(role, "", statement, tuple(statement.code)))
     return found
 
@@ -125,7 +127,8 @@ def _parts(text: str, about: Topic, opens_round: bool) -> Iterator[tuple[Role, s
             roles = ["cause"] * len(roles)
         if opens_round and not number and roles[0] == "other" and "change" not in roles:
             roles[0] = "action"
-        current: Role = next((role for role in roles if role in ("failure", "cause", "change")), None) or "other"
+        telling: list[Role] = [role for role in roles if role in ("failure", "cause", "change")]
+        current: Role = telling[0] if telling else "other"
         if about in ("cause", "fix") or (current == "other" and "pass" not in roles):
             current = _default(about)
         spans = [

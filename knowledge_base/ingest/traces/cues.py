@@ -17,16 +17,20 @@ ISSUE_LABEL = _any(
     r"(?:问题|错误|故障|坑)\s*#?[\d一二三四五六七八九]+", r"(?:problem|issue|bug|error|failure|pitfall)\s*#?\d+|row"
 )
 ERROR_LABEL = _any(
-    r"(?:关键|主要|编译|运行时?)?(?:错误|报错)(?:信息|日志|现象|详情)?|问题(?:描述|现象)?|现象|症状|失败(?:现象|\s*case)",
-    r"(?:key |the |build |compile |runtime )?(?:errors?(?: messages?| output| log)?|symptoms?|problem|issue|failure)|what (?:happened|went wrong|failed)",
+    r"(?:关键|主要|编译|运行时?)?(?:错误|报错)(?:信息|日志|现象|详情)?|问题(?:描述|现象)?|现象|症状|"
+    r"失败(?:现象|\s*case)",
+    r"(?:key |the |build |compile |runtime )?(?:errors?(?: messages?| output| log)?|symptoms?|problem|issue|"
+    r"failure)|what (?:happened|went wrong|failed)",
 )
 CAUSE_LABEL = _any(
-    r"(?:真正|最终)?(?:根因|根本原因|(?:失败|错误|问题)?原因)(?:分析|确认|发现|定位)?|(?:错误|问题|进一步)?(?:分析|定位)|具体错误",
+    r"(?:真正|最终)?(?:根因|根本原因|(?:失败|错误|问题)?原因)(?:分析|确认|发现|定位)?|"
+    r"(?:错误|问题|进一步)?(?:分析|定位)|具体错误",
     r"(?:the )?(?:real |actual |root[ -])?cause(?: analysis)?|diagnosis|analysis|why|reason",
 )
 FIX_LABEL = _any(
     r"(?:最终)?(?:修复|修改|修正|解决|处理|规避)(?:内容|方案|方法|办法|方式|措施)?|对策|正确做法|方案|尝试\s*\d*",
-    r"(?:the |final )?(?:fix(?:es)?(?: applied)?|solution|resolution|workaround|remedy|changes?(?: made)?|action|tried)|what (?:worked|fixed it)",
+    r"(?:the |final )?(?:fix(?:es)?(?: applied)?|solution|resolution|workaround|remedy|changes?(?: made)?|"
+    r"action|tried)|what (?:worked|fixed it)",
 )
 RESULT_LABEL = _any(
     r"(?:验证|测试|评测|最终)?结果|(?:功能)?验证|状态",
@@ -34,19 +38,25 @@ RESULT_LABEL = _any(
 )
 NOTES_LABEL = _any(
     r"(?:关键)?(?:走偏点|弯路)(?:分析|记录)?|(?:经验|教训|踩坑){1,2}(?:总结|记录)?",
-    r"(?:key )?(?:detours?|wrong turns?|missteps?|dead ends?|lessons?(?: learn(?:ed|t))?|takeaways?|pitfalls|retrospective)",
+    r"(?:key )?(?:detours?|wrong turns?|missteps?|dead ends?|lessons?(?: learn(?:ed|t))?|takeaways?|pitfalls|"
+    r"retrospective)",
 )
 IGNORED_LABEL = _any(
-    r"(?:错误)?类型|退化检测|排除|.*(?:次数|case 数|文件|清单|产物|产出|要点|决策|决策记录|汇总|报告|摘要|概览|违规路径记录|优化方向)|总结",
-    r"(?:error )?(?:type|class)|ruled out|files?|artifacts|summary(?: table)?|evaluation output|attempts|next steps|todo|future work|knowledge",
+    r"(?:错误)?类型|退化检测|排除|.*(?:次数|case 数|文件|清单|产物|产出|要点|决策|决策记录|汇总|报告|摘要|"
+    r"概览|违规路径记录|优化方向)|总结",
+    r"(?:error )?(?:type|class)|ruled out|files?|artifacts|summary(?: table)?|evaluation output|attempts|"
+    r"next steps|todo|future work|knowledge",
 )
 PHASE = _any("阶段", r"(?:phase|stage|step)\s*\d.*")
 
 # Prose. Code in backticks and remarks in brackets are blanked out first.
 FAILS = _any(
-    r"失败|错误|报错|出错|全错|崩溃|挂死|卡死|死锁|超时|超差|超[出过]?阈值|异常(?!处理)|不匹配|不一致|不正确|不达标|不可靠|[不未]通过|没有?通过|全为?[零0]|乱码|无法(?:编译|运行)",
-    r"fail(?:s|ed|ing|ure|ures)?|errors?|crash(?:e[sd])?|hang(?:s|ed)?|hung|deadlock(?:s|ed)?|time[sd]? ?out|mismatch(?:e[sd])?|nans?|garbage|wrong|incorrect|"
-    r"segfault(?:s|ed)?|illegal|exception|abort(?:s|ed)?|all zeros?|corrupt(?:ed)?|stale|broke|rejected|(?:did not|didn't|does not|would not) (?:pass|compile|build|match)",
+    r"失败|错误|报错|出错|全错|崩溃|挂死|卡死|死锁|超时|超差|超[出过]?阈值|异常(?!处理)|不匹配|不一致|不正确|"
+    r"不达标|不可靠|[不未]通过|没有?通过|全为?[零0]|乱码|无法(?:编译|运行)",
+    r"fail(?:s|ed|ing|ure|ures)?|errors?|crash(?:e[sd])?|hang(?:s|ed)?|hung|deadlock(?:s|ed)?|time[sd]? ?out|"
+    r"mismatch(?:e[sd])?|nans?|garbage|wrong|incorrect|"
+    r"segfault(?:s|ed)?|illegal|exception|abort(?:s|ed)?|all zeros?|corrupt(?:ed)?|stale|broke|rejected|"
+    r"(?:did not|didn't|does not|would not) (?:pass|compile|build|match)",
 )
 NO_FAILURE = _any(
     r"(?:无|没有|未见|不再|零)(?:任何|出现)?(?:错误|报错|异常|失败|崩溃|超时)",
@@ -54,7 +64,8 @@ NO_FAILURE = _any(
 )
 PASSES = _any(
     r"通过(?![一-鿿]{3}|\s*[A-Za-z`])|成功|后解决|已解决|问题解决|消失|✅",
-    r"pass(?:ed|es|ing)?(?! (?:the|a|an|it|in|to|as) )|match(?:ed|es)|succe(?:ss|eded|eds)|resolved|fixed it|went away|is gone|green|works|worked",
+    r"pass(?:ed|es|ing)?(?! (?:the|a|an|it|in|to|as) )|match(?:ed|es)|succe(?:ss|eded|eds)|resolved|fixed it|"
+    r"went away|is gone|green|works|worked",
 )
 ALL_PASS = _any(
     r"(?:全部|验证|测试|评测)通过|\d\s*通过", r"(?:all|tests?|cases?|everything|\d+)(?: now)? pass(?:e[sd])?"
@@ -71,10 +82,16 @@ NO_EFFECT = _any(
 )
 FINALLY = _any("最终|最后", "finally|eventually|in the end")
 CHANGES = _any(
-    r"改[为成用写到]|修改|修复(?!次数)|修正|替换|换[成用为]|添加|增加|加[入上了]|[前后外间处]加|补[上齐充]|插入|删[除掉]|去[掉除]|移[除到至]|拆[分成为]|切换|重写|重命名|调整|新增|改从|统一使用|放宽|调[大小]|设[置为]",
-    r"fix(?:ed|ing)?|chang(?:ed|ing)|replac(?:ed|ing)|add(?:ed|ing)|insert(?:ed|ing)|remov(?:ed|ing)|switch(?:ed|ing)|mov(?:ed|ing)|rewr[io]te|renamed|tried|"
-    r"padd(?:ed|ing) (?:the|each|it)|(?:round|align|reduc|increas|lower|rais|loosen|relax|widen|clamp|mask|dropp|skipp|subtract|halv|doubl)ed (?:the|each|every|it|them|[ar]tol|cases?|tolerance|from|to)|"
-    r"(?:^|(?<=we )|(?<=i )|(?<=so )|(?<=then ))(?:used?|set|split|cast|made|put|add|insert|replace|switch|change)|solved by",
+    r"改[为成用写到]|修改|修复(?!次数)|修正|替换|换[成用为]|添加|增加|加[入上了]|[前后外间处]加|补[上齐充]|"
+    r"插入|删[除掉]|去[掉除]|移[除到至]|拆[分成为]|切换|重写|重命名|调整|新增|改从|统一使用|放宽|调[大小]|"
+    r"设[置为]",
+    r"fix(?:ed|ing)?|chang(?:ed|ing)|replac(?:ed|ing)|add(?:ed|ing)|insert(?:ed|ing)|remov(?:ed|ing)|"
+    r"switch(?:ed|ing)|mov(?:ed|ing)|rewr[io]te|renamed|tried|"
+    r"padd(?:ed|ing) (?:the|each|it)|"
+    r"(?:round|align|reduc|increas|lower|rais|loosen|relax|widen|clamp|mask|dropp|skipp|subtract|halv|"
+    r"doubl)ed (?:the|each|every|it|them|[ar]tol|cases?|tolerance|from|to)|"
+    r"(?:^|(?<=we )|(?<=i )|(?<=so )|(?<=then ))(?:used?|set|split|cast|made|put|add|insert|replace|switch|"
+    r"change)|solved by",
 )
 NO_CHANGE = _any(
     r"(?:无需|不需要?|未|没有?|忘记?了?)(?:任何)?(?:修[复改]|添加|加|设置|插入)|修复[^，,]{0,12}后",
@@ -94,7 +111,8 @@ NAMED_CAUSE = _any(
 )
 EXPLAINS = _any(
     "因为|由于|导致|缺少|缺失|不兼容|不支持|冲突|不够|不足|必须|要求|[未没]有?对齐|越界|溢出|不可靠",
-    r"because|caused?|due to|missing|lack(?:s|ed)|requires?|must|incompatible|not supported|unsupported|hazard|race|[um]i?[ns]aligned|overflow(?:s|ed)?|exceed(?:s|ed)|never|forgot",
+    r"because|caused?|due to|missing|lack(?:s|ed)|requires?|must|incompatible|not supported|unsupported|"
+    r"hazard|race|[um]i?[ns]aligned|overflow(?:s|ed)?|exceed(?:s|ed)|never|forgot",
 )
 DOUBTED = _any(
     "误[判认以]|怀疑|嫌疑|不是根因|以为", r"suspected|assumed|thought|blamed|red herring|not the (?:root )?cause"
@@ -107,25 +125,35 @@ QUOTING = _any(
 
 # Making the check easier is no fix.
 SHORTCUT = _any(
-    r"(?:放宽|放松|调[大高整]|提高|增大|放大|降低|修改|改)[^，。；]{0,16}(?:容差|容忍|容限|阈值|精度(?:标准|要求)|[ar]tol|tolerance)|(?:容差|容忍度|阈值|精度(?:标准|要求))[^，。；]{0,20}(?:放宽|放松|放大|调|提高|改)|"
-    r"(?:删[除掉去]|去[掉除]|移除|跳过|剔除|屏蔽|注释掉?|排除)[^，。；]{0,24}(?:用例|case|测试)|(?:用例|case)[^，。；]{0,16}(?:删[除掉去]|去掉|移除|跳过|剔除|注释掉)|"
-    r"(?:修改|改写?)了?\s*(?:参考实现|标杆|golden|reference|评测脚本|验证脚本|model\.py)|(?:换|固定|改)[^，。；]{0,8}(?:种子|seed)|(?:回退|改用|改为)到?(?:调用)?\s*(?:py)?torch",
-    r"[ar]tol|(?:loosen|relax|widen|rais|increas|bump|chang|lower|set|adjust)\w* [^.;]{0,30}(?:tolerances?|threshold)|(?:tolerances?|threshold) [^.;]{0,20}(?:loosened|relaxed|widened|raised|increased|to \d)\w*|"
-    r"(?:drop|remov|skip|delet|disabl|exclud|comment|xfail)\w* [^.;]{0,40}(?:cases?|tests?)|(?:cases?|tests?) [^.;]{0,20}(?:dropped|removed|skipped|deleted|disabled|excluded)|"
-    r"(?:edit|chang|modifi|patch)\w* (?:the )?(?:reference|golden|oracle|model\.py)|(?:chang|different|another|fix|switch)\w* (?:the )?(?:random )?seed|f[ae]ll(?:ing)? back to (?:py)?torch",
+    r"(?:放宽|放松|调[大高整]|提高|增大|放大|降低|修改|改)[^，。；]{0,16}(?:容差|容忍|容限|阈值|"
+    r"精度(?:标准|要求)|[ar]tol|tolerance)|"
+    r"(?:容差|容忍度|阈值|精度(?:标准|要求))[^，。；]{0,20}(?:放宽|放松|放大|调|提高|改)|"
+    r"(?:删[除掉去]|去[掉除]|移除|跳过|剔除|屏蔽|注释掉?|排除)[^，。；]{0,24}(?:用例|case|测试)|"
+    r"(?:用例|case)[^，。；]{0,16}(?:删[除掉去]|去掉|移除|跳过|剔除|注释掉)|"
+    r"(?:修改|改写?)了?\s*(?:参考实现|标杆|golden|reference|评测脚本|验证脚本|model\.py)|"
+    r"(?:换|固定|改)[^，。；]{0,8}(?:种子|seed)|(?:回退|改用|改为)到?(?:调用)?\s*(?:py)?torch",
+    r"[ar]tol|(?:loosen|relax|widen|rais|increas|bump|chang|lower|set|adjust)\w* [^.;]{0,30}(?:tolerances?|"
+    r"threshold)|(?:tolerances?|threshold) [^.;]{0,20}(?:loosened|relaxed|widened|raised|increased|to \d)\w*|"
+    r"(?:drop|remov|skip|delet|disabl|exclud|comment|xfail)\w* [^.;]{0,40}(?:cases?|tests?)|"
+    r"(?:cases?|tests?) [^.;]{0,20}(?:dropped|removed|skipped|deleted|disabled|excluded)|"
+    r"(?:edit|chang|modifi|patch)\w* (?:the )?(?:reference|golden|oracle|model\.py)|"
+    r"(?:chang|different|another|fix|switch)\w* (?:the )?(?:random )?seed|f[ae]ll(?:ing)? back to (?:py)?torch",
 )
 
 # Trouble with one machine or with the agent's scripts teaches nothing about kernels.
 HARNESS = _any(
     r"绝对路径|相对路径|路径(?:拼接|问题|错误)|权限|磁盘|网络|代理|登录|脚本侧|脚本对|未安装|被占用",
-    r"sys\.path|__init__\.py|pythonpath|modulenotfounderror|no module named|pip3? install|permission denied|no space left|"
+    r"sys\.path|__init__\.py|pythonpath|modulenotfounderror|no module named|pip3? install|permission denied|"
+    r"no space left|"
     r"connection (?:refused|reset|timed out)|proxy|ssh|command not found|class b",
 )
 
 # A message from a compiler, a runtime or Python, as opposed to any other text in backticks.
 MESSAGE = re.compile(
-    r"(?i:\berror\b\W+\w|\bfatal\b|\bfailed\b|\bexception\b|undefined (?:reference|symbol)|segmentation fault|core dumped|illegal instruction)"
-    r"|[a-z](?:Error|Exception)\b|\bE[A-Z\d]\d{4}\b|\bACL_ERROR\w+|(?i:\b(?:ret|code|retcode|errcode|status)\W{0,3}[1-5]\d{5}\b)",
+    r"(?i:\berror\b\W+\w|\bfatal\b|\bfailed\b|\bexception\b|undefined (?:reference|symbol)|segmentation fault|"
+    r"core dumped|illegal instruction)"
+    r"|[a-z](?:Error|Exception)\b|\bE[A-Z\d]\d{4}\b|\bACL_ERROR\w+|"
+    r"(?i:\b(?:ret|code|retcode|errcode|status)\W{0,3}[1-5]\d{5}\b)",
     re.ASCII,
 )
 ERROR_CODE = re.compile(r"\bE[A-Z\d]\d{4}\b|(?<![\d.])(?:107|161|207|361|507|561)\d{3}(?![\d.]\d|\d)", re.ASCII)
@@ -134,11 +162,13 @@ ERROR_CODE = re.compile(r"\bE[A-Z\d]\d{4}\b|(?<![\d.])(?:107|161|207|361|507|561
 KINDS = {
     "compilation": _any(
         "编译(?:[时期]|阶段)?(?:失败|错误|报错|不过)|链接(?:失败|错误)|无法编译",
-        r"(?:compil\w+|build|link\w*) (?:error|fail\w*)|(?:to|not|n't) (?:compile|build)|(?<=\berror: )(?:no|use|static|unknown|cannot|expected|invalid)|undefined reference",
+        r"(?:compil\w+|build|link\w*) (?:error|fail\w*)|(?:to|not|n't) (?:compile|build)|"
+        r"(?<=\berror: )(?:no|use|static|unknown|cannot|expected|invalid)|undefined reference",
     ),
     "runtime": _any(
         "运行时|崩溃|挂死|卡死|死锁|超时",
-        r"run-?time|crash\w*|hangs?|hung|deadlock\w*|time[sd]? ?out|exception|illegal|segfault\w*|\w+error|e[a-z]\d{4}|[1-5]0\d{4}|race",
+        r"run-?time|crash\w*|hangs?|hung|deadlock\w*|time[sd]? ?out|exception|illegal|segfault\w*|\w+error|"
+        r"e[a-z]\d{4}|[1-5]0\d{4}|race",
     ),
     "precision": _any(
         "精度|不匹配|不一致|超差|全错|全为?[零0]|结果错",

@@ -15,8 +15,9 @@ from knowledge_base.ingest.redaction import redact
 from knowledge_base.ingest.report import Item
 from knowledge_base.ingest.sources import RefusedError
 from knowledge_base.ingest.traces import outline
-from knowledge_base.ingest.traces.drafts import AUTHOR, Draft, draft_of, origin_of
+from knowledge_base.ingest.traces.drafts import AUTHOR, Draft, draft_of
 from knowledge_base.ingest.traces.lessons import find_lessons, likeness
+from knowledge_base.ingest.traces.origin import origin_of
 from knowledge_base.journal import Revision
 from knowledge_base.library import Library
 

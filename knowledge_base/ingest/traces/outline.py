@@ -87,7 +87,8 @@ class _Reader:
         plain = _plain(line.strip().lstrip("> "))
         indent = len(line) - len(line.lstrip())
         if plain.startswith("|"):
-            return self._add_row(number, plain)
+            self._add_row(number, plain)
+            return
         self._columns = []
         if not plain.strip("-*_= "):
             self._continues = False
