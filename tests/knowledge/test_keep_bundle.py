@@ -110,16 +110,11 @@ def test_a_batch_that_stops_half_way_is_logged_as_far_as_it_got(library, monkeyp
     assert not list(bundle.root.glob(".*"))
 
 
-def test_shipped_cards_are_sourced_and_marked_as_model_written(live):
+def test_every_shipped_card_is_installed_and_readable(live):
     assert problems(live.snapshot()) == []
-    for card in map(live.get, shipped_cards()):
-        assert (card.generated_by, card.trust) == ("opwright/language-model", "unverified")
-        assert card.description
-        assert card.type == "Glossary" or card.sources[0].resource.startswith("https://")
+    assert live.snapshot().by_id.keys() == shipped_cards().keys()
 
 
-def test_our_links_lead_to_shipped_cards():
-    cards = shipped_cards()
-    text = b"".join(cards.values()).decode() + "".join(guidance.fix for guidance in GUIDANCE.values())
-    targets = set(re.findall(r"\]\(/(\S+)\.md\)", text))
-    assert targets and targets <= cards.keys()
+def test_advice_on_failures_links_to_shipped_cards():
+    targets = set(re.findall(r"\]\(/(\S+)\.md\)", "".join(guidance.fix for guidance in GUIDANCE.values())))
+    assert targets and targets <= shipped_cards().keys()

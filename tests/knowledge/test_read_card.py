@@ -125,10 +125,10 @@ def test_a_platform_is_known_by_each_of_its_names(names, ids):
 
 def test_an_entry_has_what_filters_and_neighbours_need(library, save):
     body = (
-        "[a](a.md#fix) [b](</x/尾 块.md>) [c][1] [no](https://example.com/n.md) [up](../index.md)\n[1]: ../c%20d.md\n"
+        "[`a`](a.md#fix) [b](</x/尾 块.md>) [c][1] [no](https://example.com/n.md) [up](../index.md)\n[1]: ../c%20d.md\n"
     )
     fields = {"platforms": "Ascend950PR, SM90", "cann_versions": "[8.10, 9.0.RC1]", "replaced_by": "/ops/new.md"}
-    save(library, "ops/old", body + "```\n[code](code.md)\n```", **fields)
+    save(library, "ops/old", body + "`[inline](inline.md)`\n```\n[code](code.md)\n```", **fields)
     entry = library.snapshot().by_id["ops/old"]
     assert (entry.platforms, entry.cann_versions) == (("950", "sm90"), ("8.10", "9.0.rc1"))
     assert (entry.replaced_by, entry.links) == ("ops/new", ("ops/a", "x/尾 块", "c d"))
