@@ -171,12 +171,13 @@ def _lost(card: Card, old: Mapping[str, Any], fields: Mapping[str, Any]) -> Iter
 
 
 def _with_one_title(card: Card, body: str) -> str:
+    body = f"\n{body.lstrip()}"
     titles = [heading for heading in sections.headings(body) if heading.level == 1]
     if len(titles) == 1:
         return body
     for heading in reversed(titles):
         body = f"{body[: heading.start]}#{body[heading.start :]}"
-    return f"\n# {card.title}\n\n{body.lstrip()}"
+    return f"\n# {card.title}\n{body}"
 
 
 def _bullet(link: str, about: str) -> str:

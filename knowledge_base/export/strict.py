@@ -15,7 +15,7 @@ from knowledge_base.export.contents import Contents, Loss
 
 _CODE_OR_LINK = re.compile(
     r"^[ \t]*(?P<fence>```+|~~~+)[^`\n]*$(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]*`"
-    r"|(?P<image>!)?\[(?P<label>(?:[^\[\]\n]|\[[^\[\]\n]*\]){0,300})\]\(\s*(?:<(?P<spaced>[^<>\n]*)>|(?P<target>[^\s)]*))[^)\n]{0,300}\)"
+    r"|(?P<image>!)?\[(?P<label>(?:[^\[\]\n]|\n(?!\n)|\[[^\[\]\n]*\]){0,300})\]\(\s*(?:<(?P<spaced>[^<>\n]*)>|(?P<target>[^\s)]*))[^)\n]{0,300}\)"
     r"|<img\b(?P<tag>[^<>]{0,1000})>",
     re.MULTILINE,
 )

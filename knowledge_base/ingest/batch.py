@@ -5,6 +5,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import NamedTuple
 
 from knowledge_base import history
@@ -17,7 +18,6 @@ from knowledge_base.ingest.redaction import redact
 from knowledge_base.ingest.report import Item, Report
 from knowledge_base.ingest.sources import File, RefusedError, SourceError
 from knowledge_base.ingest.traces.filing import Traces, beside_traces, is_trace
-from knowledge_base.journal import Journal
 from knowledge_base.library import Library
 
 # Told the stage ("Reading" or "Indexing"), how much of it is done, and how much there is.
@@ -40,7 +40,7 @@ def ingest(library: Library, files: Sequence[File], terms: Terms, progress: Prog
     terms = _checked(terms)
     writing = library.writing(progress=lambda done, total: progress("Indexing", done, total))
     with nullcontext() if terms.dry_run else writing:
-        batch, working_files = _Batch(library, terms), beside_traces([file.path for file in files])
+        batch, working_files = _Batch(library, terms, len(files)), beside_traces([file.path for file in files])
         for done, file in enumerate(files, start=1):
             if file.path in working_files:
                 batch.leave(file)
@@ -67,16 +67,18 @@ def _checked(terms: Terms) -> Terms:
 
 
 class _Batch:
-    def __init__(self, library: Library, terms: Terms) -> None:
+    def __init__(self, library: Library, terms: Terms, expected: int) -> None:
         self.items: list[Item] = []
         self._library, self._terms = library, terms
-        revisions = Journal(library.folder).revisions()
-        self._traces = Traces(library, revisions)
-        self._documents = Documents(library, revisions, terms.is_curator, terms.overwrite)
+        self._documents = Documents(library, expected, terms.is_curator, terms.overwrite)
         self._companions = Companions(library, terms.overwrite)
         self._paths = _Paths(str(library.bundle.root))
         self._changes: list[history.Change] = []
         self._unwritten_bytes = 0
+
+    @cached_property
+    def _traces(self) -> Traces:
+        return Traces(self._library)
 
     def take(self, file: File) -> None:
         try:

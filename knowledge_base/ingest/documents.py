@@ -1,5 +1,7 @@
 """What becomes of a Markdown file that is handed in as a card."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from knowledge_base import cards, frontmatter, proposals
@@ -9,14 +11,16 @@ from knowledge_base.history import Change
 from knowledge_base.ingest.redaction import redact
 from knowledge_base.ingest.report import Item, Outcome
 from knowledge_base.ingest.sources import RefusedError
-from knowledge_base.journal import Revision, stored, version_of
+from knowledge_base.journal import Journal, Revision, stored, version_of
 from knowledge_base.library import Library
 
 # The reason that history gives, by which a later ingest knows that nobody has touched the card since.
 INGESTED = "Ingested"
 
-# Keys by which a text would claim a review, Opwright's own authorship, or a say over another card or a run.
-_CLAIMS = (*proposals.TRUST_KEYS, "generated", "evidence", "hint", "hints", "amends", "amends_version", "confidence")
+_FEW_CARDS = 500
+
+# Keys by which a text would claim a review, Opwright's own authorship, or a say over another card.
+_CLAIMS = (*proposals.TRUST_KEYS, "generated", "evidence", "amends", "amends_version", "confidence")
 
 
 class Step(NamedTuple):
@@ -27,16 +31,11 @@ class Step(NamedTuple):
 class Documents:
     """Decides by each card's history, so that what a curator did since the last ingest stands."""
 
-    def __init__(self, library: Library, revisions: list[Revision], is_curator: bool, overwrite: bool) -> None:
+    def __init__(self, library: Library, expected: int, is_curator: bool, overwrite: bool) -> None:
         self._library = library
         self._is_curator = is_curator
         self._overwrite = overwrite
-        self._latest = {}  # the newest revision of each card
-        self._ingested = {}  # the version that the last ingest of each card brought
-        for revision in reversed(revisions):
-            self._latest[revision.card_id] = revision
-            if revision.reason == INGESTED:
-                self._ingested[revision.card_id] = revision.version
+        self._revisions = _history_reader(Journal(library.folder), expected)
 
     def step(self, path: str, card_id: str, text: str) -> Step:
         card = cards.parse(card_id, text)
@@ -52,21 +51,30 @@ class Documents:
     def _decide(self, card_id: str, text: str, current: bytes | None) -> tuple[Outcome, str]:
         if current == text.encode():
             return "unchanged", ""
+        revisions = self._revisions(card_id)
+        ingested = next((revision for revision in revisions if revision.reason == INGESTED), None)
         if current is None:
-            if card_id in self._latest and not self._overwrite:
+            if revisions and not self._overwrite:
                 return "unchanged", "the card was deleted here, and stays deleted"
             return "added", ""
-        if self._overwrite or (self._is_curator and self._is_untouched(card_id, current)):
+        is_untouched = ingested and ingested is revisions[0] and ingested.version == version_of(current)
+        if self._overwrite or (self._is_curator and is_untouched):
             return "updated", ""
         if _is_retired(card_id, current):
             return "unchanged", "the card was retired or rejected here, and stays so"
-        if self._ingested.get(card_id) == version_of(text.encode()):
+        if ingested and ingested.version == version_of(text.encode()):
             return "unchanged", "the card was edited here since, and the edit stays"
         return "proposed", "the card here was written or edited by someone else"
 
-    def _is_untouched(self, card_id: str, current: bytes) -> bool:
-        latest = self._latest.get(card_id)
-        return bool(latest and latest.reason == INGESTED and latest.version == version_of(current))
+
+def _history_reader(journal: Journal, expected: int) -> Callable[[str], list[Revision]]:
+    """A card's revisions, newest first. For many cards, one query for all is quicker than one for each."""
+    if expected <= _FEW_CARDS:
+        return journal.revisions
+    by_card = defaultdict(list)
+    for revision in journal.revisions():
+        by_card[revision.card_id].append(revision)
+    return by_card.__getitem__
 
 
 def propose(library: Library, path: str, card_id: str, text: str, cause: str) -> Step:

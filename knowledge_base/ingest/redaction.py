@@ -14,7 +14,7 @@ _PRIVATE_NETWORK = (
 _NAME = r"[^\s/\\`'\"<>:;,|()\[\]{}，。；：、（）]+"
 _VALUE = r"""(?P<value>(?<=")[^"\n]{1,400}(?=")|(?<=')[^'\n]{1,400}(?=')|[^\s'"`,;&，。；、（）]+)"""
 _ASSIGNED = r"""["'`*]{0,3}[ \t]*(?:=(?!=)|:(?!:)|：)[ \t*]*["'`]?"""
-_PASSWORD = r"(?:password|passwd|passphrase|_pwd|_pass|secret|密码|口令|密钥|秘钥)"
+_PASSWORD = r"(?:password|passwd|passphrase|_pwd|(?-i:(?<!IS)_PASS)|secret|密码|口令|密钥|秘钥)"
 _KEY = r"(?:(?:api|access|secret|private|auth|app)[_ -]?key(?:_id)?|token|credentials?|cookie|\b[as]k|_[as]k|令牌)"
 
 # What each pattern finds is its group `value`. Every one starts at a fixed word or a boundary, so a scan is linear.
@@ -22,7 +22,10 @@ _PATTERNS = [
     ("secret", r"(?P<value>-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z))"),
     ("secret", r"://(?P<value>[^\s/:@]{0,200}:[^\s/]{1,400}|[\w-]{16,400})@"),
     ("secret", r"(?i)\b(?:bearer|authorization\W{1,4}(?:basic|token))[ \t]+(?P<value>[\w.~+/=-]{8,})"),
-    ("secret", r"(?<![\w-])(?P<value>(?:sk-|gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|pypi-|AIza)[\w-]{16,})"),
+    (
+        "secret",
+        r"(?<![\w-])(?P<value>(?:sk-|gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|pypi-|AIza)(?![a-z_]+\b)[\w-]{16,})",
+    ),
     ("secret", r"(?<![\w-])(?P<value>A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
     ("secret", rf"(?i){_PASSWORD}{_ASSIGNED}{_VALUE}"),
     ("secret", r"(?i)(?:密码|口令|密钥|令牌)[是为 ]+[`'\"]?(?P<value>[!#-&(-_a-~]{4,})"),
@@ -30,7 +33,7 @@ _PATTERNS = [
     # A kernel's `token = 128` or `token: x_local` is no secret, so these need a longer value with a digit and a letter.
     (
         "secret",
-        rf"(?i){_KEY}{_ASSIGNED}(?=[\w.+/=-]{{0,80}}\d)(?=\d{{0,80}}[a-z])(?P<value>[\w.+/=-]{{10,}})(?![\w(\[])",
+        rf"(?i){_KEY}{_ASSIGNED}(?=[\w.+/=-]{{0,80}}\d)(?=\d{{0,80}}[a-z])(?!\w+_[a-z]+_[a-z]+\b)(?P<value>[\w.+/=-]{{10,}})(?![\w(\[])",
     ),
     ("secret", rf"(?:[A-Z]_TOKEN|API_?KEY|(?:ACCESS|SECRET)_KEY)=[\"']?(?!\d+\b){_VALUE}"),
     ("secret", rf"(?:--(?:password|token|api-key|secret)[ =]|\bsshpass -p ?|\bcurl (?:-u|--user) )[\"']?{_VALUE}"),

@@ -25,7 +25,7 @@ BUNDLE = {
 MIXED = {
     "traps/01-Tails.md": card(
         "Tail precision",
-        "See [the note](../笔记.md#top), [code](x.py) and ![plot](p.png). `[kept](x.py)`\n\n# One\n\n# Two",
+        "See [the\nnote](../笔记.md#top), [code](x.py) and ![plot](p.png). `[kept](x.py)`\n\n# One\n\n# Two",
         tags="[tilelang, 507015]",
         platforms="[ascend950]",
         sources=f"[{{resource: '{PINNED}'}}, {{resource: a meeting}}]",
@@ -85,7 +85,8 @@ def test_okf_v1_moves_cards_and_keeps_their_keys(library, tmp_path):
     assert fields["original_sources"][1] == {"resource": "a meeting"}
     (note,) = [path for path in files if path.startswith("runbooks/guides/card__")]
     assert (
-        f"[the note](../{note.removeprefix('runbooks/')}#top), code (`x.py`) and plot (`p.png`). `[kept](x.py)`" in text
+        f"[the\nnote](../{note.removeprefix('runbooks/')}#top), code (`x.py`) and plot (`p.png`). `[kept](x.py)`"
+        in text
     )
     assert fields_of(files["runbooks/field_notes/old.md"])["replaced_by"] == "runbooks/field_notes/tails.md"
     assert "traps/p.png: left out" in files["NOT-EXPORTED.txt"]

@@ -55,7 +55,9 @@ def test_a_dry_run_foretells_the_report_and_a_second_ingest_changes_nothing(libr
     assert tree(library.bundle.root) == before
 
 
-def test_what_a_curator_did_outlasts_later_ingests(library):
+@pytest.mark.parametrize("few", [0, 500])
+def test_what_a_curator_did_outlasts_later_ingests(library, monkeypatch, few):
+    monkeypatch.setattr("knowledge_base.ingest.documents._FEW_CARDS", few)
     names = ["untouched", "edited", "on_disk", "retired", "deleted"]
     first, second = ({f"{name}.md": card(name, body) for name in names} for body in ("one", "two"))
     hand_in(library, first)

@@ -102,6 +102,21 @@ def test_headings_and_tables_are_read_and_trouble_with_the_machine_is_left_out(l
     assert (cast.title, section(cast.body, "Fix")) == ("Cast used CAST_NONE", "- Use CAST_RINT")
 
 
+def test_a_diary_in_chinese_and_attempts_under_headings(library):
+    diary = "第一次跑报错 507035。后来发现是因为 UB 偏移没有对齐。把行长向上取整到 8 之后就好了。"
+    attempts = (
+        "## What happened\n\n### Attempt 1\nCompile error:\n\n    k.cpp:4:5: error: no matching call to 'Rsqrt'\n\n"
+        "Fixed by calling `Sqrt`.\n\n### Attempt 2\nThree cases produce inf.\nRoot cause: sums were kept in half.\n"
+        "Fix: cast to float32 first.\n\n### Attempt 3\n10/10 passed.\n"
+    )
+    found = drafts(library, diary) + drafts(library, attempts)
+    assert [(draft.title, draft.aliases, section(draft.body, "Fix")) for draft in found] == [
+        ("UB 偏移没有对齐", ["507035"], "- 把行长向上取整到 8 之后就好了"),
+        ("error: no matching call to 'Rsqrt'", ["error: no matching call to 'Rsqrt'"], "- Fixed by calling `Sqrt`"),
+        ("sums were kept in half", [], "- cast to float32 first"),
+    ]
+
+
 def test_a_failure_without_a_fix_is_kept_for_its_quoted_error(library):
     text = (
         "## Stage 2\n\nKey error (关键错误信息): class A (code), race, case `1`\n\n"
@@ -138,6 +153,13 @@ def test_a_clean_trace_gives_no_card_and_a_card_named_trace_stays_a_card(library
     assert set(library.bundle.scan()) == {"b/trace", "stack_trace"}
 
 
+def test_a_trace_past_the_limits_is_refused(library):
+    many = "".join(f"- Problem {number}: it crashed\n" for number in range(101))
+    first, second = hand_in(library, {"a.trace.md": many, "b.trace.md": "- x\n" * 5001}).files
+    assert "more than 100 failures" in first.cause
+    assert "more than 5,000" in second.cause
+
+
 def test_the_same_trace_again_changes_nothing_even_after_its_card_is_deleted(library):
     dry = hand_in(library, {"trace.md": TEMPLATE}, CURATOR._replace(dry_run=True))
     first, _ = drafts(library, TEMPLATE)
@@ -145,7 +167,8 @@ def test_the_same_trace_again_changes_nothing_even_after_its_card_is_deleted(lib
     with library.writing():
         history.write(library, first.id, None, "human:curator", "Deleted")
     before = tree(library.bundle.root), Journal(library.folder).revisions()
-    assert hand_in(library, {"moved/x.trace.md": "\n\n" + TEMPLATE.replace("\n", "\r\n")}).unchanged == 2
+    pasted = TEMPLATE.replace("\n", "\r\n").replace("error: no ", "\x1b[31merror:\x1b[0m no\xa0")
+    assert hand_in(library, {"moved/x.trace.md": "\n\n" + pasted}).unchanged == 2
     assert (tree(library.bundle.root), Journal(library.folder).revisions()) == before
 
 
@@ -201,6 +224,7 @@ def test_versions_shapes_and_code_are_left_alone():
     text = (
         "CANN 8.0.0.1, driver 10.1.2.3, torch==10.0.0.1, 10.2.3.4.5, (10, 192, 168, 1), 8.8.8.8, 127.0.0.1, "
         "num_token=4096, token = x_local[12], MAX_TOKEN=128, password=$PASSWORD, /usr/local/Ascend/latest, "
+        "is_pass = (mere < 0.1), token = s1_row_in_block, "
         "a@b.T, q@k.to(x), self.internal(x), torch.internal.ops, git@github.com:a/b, docs/home/page"
     )
     assert redact(text) == text

@@ -45,8 +45,11 @@ def topic(statement: Statement) -> Topic:
 
 
 def inherited_topic(statement: Statement) -> Topic:
-    topics = [topic(above) for above in statement.lineage()]
-    return "ignored" if "ignored" in topics else next(filter(None, topics), "")
+    """The nearest label's. A round with a heading of its own starts afresh."""
+    if any(topic(above) == "ignored" for above in statement.lineage()):
+        return "ignored"
+    deciding = (one for one in statement.lineage() if topic(one) or (one.is_heading and cues.ROUND.match(one.text)))
+    return next(map(topic, deciding), "")
 
 
 def is_note(statement: Statement) -> bool:

@@ -54,7 +54,7 @@ FAILS = _any(
     r"失败|错误|报错|出错|全错|崩溃|挂死|卡死|死锁|超时|超差|超[出过]?阈值|异常(?!处理)|不匹配|不一致|不正确|"
     r"不达标|不可靠|[不未]通过|没有?通过|全为?[零0]|乱码|无法(?:编译|运行)",
     r"fail(?:s|ed|ing|ure|ures)?|errors?|crash(?:e[sd])?|hang(?:s|ed)?|hung|deadlock(?:s|ed)?|time[sd]? ?out|"
-    r"mismatch(?:e[sd])?|nans?|garbage|wrong|incorrect|"
+    r"mismatch(?:e[sd])?|nans?|infs?|garbage|wrong|incorrect|"
     r"segfault(?:s|ed)?|illegal|exception|abort(?:s|ed)?|all zeros?|corrupt(?:ed)?|stale|broke|rejected|"
     r"(?:did not|didn't|does not|would not) (?:pass|compile|build|match)",
 )
@@ -63,7 +63,7 @@ NO_FAILURE = _any(
     r"(?:no|zero|without|0)(?: more| longer)? (?:errors?|fail\w*|mismatch\w*|nans?|hangs?|crash\w*)",
 )
 PASSES = _any(
-    r"通过(?![一-鿿]{3}|\s*[A-Za-z`])|成功|后解决|已解决|问题解决|消失|✅",
+    r"通过(?![一-鿿]{3}|\s*[A-Za-z`])|成功|后解决|已解决|问题解决|就好了|消失|✅",
     r"pass(?:ed|es|ing)?(?! (?:the|a|an|it|in|to|as) )|match(?:ed|es)|succe(?:ss|eded|eds)|resolved|fixed it|"
     r"went away|is gone|green|works|worked",
 )
@@ -83,7 +83,7 @@ NO_EFFECT = _any(
 FINALLY = _any("最终|最后", "finally|eventually|in the end")
 CHANGES = _any(
     r"改[为成用写到]|修改|修复(?!次数)|修正|替换|换[成用为]|添加|增加|加[入上了]|[前后外间处]加|补[上齐充]|"
-    r"插入|删[除掉]|去[掉除]|移[除到至]|拆[分成为]|切换|重写|重命名|调整|新增|改从|统一使用|放宽|调[大小]|"
+    r"插入|删[除掉]|去[掉除]|移[除到至]|拆[分成为]|切换|重写|重命名|调整|新增|^(?:于是|然后|最[后终])?[把将]|改从|统一使用|放宽|调[大小]|"
     r"设[置为]",
     r"fix(?:ed|ing)?|chang(?:ed|ing)|replac(?:ed|ing)|add(?:ed|ing)|insert(?:ed|ing)|remov(?:ed|ing)|"
     r"switch(?:ed|ing)|mov(?:ed|ing)|rewr[io]te|renamed|tried|"
@@ -102,16 +102,16 @@ VAGUE_CHANGE = _any(
     r"^(?:we |i )?(?:fixed|changed|applied)(?: it| this| that| the (?:bug|issue|error|problem|fix))?$",
 )
 ROOT_CAUSE = _any(
-    "根因|根本原因|原因[是为在]|实际问题是|问题[出在]在?于?",
+    "根因|根本原因|原因[是为在]|实际问题是|是因为|问题[出在]在?于?",
     r"root cause|the (?:real |actual )?(?:cause|culprit|reason) (?:was|is)|turn(?:ed|s) out",
 )
 NAMED_CAUSE = _any(
-    "(?:根因|原因|实际问题)(?:是|(?:锁定|定位|确认)?为|在于)",
+    "(?:根因|原因|实际问题)(?:是|(?:锁定|定位|确认)?为|在于)|是因为",
     r"(?:cause|culprit|reason) (?:was|is)|turn(?:ed|s) out(?: to be)?",
 )
 EXPLAINS = _any(
     "因为|由于|导致|缺少|缺失|不兼容|不支持|冲突|不够|不足|必须|要求|[未没]有?对齐|越界|溢出|不可靠",
-    r"because|caused?|due to|missing|lack(?:s|ed)|requires?|must|incompatible|not supported|unsupported|"
+    r"because|caused?|due to|missing|lack(?:s|ed)|requires?|needs|must|incompatible|not supported|unsupported|"
     r"hazard|race|[um]i?[ns]aligned|overflow(?:s|ed)?|exceed(?:s|ed)|never|forgot",
 )
 DOUBTED = _any(
@@ -172,6 +172,6 @@ KINDS = {
     ),
     "precision": _any(
         "精度|不匹配|不一致|超差|全错|全为?[零0]|结果错",
-        r"mismatch\w*|nans?|garbage|wrong|incorrect|max_abs_diff|m[ae]re|precision|stale|all zeros?",
+        r"mismatch\w*|nans?|infs?|garbage|wrong|incorrect|max_abs_diff|m[ae]re|precision|stale|all zeros?",
     ),
 }

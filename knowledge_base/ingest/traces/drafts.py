@@ -53,7 +53,7 @@ def draft_of(lesson: Lesson, origin: Origin) -> Draft:
         "description": description_of(lesson),
         "status": "draft",
         "tags": _tags(lesson),
-        "signal": _signals(lesson.errors),
+        "signal": _signals(lesson),
         "platforms": list(origin.platforms),
         "generated": {"by": AUTHOR},
         "sources": [source],
@@ -112,8 +112,9 @@ def _tags(lesson: Lesson) -> list[str]:
     return [tag for tag in [*tags, "" if lesson.fixes else "unresolved"] if tag]
 
 
-def _signals(errors: list[str]) -> list[str]:
-    codes = cues.ERROR_CODE.findall(" ".join(errors))
+def _signals(lesson: Lesson) -> list[str]:
+    errors = lesson.errors
+    codes = cues.ERROR_CODE.findall(" ".join(errors + texts_of(lesson.failures)))
     return list(dict.fromkeys([*(message_line(error)[:200] for error in errors[:3]), *codes[:5]]))
 
 

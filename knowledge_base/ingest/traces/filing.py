@@ -18,10 +18,9 @@ from knowledge_base.ingest.traces import outline
 from knowledge_base.ingest.traces.drafts import AUTHOR, Draft, draft_of
 from knowledge_base.ingest.traces.lessons import find_lessons, likeness
 from knowledge_base.ingest.traces.origin import origin_of
-from knowledge_base.journal import Revision
+from knowledge_base.journal import Journal
 from knowledge_base.library import Library
 
-MAX_LESSONS = 50
 MAX_STATEMENTS = 5000
 
 _CERTAIN, _LIKELY = 0.7, 0.4
@@ -50,7 +49,8 @@ def is_trace(path: str, text: str) -> bool:
 
 
 class Traces:
-    def __init__(self, library: Library, revisions: list[Revision]) -> None:
+    def __init__(self, library: Library) -> None:
+        revisions = Journal(library.folder).revisions()
         self._library = library
         self._written: dict[str, Card] = {}  # by this batch, and so not yet searchable
         # History names each lesson that was ever filed, so one whose card was deleted or rewritten does not come back.
@@ -59,13 +59,11 @@ class Traces:
 
     def steps(self, path: str, text: str) -> Iterator[Step]:
         """Nothing past this point has seen the text before redaction."""
-        path, text = redact(path), redact(text)
+        path, text = redact(path), redact(outline.cleaned(text))
         statements = outline.statements(text)
         if len(statements) > MAX_STATEMENTS:
             raise RefusedError(f"the trace has more than {MAX_STATEMENTS:,} paragraphs, bullets and table cells")
         lessons, origin = find_lessons(statements), origin_of(path, text, statements)
-        if len(lessons) > MAX_LESSONS:
-            raise RefusedError(f"the trace has more than {MAX_LESSONS} lessons; split it")
         if not lessons:
             yield Step(Item(path, "unchanged", cause="read as a trace; it has no failure with a fix or a quoted error"))
         for lesson in lessons:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from knowledge_base import tokens
+from knowledge_base.ingest.sources import RefusedError
 from knowledge_base.ingest.traces import cues
 from knowledge_base.ingest.traces.clauses import (
     clauses,
@@ -15,6 +16,8 @@ from knowledge_base.ingest.traces.following import follow
 from knowledge_base.ingest.traces.lesson import Lesson
 from knowledge_base.ingest.traces.outline import Statement
 
+MAX_FAILURES = 100
+
 _SAME_SUBJECT = 0.1  # how alike a note and a lesson must be for the note to be about it
 
 
@@ -22,8 +25,14 @@ def find_lessons(statements: list[Statement]) -> list[Lesson]:
     lessons = list(follow(in_order([one for one in statements if not is_note(one)])))
     for note in filter(is_note, statements):
         if clauses(note) and not note.is_heading:
-            _place(note, lessons)
-    return list(_distinct(filter(_is_worth_keeping, lessons)))
+            _place(note, _counted(lessons))
+    return list(_distinct(filter(_is_worth_keeping, _counted(lessons))))
+
+
+def _counted(lessons: list[Lesson]) -> list[Lesson]:
+    if len(lessons) > MAX_FAILURES:
+        raise RefusedError(f"the trace tells of more than {MAX_FAILURES} failures; split it")
+    return lessons
 
 
 def _place(note: Statement, lessons: list[Lesson]) -> None:
@@ -49,7 +58,9 @@ def _terms(text: str) -> frozenset[str]:
 
 def _is_worth_keeping(lesson: Lesson) -> bool:
     """Without a fix, only an exact error message is worth finding again."""
-    if cues.HARNESS.search(" ".join([lesson.text, *(clause.statement.label for clause in lesson.failures)])):
+    telling = lesson.causes + lesson.fixes + ([] if lesson.errors else lesson.failures)
+    labels = [clause.statement.label for clause in lesson.failures]
+    if cues.HARNESS.search(" ".join([*lesson.errors, *labels, *(clause.text for clause in telling)])):
         return False
     if lesson.shortcuts and not (lesson.errors and lesson.causes):
         return False

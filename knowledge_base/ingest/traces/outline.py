@@ -2,11 +2,13 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 _LONGEST = 1500  # characters; the rest of a longer one is not read
 
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\ufeff]")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _BULLET = re.compile(r"(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))(.*)")
 _FENCE = re.compile(r"```+|~~~+")
@@ -51,6 +53,11 @@ class Statement:
             statement = statement.parent
 
 
+def cleaned(text: str) -> str:
+    """Without what comes along when text is pasted from a terminal or a web page."""
+    return _INVISIBLE.sub("", unicodedata.normalize("NFC", text)).replace("\xa0", " ")
+
+
 def statements(text: str) -> list[Statement]:
     reader = _Reader()
     lines = enumerate(text.expandtabs(4).split("\n"), start=1)
@@ -84,6 +91,10 @@ class _Reader:
         self._continues = False
 
     def add_line(self, number: int, line: str) -> None:
+        if line.startswith("    ") and not self._continues and self.found and self.found[-1].depth == _PARAGRAPH:
+            code = self.found[-1].code  # an indented block
+            code[-1:] = ["\n".join([*code[-1:], line[4:]])]
+            return
         plain = _plain(line.strip().lstrip("> "))
         indent = len(line) - len(line.lstrip())
         if plain.startswith("|"):

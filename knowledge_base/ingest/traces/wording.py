@@ -85,7 +85,9 @@ def texts_of(clauses: list[Clause], whole: bool = False) -> list[str]:
         if clause.text:
             parts.setdefault(clause.statement if whole else clause, []).append(clause.text)
     joined = [("; " if all(map(str.isascii, texts)) else "；").join(texts) for texts in parts.values()]
-    return list(dict.fromkeys(re.sub(r"^(?:but |so |and then |and |then |但是? ?)", "", text) for text in joined))
+    return list(
+        dict.fromkeys(re.sub(r"^(?:but |so |and then |and |then |但是? ?)", "", text).rstrip(".") for text in joined)
+    )
 
 
 def note_text(note: Statement) -> str:
