@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from knowledge_base import cards, frontmatter, history
 from knowledge_base.cards import Card
-from knowledge_base.curation import merging
+from knowledge_base.curation import claims, merging
 from knowledge_base.curation.editing import RefusedError, checked
 from knowledge_base.errors import CardError
 from knowledge_base.history import Change
@@ -111,7 +111,7 @@ def merge(order: Order, card: Card) -> list[Change]:
     target = successor(order, card)
     if card.amends == target.id:
         return approve(order, card)
-    return _merged(card, target, merging.merged(order.library, target, card))
+    return _merged(order, card, target, merging.merged(order.library, target, card))
 
 
 def merge_as_edited(order: Order, source: Seen, target_version: str, text: str) -> None:
@@ -122,7 +122,7 @@ def merge_as_edited(order: Order, source: Seen, target_version: str, text: str) 
         card = bundle.read(source.card_id)
         checked(bundle, order.other, text)
         is_amended = card.amends == order.other
-        _write(order, _applied(order, card, text) if is_amended else _merged(card, successor(order, card), text))
+        _write(order, _applied(order, card, text) if is_amended else _merged(order, card, successor(order, card), text))
 
 
 def successor(order: Order, card: Card) -> Card:
@@ -167,15 +167,16 @@ def _applied(order: Order, proposal: Card, text: str) -> list[Change]:
 
 
 def _approved(text: str, earlier: str, actor: str) -> str:
-    """`earlier` is the card's last text, whose record of checks carries on."""
+    """`earlier` is the card's last text, whose checks carry on if the new one says the same."""
     checks = frontmatter.editable(frontmatter.split(earlier)[0]).get("verified")
-    kept = checks if cards.parse("", earlier).verified_by else []
+    kept = checks if cards.parse("", earlier).verified_by and claims.says_the_same(earlier, text) else []
     return edited(
         text, {"status": "stable", "verified": merging.extended(kept, [_signature(actor)])}, ("duplicate_of",)
     )
 
 
-def _merged(card: Card, target: Card, text: str) -> list[Change]:
+def _merged(order: Order, card: Card, target: Card, text: str) -> list[Change]:
+    text = claims.without_outdated(order.library, target.id, text)
     return [Change(target.id, text, f"Merged {card.id} into this card"), _retired(card, target, "Merged into")]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from knowledge_base import cards, glossary, history
 from knowledge_base.bundle import MAX_CARD_BYTES, Bundle
 from knowledge_base.cards import Card
+from knowledge_base.curation import claims
 from knowledge_base.errors import BrokenCardError, CardError
 from knowledge_base.journal import ABSENT, Journal, stored
 from knowledge_base.library import Library
@@ -33,12 +34,9 @@ def with_unix_lines(text: str) -> str:
 
 
 def save(library: Library, card_id: str, text: str, seen: str, actor: str, reason: str = "") -> None:
-    """Write the text as it was typed, if the card is still the version `seen`: ABSENT for a new card."""
-    with library.writing() as bundle:
-        _check_place(bundle, card_id)
-        history.expect(library, card_id, seen)
-        checked(bundle, card_id, text)
-        history.write(library, card_id, text, actor, reason or ("Created" if seen == ABSENT else "Edited"))
+    """Write the text, if the card is still the version `seen`: ABSENT for a new card."""
+    reason = reason or ("Created" if seen == ABSENT else "Edited")
+    _write(library, card_id, claims.without_outdated(library, card_id, text), seen, actor, reason)
 
 
 def revert(library: Library, card_id: str, version: str, seen: str, actor: str) -> None:
@@ -47,7 +45,7 @@ def revert(library: Library, card_id: str, version: str, seen: str, actor: str) 
     if content is None:
         raise RefusedError(f"{card_id} has had no such version.")
     try:
-        save(library, card_id, content.decode(), seen, actor, f"Reverted to version {version[:8]}")
+        _write(library, card_id, content.decode(), seen, actor, f"Reverted to version {version[:8]}")
     except UnicodeDecodeError:
         raise RefusedError("That version is not UTF-8, so it could not be read as a card.") from None
 
@@ -70,6 +68,14 @@ def checked(bundle: Bundle, card_id: str, text: str) -> Card:
     if card_id in (chain := list(_replacements(bundle, card))):
         raise RefusedError(f"The replacements would go round in a circle: {' → '.join([card_id, *chain])}.")
     return card
+
+
+def _write(library: Library, card_id: str, text: str, seen: str, actor: str, reason: str) -> None:
+    with library.writing() as bundle:
+        _check_place(bundle, card_id)
+        history.expect(library, card_id, seen)
+        checked(bundle, card_id, text)
+        history.write(library, card_id, text, actor, reason)
 
 
 def _check_place(bundle: Bundle, card_id: str) -> None:

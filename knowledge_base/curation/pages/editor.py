@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST
 
 from knowledge_base import access, history, lint
-from knowledge_base.curation import decisions, diffs, editing, merging, queue, starters
+from knowledge_base.curation import claims, decisions, diffs, editing, merging, queue, starters
 from knowledge_base.errors import CardError
 from knowledge_base.journal import ABSENT, Journal
 from knowledge_base.library import live_library
@@ -110,11 +110,13 @@ def _show(
 
 
 def _preview(card_id: str, text: str) -> dict[str, Any]:
+    library = live_library()
     try:
-        card = editing.checked(live_library().bundle, card_id, text)
+        saved = claims.without_outdated(library, card_id, text)
+        card = editing.checked(library.bundle, card_id, saved)
     except CardError as error:
         return {"problem": error}
-    return {"card": card, "body": render_card(card), "remarks": lint.of_card(card)}
+    return {"card": card, "body": render_card(card), "remarks": lint.of_card(card), "loses_checks": saved != text}
 
 
 def _saved(request: HttpRequest, card_id: str) -> HttpResponse:

@@ -87,7 +87,7 @@ def test_comments_survive_a_proposal(curator, live, propose):
     live.bundle.path("a").write_text(f"---\n{front}---\nText.\n")
     curator.decide("approve", propose("a", "Text", "Better"))
     card = live.get("a")
-    assert (card.body, card.verified_by) == ("Better.\n", ["process:ci", "human:curator"])
+    assert (card.body, card.verified_by) == ("Better.\n", ["human:curator"])
     assert [card.text.count(comment) for comment in ("# why it is stable", "# who owns it")] == [1, 1]
 
 

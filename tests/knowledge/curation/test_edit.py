@@ -77,7 +77,9 @@ def test_a_broken_file_can_be_mended(curator, live, path):
 
 
 def test_the_preview_is_harmless_and_names_what_lint_would(curator):
-    page = curator.post("/curation/preview/", {"card_id": "a", "text": "**Bold** <script>x()</script>"}).text
+    page = curator.post(
+        "/curation/preview/", {"card_id": "a", "text": "---\ntype: Note\n---\n**Bold** <script>x()</script>"}
+    ).text
     assert "<strong>Bold</strong> &lt;script&gt;" in page
     assert "no description" in page
 
@@ -90,3 +92,36 @@ lines = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n"]), min_size=1, max_s
 def test_combining_with_no_change_or_the_same_change_gives_the_change(base, changed):
     for sides in ((base, changed), (changed, base), (changed, changed)):
         assert diffs.combine(base, *sides) == (changed, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verified_by"),
+    [
+        ("Pad it", "Mask it", []),
+        ("[950]", "[950, a2]", []),
+        ("[tail]", "[tail, copy]", ["process:ci"]),
+        ("}]\r\n---\r\nPad", "}, {by: 'human:curator'}]\r\n---\r\nMask", ["human:curator"]),
+    ],
+)
+def test_a_check_lasts_only_as_long_as_the_text_that_was_checked(curator, live, save, old, new, verified_by):
+    save(live, "b", "Pad it.", tags="[tail]", platforms="[950]", verified="[{by: 'process:ci'}]")
+    checked = history.version(live, "b")
+    curator.edit("b", old, new)
+    assert live.get("b").verified_by == verified_by
+    editing.revert(live, "b", checked, history.version(live, "b"), "human:curator")
+    assert live.get("b").verified_by == ["process:ci"]
+
+
+def test_the_preview_warns_that_a_check_will_go(curator, live, save):
+    text = save(live, "b", "Pad it.", verified="{by: 'human:other'}").read_text()
+    same, changed = (curator.post("/curation/preview/", {"card_id": "b", "text": text + more}) for more in ("", "No."))
+    assert "saving removes them" not in same.text
+    assert "saving removes them" in changed.text
+
+
+def test_saving_over_another_edit_does_not_bring_a_check_back(curator, live, save):
+    save(live, "b", "Pad it.", verified="{by: 'human:other'}")
+    form = curator.open("edit/b/")
+    curator.edit("b", "Pad", "Mask")
+    curator.edit("b", "Pad", "Split", form, overwrite=history.version(live, "b"))
+    assert (live.get("b").body, live.get("b").trust) == ("Split it.\n", "unverified")

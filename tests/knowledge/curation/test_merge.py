@@ -39,3 +39,9 @@ def test_a_merge_is_refused_if_either_card_changed(curator, live, changed):
 @pytest.mark.parametrize(("other", "cause"), [("", "Name the other"), ("nil", "no card"), ("new/twin", "own place")])
 def test_the_target_must_be_another_card(curator, other, cause):
     assert cause in curator.read("merge/new/twin/", other=other)
+
+
+def test_merged_text_does_not_inherit_the_review_of_its_card(curator, live):
+    curator.decide("approve", "kept")
+    curator.decide("merge", "new/twin", other="kept")
+    assert (live.get("kept").status, live.get("kept").trust) == ("stable", "unverified")
