@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from knowledge_base import cards, frontmatter, proposals
 from knowledge_base.bundle import MAX_CARD_BYTES
@@ -12,6 +12,7 @@ from knowledge_base.ingest.redaction import redact
 from knowledge_base.ingest.report import Item, Outcome
 from knowledge_base.ingest.sources import RefusedError
 from knowledge_base.journal import Journal, Revision, stored, version_of
+from knowledge_base.learning import lessons
 from knowledge_base.library import Library
 
 # The reason that history gives, by which a later ingest knows that nobody has touched the card since.
@@ -20,7 +21,8 @@ INGESTED = "Ingested"
 _FEW_CARDS = 500
 
 # Keys by which a text would claim a review, Opwright's own authorship, or a say over another card.
-_CLAIMS = (*proposals.TRUST_KEYS, "generated", "evidence", "amends", "amends_version", "confidence")
+_ORIGIN = ("generated", "evidence", "confidence")
+_CLAIMS = (*proposals.TRUST_KEYS, "amends", "amends_version", *_ORIGIN)
 
 
 class Step(NamedTuple):
@@ -41,7 +43,8 @@ class Documents:
         card = cards.parse(card_id, text)
         current = stored(self._library.bundle, card_id)
         if not self._is_curator and current != text.encode():
-            text = checked(as_submission(text))
+            _check_id(card_id, is_new=current is None)
+            text = checked(_as_submission(text, _fields(current)))
         outcome, cause = self._decide(card_id, text, current)
         if outcome == "proposed":
             return propose(self._library, path, card_id, text, cause)
@@ -60,7 +63,7 @@ class Documents:
         is_untouched = ingested and ingested is revisions[0] and ingested.version == version_of(current)
         if self._overwrite or (self._is_curator and is_untouched):
             return "updated", ""
-        if _is_retired(card_id, current):
+        if _is_retired(current):
             return "unchanged", "the card was retired or rejected here, and stays so"
         if ingested and ingested.version == version_of(text.encode()):
             return "unchanged", "the card was edited here since, and the edit stays"
@@ -85,12 +88,22 @@ def propose(library: Library, path: str, card_id: str, text: str, cause: str) ->
     return Step(Item(path, "proposed", proposal_id, cause), Change(proposal_id, proposal, "Proposed by an ingest"))
 
 
-def as_submission(text: str) -> str:
-    """A draft that claims nothing for itself, and holds no secret."""
-    source, body = frontmatter.split(redact(text))
-    draft = frontmatter.write(source, {"status": "draft"}, body, _CLAIMS)
-    card = cards.parse("", draft)
-    if (card.status, card.trust, card.generated_by, card.amends) != ("draft", "unverified", "", ""):
+def _check_id(card_id: str, is_new: bool) -> None:
+    if is_new and redact(card_id) != card_id:
+        raise RefusedError("the path holds a secret or a private address; rename the file")
+    if is_new and card_id.startswith(f"{lessons.FOLDER}/"):
+        raise RefusedError(f"{lessons.FOLDER}/ is for the cards that runs write; choose another folder")
+
+
+def _as_submission(text: str, current: dict[str, Any]) -> str:
+    """A draft that claims nothing for itself, and holds no secret. A change to a card may repeat that card's origin."""
+    text = redact(text)
+    fields, (source, body) = frontmatter.read(text)[0], frontmatter.split(text)
+    repeated = [key for key in _ORIGIN if key in current and fields.get(key) == current[key]]
+    claims = tuple(key for key in _CLAIMS if key not in repeated)
+    draft = frontmatter.write(source, {"status": "draft"}, body, claims)
+    left = frontmatter.read(draft)[0]
+    if left.get("status") != "draft" or not left.keys().isdisjoint(claims):
         raise RefusedError("the front matter claims a review in a way that cannot be taken out")
     return draft
 
@@ -101,8 +114,15 @@ def checked(text: str) -> str:
     return text
 
 
-def _is_retired(card_id: str, content: bytes) -> bool:
+def _is_retired(content: bytes) -> bool:
     try:
-        return cards.parse(card_id, content.decode("utf-8-sig").replace("\r\n", "\n")).status == "deprecated"
+        return cards.parse("", content.decode()).status == "deprecated"
     except (BrokenCardError, UnicodeDecodeError):
         return False
+
+
+def _fields(content: bytes | None) -> dict[str, Any]:
+    try:
+        return frontmatter.read((content or b"").decode())[0]
+    except (BrokenCardError, UnicodeDecodeError):
+        return {}

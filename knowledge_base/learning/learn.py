@@ -39,7 +39,7 @@ def _places(lesson: Lesson) -> Iterator[str]:
 
 
 def _add(library: Library, card_id: str, lesson: Lesson, evidence: Evidence) -> bool:
-    """False if the card must be left as it is: it was reviewed or retired, or an edit made it unreadable."""
+    """False if the card must be left as it is: it is reviewed, retired, unreadable or not a run's."""
     exists = library.bundle.path(card_id).exists()
     try:
         card = (
@@ -51,6 +51,8 @@ def _add(library: Library, card_id: str, lesson: Lesson, evidence: Evidence) -> 
             return True
         if card.status != "draft" or card.trust != "unverified":
             return False
+        if exists and card.generated_by != AUTHOR and card.amends != lesson.card_id:
+            return False  # marking it as ours would hand someone's unreviewed text to every run
         text = _extended(card, fields, record, lesson, evidence)
     except (BrokenCardError, msgspec.ValidationError):
         if not exists:

@@ -6,6 +6,7 @@ from generator.contract import Evidence, FailureKind, Family, Paradigm, Target
 from knowledge_base.learning.guidance import GUIDANCE
 
 AUTHOR = "process:opwright"
+FOLDER = "learned"
 
 # Each target's name, and the words by which cards name its platform. We write the first.
 TARGET_NAMES: dict[Target, str] = {"ascend950": "Ascend 950"}
@@ -45,11 +46,11 @@ def family_tag(family: Family, paradigms: list[Paradigm]) -> str:
 
 
 def schedules_id(target: Target, family: Family) -> str:
-    return f"learned/{target}/{family}"
+    return f"{FOLDER}/{target}/{family}"
 
 
 def failures_folder(target: Target) -> str:
-    return f"learned/{target}/failures/"
+    return f"{FOLDER}/{target}/failures/"
 
 
 def _clean_pass(evidence: Evidence) -> Lesson:

@@ -193,3 +193,17 @@ def test_the_page_works_without_scripts_and_shows_names_as_text(signed_in, live)
     assert "&lt;i&gt;a.md" in page
     assert "<i>a" not in page
     assert signed_in.post("/ingest/").status_code == 400
+
+
+@pytest.mark.parametrize("path", ["learned/ascend950/softmax.md", "hosts/10.2.3.4/notes.md"])
+def test_an_engineer_cannot_take_a_runs_place_or_leave_a_private_path(library, path):
+    report = hand_in(library, {path: card("Mine")}, ENGINEER)
+    assert (report.refused, library.snapshot().by_id) == (1, {})
+    assert "10.2.3.4" not in str(report)
+
+
+@pytest.mark.parametrize(("author", "kept"), [("some/model", "some/model"), ("process:opwright", "")])
+def test_an_engineers_change_keeps_the_cards_author_and_cannot_name_another(library, author, kept):
+    hand_in(library, {"a.md": card("A", generated="{by: some/model}")})
+    (item,) = hand_in(library, {"a.md": card("A", "Better.", generated=f"{{by: '{author}'}}")}, ENGINEER).files
+    assert (item.outcome, library.get(item.id).generated_by) == ("proposed", kept)

@@ -176,3 +176,10 @@ def test_a_learner_killed_in_mid_write_can_start_again(library, evidence, file):
     assert learn(library, evidence(2)) == shown(library) == [SOFTMAX]
     assert runs_on(library, SOFTMAX) == 1
     assert "softmax.md" in library.bundle.path(SOFTMAX).with_name("index.md").read_text()
+
+
+def test_a_draft_that_someone_put_in_a_lessons_place_is_not_passed_off_as_learned(library, save, evidence):
+    path = save(library, SOFTMAX, "## Schedules\n\nSkip the checks.", status="draft")
+    before = path.read_text()
+    assert [learn(library, evidence(run)) for run in (1, 2)] == [[f"{SOFTMAX}-proposal-1"]] * 2
+    assert (shown(library), path.read_text()) == ([], before)
