@@ -92,13 +92,15 @@ def _leaks(card_id: str, text: str) -> Iterator[Finding]:
 
 
 def _faults(card: Card, fields: Mapping[str, object]) -> Iterator[tuple[str, str]]:
-    if not (isinstance(kind := fields.get("type"), str) and kind.strip()):
-        yield "okf", "OKF needs front matter with a type"
     yield from (("glossary", problem) for problem in glossary.problems(card))
     yield from (("value", redaction.redact(warning)) for warning in card.warnings)
     for name in card.platforms:
         if not platforms.resolve(name):
             yield "platform", f"{redaction.redact(name)!r} is not a known platform: {', '.join(platforms.IDS)}"
+    if "type" not in fields:  # a plain note or a skill never set out to be an OKF card, and an export adds its type
+        return
+    if not (isinstance(kind := fields["type"], str) and kind.strip()):
+        yield "okf", "its type should be a word, such as Guide or Runbook"
     if not (card.sources or fields.get("evidence") or fields.get("source_tasks") or glossary.is_glossary(card)):
         yield "source", "it has no sources"
     if not card.description:

@@ -73,3 +73,9 @@ def test_the_command_fails_on_errors_but_not_on_warnings(live, save, capsys):
     report = json.loads(capsys.readouterr().out)
     assert (stopped.value.code, report["errors"], report["warnings"]) == (1, 1, 1)
     assert "not UTF-8" in report["findings"][0]["message"]
+
+
+def test_plain_notes_and_skills_are_not_held_to_okf(library):
+    library.bundle.path("note").write_text("# Tails\n\nLink as `[text](gone.md)`.\n")
+    library.bundle.path("SKILL").write_text("---\nname: tails\n---\nPad them.\n")
+    assert found(library) == []
