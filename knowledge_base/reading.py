@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from knowledge_base import sections, snippets
 from knowledge_base.bundle import MAX_CARD_BYTES
-from knowledge_base.cards import Card, Status, Trust
+from knowledge_base.cards import Card, Source, Status, Trust
 from knowledge_base.errors import QueryError
 from knowledge_base.library import Library
 from knowledge_base.replacements import replacement
@@ -27,9 +27,14 @@ class Part(Struct, frozen=True):
 class Reading(Struct, frozen=True):
     id: str
     title: str
+    description: str
     type: str
     status: Status
     trust: Trust
+    tags: list[str]
+    platforms: list[str]
+    cann_versions: list[str]
+    sources: list[Source]
     replaced_by: Annotated[str, Meta(description="For a retired card, the card in use to read instead.")]
     sections: Annotated[list[str], Meta(description="The card's first headings.")]
     section: Annotated[str, Meta(description="The heading that `text` is under. Empty for the whole file.")]
@@ -47,9 +52,14 @@ def read(library: Library, part: Part) -> Reading:
     return Reading(
         id=card.id,
         title=card.title,
+        description=card.description,
         type=card.type,
         status=card.status,
         trust=card.trust,
+        tags=card.tags,
+        platforms=card.platforms,
+        cann_versions=card.cann_versions,
+        sources=card.sources,
         replaced_by=replacement_id(library, card),
         sections=_listed(titles),
         section=title,

@@ -117,3 +117,10 @@ def test_connect_copies_the_skills_that_the_server_offers_and_replaces_no_other(
     with pytest.raises(CommandError, match="another skill"):
         command("connect", "claude", "--skills", str(tmp_path / "skills"))
     assert theirs.read_text() == "Theirs."
+
+
+def test_get_gives_the_front_matter_as_fields(api, live, save):
+    save(live, "a", tags="tail, 507035", platforms="[a2]", cann_versions="8.10", sources="[https://example.com/]")
+    card = api.get(f"{API}/cards/a/").json()
+    assert (card["tags"], card["platforms"], card["cann_versions"]) == (["tail", "507035"], ["a2"], ["8.10"])
+    assert [source["resource"] for source in card["sources"]] == ["https://example.com/"]
