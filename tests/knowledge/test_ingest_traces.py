@@ -228,3 +228,15 @@ def test_versions_shapes_and_code_are_left_alone():
         "a@b.T, q@k.to(x), self.internal(x), torch.internal.ops, git@github.com:a/b, docs/home/page"
     )
     assert redact(text) == text
+
+
+def test_a_miss_of_the_tolerance_is_a_failure(library):
+    text = "The bf16 cases were over tolerance. The reason: cos was kept in bf16. Casting it first fixed it, all pass."
+    (draft,) = drafts(library, text)
+    assert (draft.title, section(draft.body, "Fix")) == ("cos was kept in bf16", "- Casting it first fixed it")
+
+
+@pytest.mark.parametrize("name", ["TRACE.md", "trace (1).md"])
+def test_a_runs_logs_stay_out_however_its_trace_is_spelled(library, name):
+    hand_in(library, {f"run/{name}": PROSE, "run/build.log": "token=k9f8e7d6c5b4"})
+    assert not (library.bundle.root / "run").exists()

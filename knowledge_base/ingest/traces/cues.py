@@ -56,6 +56,7 @@ FAILS = _any(
     r"fail(?:s|ed|ing|ure|ures)?|errors?|crash(?:e[sd])?|hang(?:s|ed)?|hung|deadlock(?:s|ed)?|time[sd]? ?out|"
     r"mismatch(?:e[sd])?|nans?|infs?|garbage|wrong|incorrect|"
     r"segfault(?:s|ed)?|illegal|exception|abort(?:s|ed)?|all zeros?|corrupt(?:ed)?|stale|broke|rejected|"
+    r"(?:over|above|beyond|outside|out of|exceed(?:s|ed)) (?:the )?tolerance|"
     r"(?:did not|didn't|does not|would not) (?:pass|compile|build|match)",
 )
 NO_FAILURE = _any(
@@ -103,11 +104,11 @@ VAGUE_CHANGE = _any(
 )
 ROOT_CAUSE = _any(
     "根因|根本原因|原因[是为在]|实际问题是|是因为|问题[出在]在?于?",
-    r"root cause|the (?:real |actual )?(?:cause|culprit|reason) (?:was|is)|turn(?:ed|s) out",
+    r"root cause|the (?:real |actual )?(?:cause|culprit|reason)(?: was| is|(?=:))|turn(?:ed|s) out",
 )
 NAMED_CAUSE = _any(
     "(?:根因|原因|实际问题)(?:是|(?:锁定|定位|确认)?为|在于)|是因为",
-    r"(?:cause|culprit|reason) (?:was|is)|turn(?:ed|s) out(?: to be)?",
+    r"(?:cause|culprit|reason)(?: was| is|:)|turn(?:ed|s) out(?: to be)?",
 )
 EXPLAINS = _any(
     "因为|由于|导致|缺少|缺失|不兼容|不支持|冲突|不够|不足|必须|要求|[未没]有?对齐|越界|溢出|不可靠",

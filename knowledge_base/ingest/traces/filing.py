@@ -25,7 +25,8 @@ MAX_STATEMENTS = 5000
 
 _CERTAIN, _LIKELY = 0.7, 0.4
 _SAME_ERROR = 0.3  # added to the likeness of two cards that quote one error; different causes can share an error
-_TRACE_NAME = re.compile(r"(?:.*\.)?trace(?: ?\(\d+\)|[-_]?\d+| copy| - 副本)?\.md", re.IGNORECASE)
+_RUN_TRACE = r"trace(?: ?\(\d+\)|[-_]?\d+| copy| - 副本)?\.md"
+_TRACE_NAME = re.compile(rf"(?:.*\.)?{_RUN_TRACE}", re.IGNORECASE)
 _TRACE_TITLE = re.compile(r"\s*#\s*(?:execution )?trace\s*[:：]", re.IGNORECASE)
 _PHASE_HEADING = re.compile(r"^#+ *(?:(?:phase|stage|round|iteration) *\d|阶段|迭代)", re.IGNORECASE | re.MULTILINE)
 
@@ -34,7 +35,8 @@ def beside_traces(paths: list[str]) -> set[str]:
     """The sources, builds and logs in a run's folder. They are no attachments, and nothing redacts them."""
     places = [posixpath.split(path) for path in paths]
     bundles = {folder for folder, name in places if name in ("index.md", "SKILL.md")}
-    runs = tuple(posixpath.join(folder, "") for folder, name in places if name == "trace.md" and folder not in bundles)
+    traced = {folder for folder, name in places if re.fullmatch(_RUN_TRACE, name, re.IGNORECASE)}
+    runs = tuple(posixpath.join(folder, "") for folder in traced - bundles)
     return {path for path in paths if path.startswith(runs) and not path.lower().endswith((".md", ".markdown"))}
 
 
