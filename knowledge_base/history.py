@@ -3,7 +3,7 @@
 Call the writers inside `library.writing()`. An actor is spelled as in OKF: `human:NAME` or `process:NAME`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from knowledge_base import listings
@@ -66,11 +66,6 @@ def expect(library: Library, card_id: str, seen: str) -> None:
         raise ConflictError(f"There is already a card {card_id}.")
     if current != seen:
         raise ConflictError(f"{card_id} was {'deleted' if current == ABSENT else 'changed'} after you opened it.")
-
-
-def had_before(library: Library, texts: Mapping[str, str]) -> set[str]:
-    """The ids whose card has, or once had, exactly this text. Writing it again would undo what was decided since."""
-    return Journal(library.folder).known((card_id, version_of(text.encode())) for card_id, text in texts.items())
 
 
 def _log_line(changes: list[Change], before: dict[str, bytes | None]) -> str:

@@ -89,12 +89,6 @@ class Journal:
             row = database.execute(query, (card_id, version)).fetchone()
         return zlib.decompress(row[0]) if row else None
 
-    def known(self, versions: Iterable[tuple[str, str]]) -> set[str]:
-        """Of these pairs of id and version, the ids whose card has had that version."""
-        query = "SELECT 1 FROM revision WHERE card_id = ? AND version = ?"
-        with self._connected() as database:
-            return {pair[0] for pair in versions if database.execute(query, pair).fetchone()}
-
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(self._path, timeout=20)) as database, database:

@@ -10,18 +10,8 @@ from knowledge_base.library import Library
 TRUST_KEYS = ("verified", "rejected", "replaced_by")
 
 
-def propose(library: Library, card_id: str, text: str, actor: str, reason: str) -> str:
-    """Queue `text` as the card's next version, and return the proposal's id. Call it inside `library.writing()`.
-
-    The same text is proposed only once, so one that a curator has decided on does not come back.
-    """
-    proposal_id = id_for(card_id, text)
-    if not was_proposed(library, card_id, text):
-        history.write(library, proposal_id, as_proposal(library, card_id, text), actor, reason)
-    return proposal_id
-
-
 def was_proposed(library: Library, card_id: str, text: str) -> bool:
+    """The same text is proposed only once, so one that a curator has decided on does not come back."""
     return bool(Journal(library.folder).revisions(id_for(card_id, text), limit=1))
 
 

@@ -11,6 +11,7 @@ from markdown import Markdown
 from markdown.extensions.toc import slugify_unicode
 
 from knowledge_base import links, sections
+from knowledge_base.bundle import RESERVED
 from knowledge_base.cards import Card
 
 _EXTENSIONS = ["tables", "footnotes", "sane_lists", "toc", "pymdownx.highlight", "pymdownx.superfences"]
@@ -50,6 +51,9 @@ def render_card(card: Card) -> SafeString:
 
 
 def page_link(card_id: str, target: str) -> str:
-    """A link to another card's file becomes a link to its page."""
-    other = links.resolve(card_id, target)
-    return reverse("cards:card", args=[other]) + "".join(target.partition("#")[1:]) if other else target
+    """A link to another card's file, relative or from the bundle's root, becomes a link to its page."""
+    path, mark, fragment = target.partition("#")
+    if other := links.resolve(card_id, target):
+        return reverse("cards:card", args=[other]) + mark + fragment
+    is_listing = path.rpartition("/")[2] in RESERVED and ":" not in path and not path.startswith("//")
+    return reverse("cards:search") if is_listing else target

@@ -3,7 +3,6 @@
 import html
 import re
 from datetime import datetime
-from functools import partial
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -11,8 +10,7 @@ from django.urls import reverse
 from django.utils.html import strip_tags
 from django.views.decorators.http import require_POST, require_safe
 
-from knowledge_base import frontmatter, links, sections, usage, verbs
-from knowledge_base.cards import Card
+from knowledge_base import frontmatter, usage, verbs
 from knowledge_base.curation.insights import use_of
 from knowledge_base.errors import BrokenCardError, CardError, NoSuchCardError, QueryError
 from knowledge_base.library import live_library
@@ -20,7 +18,7 @@ from knowledge_base.neighbors import Around
 from knowledge_base.pages import picture
 from knowledge_base.parameters import parse
 from knowledge_base.reading import replacement_id
-from knowledge_base.rendering import render_markdown
+from knowledge_base.rendering import page_link, render_card
 
 _RENDERED_HEADING = re.compile(r'<h([1-3]) id="([^"]*)">(.*?)</h\1>')
 
@@ -36,7 +34,7 @@ def card(request: HttpRequest, card_id: str) -> HttpResponse:
         return render(request, "cards/broken.html", {"card_id": card_id, "error": error}, status=422)
     if "reported" not in request.GET:
         usage.used([found.id], "page")
-    body = render_markdown(_without_title(found), link=partial(link_from, found.id))
+    body = render_card(found)
     entries = library.snapshot().entries.values()
     context = {
         "card": found,
@@ -66,29 +64,13 @@ def caller(request: HttpRequest) -> verbs.Caller:
     return verbs.Caller("page", request.user.get_username())
 
 
-def link_from(card_id: str, target: str) -> str:
-    """A link to another card's file, relative or from the bundle's root, becomes a link to its page."""
-    path, mark, fragment = target.partition("#")
-    if other := links.resolve(card_id, target):
-        return reverse("cards:card", args=[other]) + mark + fragment
-    is_listing = path.rpartition("/")[2] in ("index.md", "log.md") and ":" not in path and not path.startswith("//")
-    return reverse("cards:search") if is_listing else target
-
-
 def _outline(body: str) -> list[tuple[str, str, str]]:
     """Each heading's level, anchor and text. The card's own HTML is escaped, so only real headings match."""
     found = _RENDERED_HEADING.findall(body)
     return [(level, html.unescape(anchor), html.unescape(strip_tags(title))) for level, anchor, title in found]
 
 
-def _without_title(card: Card) -> str:
-    first = next(sections.headings(card.body), None)
-    if first and first.title == card.title and not card.body[: first.start].strip():
-        return card.body[first.end :]
-    return card.body
-
-
 def _source_url(card_id: str, resource: str) -> str:
     """Empty for a source that is only described."""
-    url = link_from(card_id, resource)
+    url = page_link(card_id, resource)
     return url if url != resource or url.startswith(("https://", "http://")) else ""

@@ -18,9 +18,9 @@ from knowledge_base.errors import QueryError
 from knowledge_base.filters import Filters
 from knowledge_base.grep import Pattern
 from knowledge_base.library import live_library, problems
-from knowledge_base.pages.card import caller, link_from
+from knowledge_base.pages.card import caller
 from knowledge_base.parameters import parse
-from knowledge_base.rendering import render_markdown
+from knowledge_base.rendering import page_link, render_markdown
 from knowledge_base.search import Query
 from knowledge_base.snippets import Span
 
@@ -94,7 +94,7 @@ def _preflight_results(given: dict[str, Any], who: verbs.Caller) -> Context:
     if "task" not in given:
         return {}
     briefing = verbs.preflight(parse(Task, given), who)
-    cards = [(card, render_markdown(card.fix, link=partial(link_from, card.id))) for card in briefing.cards]
+    cards = [(card, render_markdown(card.fix, link=partial(page_link, card.id))) for card in briefing.cards]
     return {"briefing": briefing, "cards": cards}
 
 

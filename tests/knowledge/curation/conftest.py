@@ -6,7 +6,8 @@ from html import unescape
 import pytest
 from django.test import Client
 
-from knowledge_base import proposals
+from knowledge_base import history, proposals
+from knowledge_base.ingest import documents
 from knowledge_base.library import live_library
 
 
@@ -63,6 +64,8 @@ def propose(live):
     def propose(card_id, old, new):
         with live.writing():
             text = live.get(card_id).text.replace(old, new)
-            return proposals.propose(live, card_id, text, "human:engineer", "Handed in")
+            change = documents.propose(live, "", card_id, text, "").change
+            history.write_all(live, [change] if change else [], "human:engineer")
+            return proposals.id_for(card_id, text)
 
     return propose
