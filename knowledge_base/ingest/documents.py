@@ -49,7 +49,7 @@ class Documents:
         if outcome == "proposed":
             return propose(self._library, path, card_id, text, cause)
         change = None if outcome == "unchanged" else Change(card_id, text, INGESTED)
-        return Step(Item(path, outcome, card_id, cause or "; ".join(card.warnings)), change)
+        return Step(Item(path, outcome, card_id, cause or redact("; ".join(card.warnings))), change)
 
     def _decide(self, card_id: str, text: str, current: bytes | None) -> tuple[Outcome, str]:
         if current == text.encode():
@@ -103,8 +103,9 @@ def _as_submission(text: str, current: dict[str, Any]) -> str:
     claims = tuple(key for key in _CLAIMS if key not in repeated)
     draft = frontmatter.write(source, {"status": "draft"}, body, claims)
     left = frontmatter.read(draft)[0]
-    if left.get("status") != "draft" or not left.keys().isdisjoint(claims):
-        raise RefusedError("the front matter claims a review in a way that cannot be taken out")
+    # Opwright does not follow YAML's merge key, but a tool that reads an export would.
+    if left.get("status") != "draft" or not left.keys().isdisjoint([*claims, "<<"]):
+        raise RefusedError("the front matter could claim a review indirectly; write its keys out, without `<<`")
     return draft
 
 

@@ -58,7 +58,7 @@ _PATTERNS = [
     ("address", r"(?:://|@)(?P<value>(?:[a-z0-9-]{1,63}\.){1,6}local)\b"),
 ]
 _RULES = [(kind, re.compile(pattern, re.ASCII)) for kind, pattern in _PATTERNS]
-_PLACEHOLDER = re.compile(r"REDACTED_[A-Z]+_\d+")
+PLACEHOLDER = re.compile(r"REDACTED_[A-Z]+_\d+")
 _BEFORE_A_VERSION = re.compile(
     r"(?i)(?:version|ver\.?|cann|driver|firmware|toolkit|cudnn|版本|驱动|固件|[=~<>]=)[ :：=为是`*_-]*$"
 )
@@ -106,5 +106,5 @@ def findings(text: str) -> list[tuple[str, int]]:
 
 
 def _is_private(kind: str, match: re.Match[str]) -> bool:
-    is_stand_in = _PLACEHOLDER.match(match["value"]) or match["value"][0] in "$<*"
+    is_stand_in = PLACEHOLDER.match(match["value"]) or match["value"][0] in "$<*"
     return not is_stand_in and not (kind == "address" and _is_version(match))

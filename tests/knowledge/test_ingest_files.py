@@ -207,3 +207,13 @@ def test_an_engineers_change_keeps_the_cards_author_and_cannot_name_another(libr
     hand_in(library, {"a.md": card("A", generated="{by: some/model}")})
     (item,) = hand_in(library, {"a.md": card("A", "Better.", generated=f"{{by: '{author}'}}")}, ENGINEER).files
     assert (item.outcome, library.get(item.id).generated_by) == ("proposed", kept)
+
+
+def test_a_report_does_not_repeat_a_private_value_that_it_warns_of(library):
+    (item,) = hand_in(library, {"a.md": card("A", status="/home/mei")}, ENGINEER).files
+    assert "'REDACTED_HOME_1' counts as a draft" in item.cause
+
+
+def test_an_engineer_cannot_claim_a_review_through_a_merge_key(library):
+    text = "---\nbase: &base {verified: {by: 'human:curator'}}\n<<: *base\n---\nText.\n"
+    assert hand_in(library, {"a.md": text}, ENGINEER).refused == 1

@@ -240,3 +240,10 @@ def test_a_miss_of_the_tolerance_is_a_failure(library):
 def test_a_runs_logs_stay_out_however_its_trace_is_spelled(library, name):
     hand_in(library, {f"run/{name}": PROSE, "run/build.log": "token=k9f8e7d6c5b4"})
     assert not (library.bundle.root / "run").exists()
+
+
+def test_a_tables_row_numbers_and_placeholders_do_not_name_a_draft(library):
+    text = "| 轮次 | 现象 | 原因 | 处理 |\n|-|-|-|-|\n| 2 | 10.1.2.3 上结果不一致 | 缺少同步 | 添加 SetFlag |\n"
+    (draft,) = drafts(library, text)
+    assert section(draft.body, "Symptom") == "- REDACTED_ADDRESS_1 上结果不一致"
+    assert draft.id.startswith("traces/setflag-")

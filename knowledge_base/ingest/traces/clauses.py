@@ -27,7 +27,8 @@ _BREAK = re.compile(
     r"(?P<stop>[。；]|[.;](?:\s+|$))|，|,\s+|\s(?:→|->|=>)\s*|(?<![!-~])→|→(?![!-~])|—+|"
     r"：(?=\s*\D)|(?<=\s)(?=(?:but|so|and then) )"
 )
-_NOTHING = re.compile(r"(?i)\W*(?:(?:无|没有|none|n/?a|nothing)\s*(?:[(（:：,，].*)?)?\W*")
+# A bare small number is a table's count of its rows.
+_NOTHING = re.compile(r"(?i)\W*(?:(?:无|没有|none|n/?a|nothing)\s*(?:[(（:：,，].*)?)?\W*|(?:[^:：]{1,9}: )?\d\d?")
 _NUMERALS = {"首": 1} | {numeral: number for number, numeral in enumerate("一二三四五六七八九十", start=1)}
 
 

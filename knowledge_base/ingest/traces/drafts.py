@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from knowledge_base import frontmatter
+from knowledge_base.ingest.redaction import PLACEHOLDER
 from knowledge_base.ingest.traces import cues
 from knowledge_base.ingest.traces.clauses import Clause, round_of
 from knowledge_base.ingest.traces.lesson import Lesson
@@ -135,10 +136,8 @@ def _fenced(code: str) -> str:
 
 
 def _slug(title: str, lesson: Lesson) -> str:
-    words = re.findall(r"[a-z][a-z0-9]{2,19}|\d{6}", f"{title} {lesson.text}".lower())
-    kept = [
-        word for word in dict.fromkeys(words) if word not in ("the", "and", "was", "for", "that", "error", "redacted")
-    ]
+    words = re.findall(r"[a-z][a-z0-9]{2,19}|\d{6}", PLACEHOLDER.sub(" ", f"{title} {lesson.text}").lower())
+    kept = [word for word in dict.fromkeys(words) if word not in ("the", "and", "was", "for", "that", "error")]
     return "_".join(kept[:5]) or lesson.kind or "lesson"
 
 
