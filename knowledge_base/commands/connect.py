@@ -1,5 +1,6 @@
 """`opwright knowledge connect`."""
 
+import os
 import re
 import sys
 from argparse import ArgumentParser, Namespace
@@ -12,13 +13,14 @@ from knowledge_base.errors import QueryError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("agent", choices=agents.AGENTS)
-    parser.add_argument("--url", default=agents.DEFAULT_URL, help="the server's address (default: %(default)s)")
+    url = os.environ.get("OPWRIGHT_URL") or agents.DEFAULT_URL
+    parser.add_argument("--url", default=url, help=f"the server (default: OPWRIGHT_URL, or {agents.DEFAULT_URL})")
     parser.add_argument("--skills", type=Path, metavar="FOLDER", help="copy the skills here, such as .claude/skills")
 
 
 def run(options: Namespace) -> Answer:
     if not re.fullmatch(r"https?://[\w.:/\[\]~%-]+", options.url):
-        raise QueryError(f"--url should look like {agents.DEFAULT_URL}.")
+        raise QueryError(f"--url or OPWRIGHT_URL should look like {agents.DEFAULT_URL}.")
     agent, url = agents.AGENTS[options.agent], options.url.rstrip("/").removesuffix("/mcp")
     copied = _copy_skills(options.skills) if options.skills else []
     print(f"Add this to {agent.settings_file}, and start {agent.title} with:", file=sys.stderr)

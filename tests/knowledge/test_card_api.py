@@ -124,3 +124,8 @@ def test_get_gives_the_front_matter_as_fields(api, live, save):
     card = api.get(f"{API}/cards/a/").json()
     assert (card["tags"], card["platforms"], card["cann_versions"]) == (["tail", "507035"], ["a2"], ["8.10"])
     assert [source["resource"] for source in card["sources"]] == ["https://example.com/"]
+
+
+def test_connect_points_at_the_server_that_the_shell_names(command, monkeypatch):
+    monkeypatch.setenv("OPWRIGHT_URL", "http://127.0.0.1:8123")
+    assert "http://127.0.0.1:8123/mcp" in command("connect", "claude")
