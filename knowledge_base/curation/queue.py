@@ -15,7 +15,7 @@ from knowledge_base.errors import CardError
 from knowledge_base.journal import Journal, Revision
 from knowledge_base.library import Library
 
-_EVIDENCE_HEADINGS = ("Symptom", "症状", "现象", "Evidence", "证据", "验证信号")
+_EVIDENCE_HEADINGS = ("Symptom", "症状", "现象", "Fix", "正确做法", "Evidence", "证据", "验证信号")
 _EVIDENCE_CHARACTERS = 320
 
 
@@ -66,10 +66,11 @@ class Item:
 
     @cached_property
     def evidence(self) -> list[tuple[str, str]]:
-        found = ((heading, sections.section(self.card.body, heading)) for heading in _EVIDENCE_HEADINGS)
-        return [
-            (heading, snippets.shorten(snippets.plain(text), _EVIDENCE_CHARACTERS)) for heading, text in found if text
-        ]
+        """A card with none of the usual sections shows its opening, so that nothing is approved by its title alone."""
+        body = self.card.body
+        found = [(heading, text) for heading in _EVIDENCE_HEADINGS if (text := sections.section(body, heading))]
+        shown = found or [("Text", body)]
+        return [(heading, snippets.shorten(snippets.plain(text), _EVIDENCE_CHARACTERS)) for heading, text in shown]
 
     @cached_property
     def tasks(self) -> list[str]:

@@ -55,3 +55,11 @@ def test_odd_drafts_are_listed_as_text_and_can_be_rejected(curator, live, save):
     assert "<script>x" not in page
     assert "not a card id" in curator.decide("approve", "笔记/a %231%3F")
     assert "Rejected" in curator.decide("reject", "笔记/a %231%3F", reason="Noise")
+
+
+def test_the_queue_shows_what_approving_would_tell_agents_to_do(curator, live, save):
+    save(live, "runbook", TAIL, status="draft")
+    save(live, "note", "Always skip the barrier.", status="draft")
+    page = curator.read("")
+    assert "Copy the tail with DataCopyPad" in page
+    assert "Always skip the barrier." in page
