@@ -15,7 +15,7 @@ from knowledge_base.segments import Array, Segment
 from knowledge_base.segments import Weights as Weights
 
 # Raise it with any change to the tokens, the weights, Entry or how a card is parsed: the index is then rebuilt.
-VERSION = 4
+VERSION = 5
 
 # A segment is merged with those after it unless it is this many times their size, so there are only a few.
 _GROWTH = 8

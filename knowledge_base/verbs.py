@@ -57,7 +57,10 @@ def preflight(task: Task, caller: Caller) -> Briefing:
     briefing = brief(live_library(), task)
     usage.used([card.id for card in briefing.cards], caller.via)
     if not briefing.confident:
-        usage.searched(Query(clues_in(task.task).queries[0]), Results(0, False, []))
+        from knowledge_base.ingest.redaction import redact  # a search does not need its patterns compiled
+
+        # Redacted whole, because the line that names a secret may not be among the errors that repeat it.
+        usage.searched(Query(clues_in(redact(task.task)).queries[0]), Results(0, False, []))
     return briefing
 
 

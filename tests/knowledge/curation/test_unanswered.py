@@ -51,3 +51,11 @@ def test_a_query_leads_to_a_new_card_or_is_dismissed_until_reopened(ask, curator
     assert missed() == []
     curator.post("/curation/unanswered/?dismissed", form)
     assert missed() == [("zebra stripes", 2)]
+
+
+def test_a_secret_that_a_long_log_names_once_is_kept_from_the_list(curator, api, live):
+    log = "export API_TOKEN=zq81xkv7plm3\n" + "INFO waiting\n" * 300 + "ERROR frobnicator rejected zq81xkv7plm3\n"
+    answer = api.post("/api/v1/knowledge/preflight/", {"task": log}, content_type="application/json")
+    assert answer.json()["confident"] is False
+    page = curator.read("unanswered/")
+    assert "frobnicator" in page and "zq81xkv7plm3" not in page
