@@ -33,7 +33,7 @@ def opwright(tmp_path):
     return Opwright(tmp_path)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with Server(Opwright(tmp_path_factory.mktemp("server"))) as server:
         yield server
