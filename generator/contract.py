@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from msgspec import Struct, field
 
 Target = Literal["ascend950"]
-Executor = Literal["emulator"]
+Executor = Literal["emulator", "npu"]
 Author = Literal["compiler"]
 Status = Literal["queued", "running", "waiting", "passed", "failed", "errored", "cancelled"]
 DesignPath = Literal["simple", "complex"]
@@ -62,6 +62,15 @@ class Request(Struct, frozen=True):
     author: Author = "compiler"
     use_knowledge: bool = True
     full_size: bool = False
+
+
+class Device(Struct, frozen=True):
+    """One accelerator of a worker's host. Only a worker describes one; no request does."""
+
+    executor: Executor
+    target: Target
+    index: int  # the host's number for it, as in /dev/davinci3
+    soc: str  # the vendor's name for the chip
 
 
 class Profile(Struct, frozen=True):

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from generator.contract import Knowledge, PhaseRecord, Recorder
+from generator.contract import Device, Knowledge, PhaseRecord, Recorder
 from generator.sandbox import Job, Sandbox
 from generator.sandbox.job import T
 from generator.workflow.folder import RunFolder
@@ -20,6 +20,7 @@ class Context:
     knowledge: Knowledge | None = None
     recorder: Recorder | None = None
     cache: Path | None = None  # builds that runs share; without it, each run starts cold
+    device: Device | None = None  # the one that this run holds, unless it runs on the emulator
     cancel: threading.Event = field(default_factory=threading.Event)  # set it to kill the run's jobs and end it
 
 
