@@ -166,6 +166,20 @@ class Cards(Struct, frozen=True):
     written: list[str] = []
 
 
+class SimilarTask(Struct, frozen=True):
+    """A task of the archive that computes much the same, and what the two have in common."""
+
+    id: str
+    name: str
+    score: float  # 1 for the same operators, family, paradigms, dtypes and target
+    verified_on: Executor | None  # None for an imported task, which was not verified here
+    operators: list[str]
+    family: Family | None
+    paradigms: list[Paradigm]
+    dtypes: list[Dtype]
+    target: Target | None
+
+
 class Result(Struct, frozen=True):
     """A run's public answer; fields that its phases have not reached keep their defaults."""
 
@@ -180,6 +194,7 @@ class Result(Struct, frozen=True):
     attempts: int = 0
     timing: Timing | None = None
     cards: Cards = Cards()
+    similar_tasks: list[SimilarTask] = []
 
 
 class PhaseRecord(Struct, frozen=True):
@@ -220,6 +235,9 @@ class Evidence(Struct, frozen=True):
 class Knowledge(Protocol):
     def preflight(self, profile: Profile, target: Target) -> list[CardNote]:
         """The few cards to read before designing this operator."""
+
+    def similar_tasks(self, profile: Profile, target: Target) -> list[SimilarTask]:
+        """The few archived tasks that are most like this operator, best first. None if none is like it."""
 
     def learn(self, evidence: Evidence) -> list[str]:
         """Write or extend cards and return their ids. Learning from one run twice changes nothing."""

@@ -1,8 +1,8 @@
-"""A run's two dealings with the knowledge base: the cards that it reads first, and the evidence that it leaves."""
+"""A run's dealings with what is known: the cards and past tasks that it reads first, and the evidence it leaves."""
 
 import traceback
 
-from generator.contract import Evidence, Profile
+from generator.contract import Evidence, Profile, SimilarTask
 from generator.workflow.context import Step
 from generator.workflow.state import State
 from generator.workflow.wording import plural
@@ -22,6 +22,32 @@ def preflight(step: Step, profile: Profile) -> str:
     for note in step.state.notes:
         step.log(f"Card {note.id} ({note.status}, {note.trust}): {note.title}")
     return f"Preflight found {plural(len(step.state.notes), 'card')}."
+
+
+def precedents(step: Step, profile: Profile) -> str:
+    """Past tasks are advice too."""
+    if not step.knowledge:
+        return "Nor was the archive."
+    try:
+        step.state.similar_tasks = step.knowledge.similar_tasks(profile, step.state.request.target)
+    except Exception:
+        step.log(traceback.format_exc())
+        return "The archive could not be read; the log says why."
+    for task in step.state.similar_tasks:
+        step.log(f"Archived task {task.id}: {likeness(task)}")
+    return f"The archive has {plural(len(step.state.similar_tasks), 'similar task')}."
+
+
+def likeness(task: SimilarTask) -> str:
+    shared = {
+        "operators": ", ".join(task.operators),
+        "family": task.family,
+        "paradigms": ", ".join(task.paradigms),
+        "dtypes": ", ".join(task.dtypes),
+        "target": task.target,
+    }
+    standing = f"passed on the {task.verified_on}" if task.verified_on else "imported, not verified here"
+    return f"{standing}. In common: " + "; ".join(f"{label} {value}" for label, value in shared.items() if value)
 
 
 def evidence(run_id: str, state: State) -> Evidence:

@@ -19,7 +19,8 @@ def classify(step: Step) -> str:
     step.folder.save("inspection", inspection)
     step.state.profile, step.state.case_count = inspection.profile, len(inspection.cases)
     path, family = inspection.profile.path, inspection.profile.family
-    return f"Family {family}, on the {path} path. {learning.preflight(step, inspection.profile)}"
+    known = f"{learning.preflight(step, inspection.profile)} {learning.precedents(step, inspection.profile)}"
+    return f"Family {family}, on the {path} path. {known}"
 
 
 def prepare(step: Step) -> str:

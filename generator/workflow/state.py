@@ -19,6 +19,7 @@ from generator.contract import (
     Profile,
     Request,
     Result,
+    SimilarTask,
     Status,
     Timing,
 )
@@ -55,6 +56,7 @@ class State(Struct):
     profile: Profile | None = None
     case_count: int = 0
     notes: list[CardNote] = []
+    similar_tasks: list[SimilarTask] = []
     selection: list[Choice] = []
     attempts: list[Attempt] = []
     cards_written: list[str] = []
@@ -95,6 +97,7 @@ class State(Struct):
             attempts=len(self.attempts),
             timing=timing(self.verdicts),
             cards=Cards([note.id for note in self.notes], self.cards_written),
+            similar_tasks=self.similar_tasks,
         )
 
 

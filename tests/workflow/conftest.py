@@ -31,6 +31,9 @@ class Notebook:
         self.profiles.append(profile)
         return [CardNote("tails", "Mask the tail", "stable", "human-reviewed", "Use a mask.")]
 
+    def similar_tasks(self, profile, target):
+        return []
+
     def learn(self, evidence):
         self.evidence.append(evidence)
         return ["lesson"]

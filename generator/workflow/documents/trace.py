@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from generator.contract import CaseVerdict, Failure, KernelDesign, Result
-from generator.workflow import wording
+from generator.workflow import learning, wording
 from generator.workflow.documents.markdown import bullets, code, document, fenced, table
 from generator.workflow.documents.tables import ABSENT, case_table
 from generator.workflow.state import State, counts
@@ -61,6 +61,8 @@ def _knowledge(state: State) -> Iterator[str]:
     read = [f"{code(note.id)} ({code(note.title)}; {code(note.status)}, {code(note.trust)})" for note in state.notes]
     written = ", ".join(map(code, state.cards_written))
     yield bullets([("Cards from preflight", "; ".join(read) or none_read), ("Cards written", written or "none")])
+    similar = [(f"Similar past task {code(task.id)}", learning.likeness(task)) for task in state.similar_tasks]
+    yield bullets(similar or [("Similar past tasks", none_read)])
 
 
 def _selection(state: State) -> Iterator[str]:
