@@ -6,6 +6,8 @@ from pathlib import Path
 from threading import Event
 from typing import Any, Protocol, TypeVar
 
+from generator.contract import Device
+
 T = TypeVar("T")
 MIB = 2**20
 GIB = 2**30
@@ -23,6 +25,7 @@ class Job:
     memory_bytes: int = 4 * GIB  # on top of the imported libraries
     log: Path | None = None  # receives standard output and error
     cancel: Event | None = None  # setting it kills the job
+    device: Device | None = None  # the run's own, as "npu:0"; never for a job that runs submitted Python
 
 
 class CancelledError(Exception):
