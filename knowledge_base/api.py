@@ -14,6 +14,7 @@ from rest_framework.parsers import BaseParser, FormParser, JSONParser, MultiPart
 from rest_framework.request import Request
 
 from knowledge_base import agents, verbs
+from knowledge_base.access import Role, needs
 from knowledge_base.briefing import task_from
 from knowledge_base.errors import BrokenCardError, CardError, NoSuchCardError, QueryError
 from knowledge_base.openapi import schema_of
@@ -62,6 +63,7 @@ def search(request: Request) -> HttpResponse:
 
 
 @extend_schema_view(get=_described(verbs.preflight), post=_described(verbs.preflight, True, "preflight_long"))
+@needs(Role.READER)
 @api_view(["GET", "POST"])
 @parser_classes([JSONParser, _LogParser, MultiPartParser])
 def preflight(request: Request) -> HttpResponse:
@@ -93,6 +95,7 @@ def discover(request: Request) -> HttpResponse:
 
 
 @_described(verbs.feedback, in_body=True)
+@needs(Role.ENGINEER)
 @api_view(["POST"])
 @parser_classes([JSONParser, FormParser, MultiPartParser])
 def feedback(request: Request) -> HttpResponse:

@@ -14,7 +14,6 @@ class MissedQuery(models.Model):
 
     class Meta:
         verbose_name_plural = "missed queries"
-        permissions = [("curate", "Can curate the knowledge base")]
 
     def __str__(self) -> str:
         return self.text

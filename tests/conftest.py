@@ -29,8 +29,10 @@ def home(db, settings, tmp_path):
 
 
 @pytest.fixture
-def user(home, django_user_model):
-    return django_user_model.objects.create_user("engineer")
+def user(home):
+    from webapp.accounts.users import get_or_create_user
+
+    return get_or_create_user("engineer")
 
 
 @pytest.fixture

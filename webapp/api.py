@@ -29,11 +29,17 @@ def _messages(errors: Any) -> list[str]:
     ]
 
 
+def sentence_of(detail: Any) -> str:
+    """An APIException's detail on one line."""
+    if not isinstance(detail, dict):
+        return " ".join(_messages(detail))
+    return " ".join(f"{name}: {message}" for name, messages in field_errors(detail).items() for message in messages)
+
+
 def exception_handler(exception: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(exception, ValidationError) and isinstance(exception.detail, dict):
-        errors = field_errors(exception.detail)
-        detail = " ".join(f"{name}: {message}" for name, messages in errors.items() for message in messages)
-        return Response(msgspec.to_builtins(Error(detail, errors)), status=400)
+    if isinstance(exception, ValidationError):
+        errors = field_errors(exception.detail) if isinstance(exception.detail, dict) else {}
+        return Response(msgspec.to_builtins(Error(sentence_of(exception.detail), errors)), status=400)
     return views.exception_handler(exception, context)
 
 

@@ -9,8 +9,12 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 
+def is_for_programs(request: HttpRequest) -> bool:
+    return request.path.startswith(("/api/", "/mcp"))
+
+
 def error_response(request: HttpRequest, status: int, detail: str) -> HttpResponse:
-    if request.path.startswith(("/api/", "/mcp")) or "HX-Request" in request.headers:
+    if is_for_programs(request) or "HX-Request" in request.headers:
         return JsonResponse({"detail": detail}, status=status)
     return render(request, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status=status)
 

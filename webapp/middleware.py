@@ -1,10 +1,8 @@
-"""What holds for every request: a size limit, a login, and a content security policy."""
+"""What holds for every request: a size limit and a content security policy."""
 
 from collections.abc import Callable
-from typing import Any
 
 from django.conf import settings
-from django.contrib.auth import middleware
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
 from django.utils.translation import gettext as _
@@ -47,14 +45,3 @@ class SameMethodRedirect(HttpResponsePermanentRedirect):
 class AppendSlashMiddleware(CommonMiddleware):
     # After the usual 301, a client repeats a POST as a GET, and seems to have succeeded.
     response_redirect_class = SameMethodRedirect
-
-
-class LoginRequiredMiddleware(middleware.LoginRequiredMiddleware):
-    def get_login_url(self, view_func: Any) -> str:
-        return str(settings.LOGIN_URL)  # Django admin's views would name a sign-in page of their own.
-
-    def handle_no_permission(self, request: Any, view_func: Any) -> Any:
-        # htmx would follow the redirect and swap the sign-in form into the middle of the page.
-        if request.htmx:
-            return error_response(request, 403, _("You are signed out. Sign in again in another tab to carry on."))
-        return super().handle_no_permission(request, view_func)

@@ -35,7 +35,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "webapp.middleware.LoginRequiredMiddleware",
+    "webapp.accounts.gate.Gate",
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [
@@ -47,6 +47,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "webapp.accounts.gate.template_flags",
             ]
         },
     }

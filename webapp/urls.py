@@ -3,25 +3,27 @@
 from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
+from django.utils.module_loading import autodiscover_modules
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView
 
+from knowledge_base.access import Role, needs
 from webapp import errors, mcp, views
 
 admin.autodiscover()  # here and not at start-up, which every command pays for
+autodiscover_modules("mcp_tools")
 admin.site.site_header = admin.site.site_title = "Opwright"
 admin.site.index_title = "Administration"
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="runs:list")),
     path("healthz", views.health),
-    path("sign-in/", LoginView.as_view(redirect_authenticated_user=True), name="sign-in"),
-    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("sign-in/", needs(Role.ANONYMOUS)(LoginView.as_view(redirect_authenticated_user=True)), name="sign-in"),
+    path("sign-out/", needs(Role.READER)(LogoutView.as_view()), name="sign-out"),
     path("runs/", include("webapp.runs.urls")),
     path("", include("knowledge_base.urls")),
     path("curation/", include("knowledge_base.curation.urls")),
     path("", include("knowledge_base.ingest.urls")),
-    path("admin/login/", views.admin_sign_in),
     path("admin/", admin.site.urls),
     path("mcp", mcp.server),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),

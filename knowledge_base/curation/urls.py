@@ -1,25 +1,16 @@
 """The curation pages. All of them are for curators alone."""
 
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
 
-from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.urls import URLPattern, path
 
-from knowledge_base import access
+from knowledge_base.access import Role, needs
 from knowledge_base.curation.pages import editor, reports, review, revisions
 
 
 def _curators_path(route: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
-    @wraps(view)
-    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        if not access.is_curator(request.user):
-            raise PermissionDenied(access.REFUSAL)
-        return view(request, **arguments)
-
-    return path(route, guarded, name=name)
+    return path(route, needs(Role.CURATOR)(view), name=name)
 
 
 app_name = "curation"

@@ -11,6 +11,7 @@ from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from knowledge_base.access import Role, needs
 from knowledge_base.api import Refusal
 from knowledge_base.errors import CardError, QueryError
 from knowledge_base.ingest import uploads
@@ -37,6 +38,7 @@ def _upload_schema() -> dict[str, Any]:
     request={"application/json": schema_of(Text), "multipart/form-data": _upload_schema()},
     responses={200: schema_of(Report), 400: schema_of(Refusal)},
 )
+@needs(Role.ENGINEER)
 @api_view(["POST"])
 @parser_classes([JSONParser, MultiPartParser])
 def ingest_files(request: Request) -> Response:

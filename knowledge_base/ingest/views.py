@@ -10,6 +10,7 @@ from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_http_methods
 
+from knowledge_base.access import Role, needs
 from knowledge_base.errors import CardError, QueryError
 from knowledge_base.ingest import uploads
 from knowledge_base.ingest.batch import Progress, ingest
@@ -21,6 +22,7 @@ _TICK_SECONDS = 0.1
 _ROWS = 200  # of each outcome, but every refusal is shown
 
 
+@needs(Role.ENGINEER)
 @require_http_methods(["GET", "POST"])
 def ingest_page(request: HttpRequest) -> HttpResponseBase:
     def work(progress: Progress) -> dict[str, object]:
@@ -31,7 +33,6 @@ def ingest_page(request: HttpRequest) -> HttpResponseBase:
             return {"error": error}
 
     if request.method == "POST" and request.headers.get("Accept") == _STREAM:
-        request.user.get_all_permissions()  # cached here, so that the work's thread needs no database connection
         return StreamingHttpResponse(_stream(work), content_type=_STREAM, headers={"X-Accel-Buffering": "no"})
     result = work(lambda *_: None) if request.method == "POST" else {}
     context = {**result, "max_bytes": settings.MAX_REQUEST_BYTES, "max_mib": settings.MAX_REQUEST_BYTES >> 20}

@@ -35,7 +35,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name_plural": "missed queries",
-                "permissions": [("curate", "Can curate the knowledge base")],
             },
         ),
         migrations.CreateModel(

@@ -11,6 +11,7 @@ from django.utils.html import strip_tags
 from django.views.decorators.http import require_POST, require_safe
 
 from knowledge_base import frontmatter, usage, verbs
+from knowledge_base.access import Role, needs
 from knowledge_base.curation.insights import use_of
 from knowledge_base.errors import BrokenCardError, CardError, NoSuchCardError, QueryError
 from knowledge_base.library import live_library
@@ -51,6 +52,7 @@ def card(request: HttpRequest, card_id: str) -> HttpResponse:
     return render(request, "cards/card.html", context)
 
 
+@needs(Role.ENGINEER)
 @require_POST
 def feedback(request: HttpRequest) -> HttpResponse:
     try:

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
 from knowledge_base import agents, verbs
+from knowledge_base.access import Role, needs
 from knowledge_base.briefing import Task
 from knowledge_base.discovery import Survey
 from knowledge_base.errors import QueryError
@@ -35,6 +36,7 @@ def search(request: HttpRequest) -> HttpResponse:
     return _page(request, "search", _search_results)
 
 
+@needs(Role.READER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def preflight(request: HttpRequest) -> HttpResponse:
     return _page(request, "preflight", _preflight_results)

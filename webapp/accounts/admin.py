@@ -1,49 +1,33 @@
-"""Django admin for tokens. A new one is shown once, and after that it can only be revoked."""
-
-from typing import Any
+"""Django admin for everybody's tokens, which can only be read and revoked there."""
 
 from django.contrib import admin
+from django.contrib.auth import admin as auth_admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.utils import timezone
+from django.http import HttpRequest
 
+from knowledge_base.admin import RecordAdmin
 from webapp.accounts.models import Token
+
+# People are managed on a page of their own. Django's forms would let the last admin be demoted or deleted.
+admin.site.unregister([auth_admin.User, auth_admin.Group])  # type: ignore[attr-defined]
 
 
 @admin.register(Token)
-class TokenAdmin(admin.ModelAdmin):
-    list_display = ["__str__", "user", "created", "is_valid", "revoked"]
+class TokenAdmin(RecordAdmin):
+    list_display = ["__str__", "name", "scope", "created", "expires", "last_used", "is_valid"]
     list_filter = [("revoked", admin.EmptyFieldListFilter)]
-    search_fields = ["user__username"]
+    list_select_related = ["user"]
+    search_fields = ["user__username", "name"]
+    fields = ["user", "name", "scope", "created", "expires", "last_used", "revoked"]
     actions = ["revoke"]
 
     @admin.display(boolean=True, description="valid")
     def is_valid(self, token: Token) -> bool:
-        return token.revoked is None and token.user.is_active
+        return token.is_valid
 
     @admin.action(description="Revoke selected tokens", permissions=["delete"])
     def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
         for token in tokens.filter(revoked=None):
-            token.revoked = timezone.now()
-            token.save()
+            token.revoke()
             self.log_change(request, token, "Revoked.")
         self.message_user(request, "The selected tokens no longer work.")
-
-    def get_fields(self, request: HttpRequest, obj: Token | None = None) -> Any:
-        return ["user", "created", "revoked"] if obj else ["user"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        """Whoever can make a token for any user can act as any user."""
-        return request.user.is_superuser
-
-    def has_change_permission(self, request: HttpRequest, obj: Token | None = None) -> bool:
-        return False
-
-    def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
-        obj.save_with_new_secret()
-
-    def response_add(self, request: HttpRequest, obj: Token, post_url_continue: str | None = None) -> HttpResponse:
-        """Not the usual message and redirect, which would put the token in the session."""
-        context = {**self.admin_site.each_context(request), "title": str(obj), "secret": obj.secret}
-        return TemplateResponse(request, "admin/new_token.html", context)

@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from knowledge_base.access import Role, needs
 from knowledge_base.openapi import schema_of
 from webapp.api import Error
 from webapp.runs import documents, files
@@ -49,6 +50,7 @@ class Runs(APIView):
         return pages.get_paginated_response(msgspec.to_builtins([documents.summary(run) for run in runs]))
 
     @_operation("create_run", {201: schema_of(documents.RunDetail)}, request=LaunchSerializer)
+    @needs(Role.ENGINEER)
     def post(self, request: Request) -> Response:
         """Queue a run. Poll it until its status is none of queued, running and waiting."""
         submission = LaunchSerializer(data=request.data)

@@ -18,11 +18,11 @@ def live(home, monkeypatch):
 
 
 @pytest.fixture
-def curator(live, django_user_model):
-    from django.contrib.auth.models import Group
+def curator(live):
+    from knowledge_base.access import Role
+    from webapp.accounts.users import create_user
 
-    user = django_user_model.objects.create_user("curator")
-    user.groups.add(Group.objects.get(name="Curators"))
+    user = create_user("curator", Role.CURATOR)
     client = Curator()
     client.force_login(user)
     return client

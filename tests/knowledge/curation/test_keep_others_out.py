@@ -1,6 +1,5 @@
 from django.urls import reverse
 
-from knowledge_base import access
 from knowledge_base.curation.urls import urlpatterns
 
 
@@ -10,7 +9,7 @@ def test_every_route_refuses_whoever_is_not_a_curator(signed_in, client, api, li
         address = reverse(f"curation:{route.name}", args=["a"] * len(route.pattern.converters))
         for method in ("get", "post"):
             refusal = getattr(signed_in, method)(address)
-            assert (refusal.status_code, access.REFUSAL in refusal.text) == (403, True), address
+            assert (refusal.status_code, "needs the curator role" in refusal.text) == (403, True), address
             for stranger in (client, api):
                 assert getattr(stranger, method)(address).url.startswith("/sign-in/"), address
     assert live.get("a").text == before

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect
 from rest_framework.exceptions import APIException, ValidationError
 
+from knowledge_base.access import Role, needs
 from webapp.api import field_errors
 from webapp.runs import examples
 from webapp.runs.launch import launch, refusal
@@ -22,6 +23,7 @@ CHOICES = {"target": _("Target"), "executor": _("Executor"), "author": _("Author
 TYPED = ("name", *CHOICES, "no_knowledge", "full_size")
 
 
+@needs(Role.ENGINEER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
