@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: run setup test lint
+.PHONY: run setup test lint messages
 
 run: setup
 	exec .venv/bin/opwright serve $(if $(PORT),--port $(PORT))
@@ -15,6 +15,9 @@ lint: .venv/installed-dev
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+messages: .venv/installed-dev
+	.venv/bin/python -m webapp.interface.catalogue
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Opwright needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -27,6 +27,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "webapp.middleware.content_security_policy",
+    "webapp.interface.language.page_language",
     "webapp.middleware.request_size_limit",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -47,6 +48,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "webapp.interface.preferences.context",
                 "webapp.accounts.gate.template_flags",
             ]
         },
@@ -82,6 +84,10 @@ CSRF_FAILURE_VIEW = "webapp.errors.stale_form"
 MAX_REQUEST_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = env.int("OPWRIGHT_MAX_UPLOAD_MIB", default=16) << 20
 DATA_UPLOAD_MAX_NUMBER_FILES = 100
 
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_NAME = "opwright_language"
+FORMAT_MODULE_PATH = "webapp.interface.formats"
 TIME_ZONE = env.str("OPWRIGHT_TIME_ZONE", default="UTC")
 
 STATIC_URL = "/static/"

@@ -9,6 +9,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from knowledge_base.access import Role, needs
 from webapp import errors, mcp, views
+from webapp.interface import preferences
 
 admin.autodiscover()  # here and not at start-up, which every command pays for
 autodiscover_modules("mcp_tools")
@@ -20,6 +21,7 @@ urlpatterns = [
     path("healthz", views.health),
     path("sign-in/", needs(Role.ANONYMOUS)(LoginView.as_view(redirect_authenticated_user=True)), name="sign-in"),
     path("sign-out/", needs(Role.READER)(LogoutView.as_view()), name="sign-out"),
+    path("preferences/", preferences.choose, name="preferences"),
     path("runs/", include("webapp.runs.urls")),
     path("", include("knowledge_base.urls")),
     path("curation/", include("knowledge_base.curation.urls")),
