@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 _CONTEXT_LINES = 3
@@ -24,13 +26,12 @@ class _Edit(NamedTuple):
     lines: list[str]
 
 
-def hunks(old: str, new: str) -> list[list[Line]]:
-    """Each group of changed lines with a few around it. There are none if the texts are the same."""
+def hunks(old: str, new: str, limit: int | None = None) -> list[list[Line]]:
+    """Each group of changed lines with a few around it, up to `limit` lines. There are none for equal texts."""
     before, after = old.splitlines(), new.splitlines()
-    return [
-        [line for tag, *span in group for line in _lines(tag, before, after, *span)]
-        for group in SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES)
-    ]
+    groups = enumerate(SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES))
+    lines = ((n, line) for n, group in groups for tag, *span in group for line in _lines(tag, before, after, *span))
+    return [[line for _, line in hunk] for _, hunk in groupby(islice(lines, limit), key=itemgetter(0))]
 
 
 def combine(base: str, current: str, proposed: str) -> tuple[str, bool]:
