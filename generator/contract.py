@@ -3,12 +3,13 @@
 Jobs run untrusted code, so whatever they return is decoded into these types, which validates it.
 """
 
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 Target = Literal["ascend950"]
 Executor = Literal["emulator", "npu"]
+TimingMethod = Literal["model", "device"]  # an estimate, or a measurement
 Author = Literal["compiler"]
 Status = Literal["queued", "running", "waiting", "passed", "failed", "errored", "cancelled"]
 DesignPath = Literal["simple", "complex"]
@@ -18,6 +19,8 @@ Paradigm = Literal[
     "NumericalStable", "FusedComposite",
 ]  # fmt: skip
 Dtype = Literal["float64", "float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"]
+Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+Soc = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_ -]{0,63}\Z")]
 
 # The task itself is wrong, so no author could succeed.
 BadInputKind = Literal["syntax", "no_model", "bad_case", "model_error", "too_large"]
@@ -26,6 +29,7 @@ FailureKind = Literal[
     # Class A: the code, or a job's limits.
     "unsupported", "timeout", "memory", "degradation", "candidate_error", "build", "crash", "out_of_bounds",
     "misaligned", "capacity", "deadlock", "assertion", "wrong_output", "input_changed", "unwritten",
+    "device_fault", "device_hang",
     # Class B: the environment, or our own fault.
     "environment", "not_modelled", "internal",
     # Class D: the numbers.
@@ -122,9 +126,16 @@ class CaseTiming(Struct, frozen=True):
 
     time_us: float
     roofline_us: float
-    bottleneck: str
-    bytes_moved: int
+    bottleneck: str  # empty for a measurement
+    bytes_moved: int  # for a measurement, the least that any kernel must move
     operations: int
+    method: TimingMethod = "model"
+    reference_us: float | None = None  # the PyTorch model's time on the same device
+    reference_error: str | None = None  # why a measurement has no reference; may quote submitted text
+
+    @property
+    def speedup(self) -> float | None:
+        return self.reference_us / self.time_us if self.reference_us else None
 
 
 class Precision(Struct, frozen=True):
@@ -156,9 +167,18 @@ class CaseCounts(Struct, frozen=True):
 
 
 class Timing(Struct, frozen=True):
-    method: Literal["model", "device"]
+    method: TimingMethod
     geomean_us: float
     roofline_ratio: float
+    speedup: float | None = None  # over PyTorch on the same device: the geometric mean, where both were measured
+
+
+class VendorBuild(Struct, frozen=True):
+    """Whether the vendor's compiler built the kernels. It is `untried` until a kernel reaches it."""
+
+    status: Literal["untried", "built", "failed", "absent", "broken"]
+    compiler: str | None = None  # its name and version
+    problem: str | None = None  # what is wrong with a broken installation
 
 
 class Cards(Struct, frozen=True):
@@ -177,7 +197,7 @@ class SimilarTask(Struct, frozen=True):
     family: Family | None
     paradigms: list[Paradigm]
     dtypes: list[Dtype]
-    target: Target | None
+    target: str | None  # an imported task may be for a chip that is no Target
 
 
 class Result(Struct, frozen=True):
@@ -188,6 +208,8 @@ class Result(Struct, frozen=True):
     failure: Failure | None = None
     path: DesignPath | None = None
     executed_on: Executor | None = None
+    soc: str | None = None  # the chip that ran it, by the vendor's name
+    vendor_build: VendorBuild | None = None
     mode: Literal["eval"] = "eval"
     cases: CaseCounts = CaseCounts()
     unseen_sizes: CaseCounts = CaseCounts()
@@ -216,6 +238,16 @@ class CardNote(Struct, frozen=True):
     advice: str
 
 
+class Observation(Struct, frozen=True):
+    """What one executor made of one case, so that the emulator's word can be held against a device's."""
+
+    subject: Digest  # of the kernels' sources and the case's inputs
+    executed_on: Executor
+    failure_kind: FailureKind | None  # None if it passed
+    time_us: float | None  # None unless it passed at full size
+    schedules: list[tuple[Dtype, Schedule]]
+
+
 class Evidence(Struct, frozen=True):
     """What a finished run can teach. Every field is typed or ours, so none carries submitted text."""
 
@@ -230,6 +262,9 @@ class Evidence(Struct, frozen=True):
     timing: Timing | None
     failure_class: Literal["A", "B", "C", "D"] | None
     failure_kind: FailureKind | None
+    soc: Soc | None = None
+    model: Digest | None = None  # of model.py
+    observations: list[Observation] = []
 
 
 class Knowledge(Protocol):
@@ -240,7 +275,7 @@ class Knowledge(Protocol):
         """The few archived tasks that are most like this operator, best first. None if none is like it."""
 
     def learn(self, evidence: Evidence) -> list[str]:
-        """Write or extend cards and return their ids. Learning from one run twice changes nothing."""
+        """Write, extend or flag cards and return their ids. Learning from one run twice changes nothing."""
 
 
 class Recorder(Protocol):

@@ -6,15 +6,19 @@ with LandlockSandbox() as sandbox:
     outcome = run_all(Context(run_id, folder, sandbox, knowledge, recorder))
 """
 
+from generator.emulator.project import KERNEL_HEADERS, kernel_headers
+from generator.devices.discovery import find_devices, first_device, survey_devices
 from generator.sandbox import LandlockSandbox, Sandbox, confinement_problem, open_file, remove_tree
 from generator.workflow.context import Context
 from generator.workflow.folder import RunFolder, files_under, read_state, result, start
 from generator.workflow.phases import PHASES
-from generator.workflow.runner import run_all, run_phase
+from generator.workflow.runner import rewind, run_all, run_phase
+from generator.workflow.skimming import operator_key, skim
 from generator.workflow.staging import stage_task
 from generator.workflow.state import State, exit_code
 
 __all__ = [
+    "KERNEL_HEADERS",
     "PHASES",
     "Context",
     "LandlockSandbox",
@@ -24,12 +28,19 @@ __all__ = [
     "confinement_problem",
     "exit_code",
     "files_under",
+    "find_devices",
+    "first_device",
+    "kernel_headers",
     "open_file",
+    "operator_key",
     "read_state",
     "remove_tree",
     "result",
+    "rewind",
     "run_all",
     "run_phase",
+    "skim",
     "stage_task",
     "start",
+    "survey_devices",
 ]

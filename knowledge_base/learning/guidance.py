@@ -141,6 +141,20 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "Count tiles with a ceiling division, store the partial last tile, and check that the cores' shares add up "
         "to the whole. See [masking tails](/traps/runtime_tail_masks.md).",
     ),
+    "device_fault": Guidance(
+        "kernel",
+        "The device stops the kernel with an exception",
+        "A Cube or Vector core raised an exception, such as runtime error 507015 or 507035.",
+        "Read what the emulator said of the same case: it names the line of an overrun or a misaligned address. If it "
+        "passed the case, look for a missing flag or `mem_bar`, or an overrun from one on-chip buffer into the next.",
+    ),
+    "device_hang": Guidance(
+        "kernel",
+        "The kernel hangs on the device",
+        "A launch did not finish in time, or the runtime reported a core's timeout (507014 or 507034).",
+        "Pair each wait with one set on every path, and launch no more blocks that wait for each other than the chip "
+        "has cores. Check the device's health with `npu-smi info` before the next run.",
+    ),
     "precision": Guidance(
         "kernel",
         "The error is over the precision limit",

@@ -23,6 +23,8 @@ FAILURES = {
     "wrong_output": _("The operator's output is wrong."),
     "input_changed": _("The operator changes one of its inputs."),
     "unwritten": _("The kernel leaves part of its output unwritten."),
+    "device_fault": _("The device stopped the kernel with an exception."),
+    "device_hang": _("The kernel did not finish on the device."),
     "environment": _("Something on this machine stopped the run. The model is not at fault."),
     "not_modelled": _("The kernel uses a call that the emulator does not model."),
     "internal": _("Opwright itself went wrong. The model is not at fault."),
