@@ -15,6 +15,8 @@ INSTALLED_APPS = [
     "webapp",
     "webapp.accounts",
     "webapp.runs",
+    "webapp.archive",
+    "webapp.fleet",
     "knowledge_base",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",

@@ -8,6 +8,7 @@ from pathlib import Path
 from generator.emulator.kernel import IDENTIFIER, Kernel, Parameter, source_path
 from generator.emulator.toolchain import tilelang_folder
 
+KERNEL_HEADERS = "kernel/include/"
 HEADERS = "tl_templates/ascend"
 BUILD_SCRIPT = """\
 #!/bin/sh
@@ -49,19 +50,20 @@ def write_project(kernels: Iterable[Kernel], task_folder: Path) -> list[str]:
         if by_name.setdefault(kernel.name, kernel) != kernel:
             raise ValueError(f"Two different kernels are named {kernel.name}.")
     files = {source_path(name): kernel.source for name, kernel in sorted(by_name.items())}
-    files |= {"kernel/build.sh": BUILD_SCRIPT, "kernel/README.md": _readme(by_name), **_headers()}
+    files |= {"kernel/build.sh": BUILD_SCRIPT, "kernel/README.md": _readme(by_name), **kernel_headers()}
     for name, text in files.items():
         (task_folder / name).parent.mkdir(parents=True, exist_ok=True)
         (task_folder / name).write_text(text, encoding="utf-8")
     return list(files)
 
 
-def _headers() -> dict[str, str]:
+def kernel_headers() -> dict[str, str]:
+    """TileLang's headers and their licence, by their paths in a task folder."""
     headers = sorted((tilelang_folder() / "src" / HEADERS).glob("*.h"))
     licence = importlib.metadata.distribution("tilelang").read_text("licenses/LICENSE")
     assert licence, "TileLang's wheel carries its licence"
-    files = {f"kernel/include/{HEADERS}/{header.name}": header.read_text(encoding="utf-8") for header in headers}
-    return files | {"kernel/include/LICENSE": licence}
+    files = {f"{KERNEL_HEADERS}{HEADERS}/{header.name}": header.read_text(encoding="utf-8") for header in headers}
+    return files | {f"{KERNEL_HEADERS}LICENSE": licence}
 
 
 def _readme(kernels: dict[str, Kernel]) -> str:

@@ -14,8 +14,8 @@ from generator.tasks.errors import blamed_on
 from generator.tasks.recipes import Arguments, Recipe, by_name, on_meta, storage_id, tensors_in
 from generator.tasks.task import Task
 from generator.tasks.weights import weights_of
+from generator.traits import MATRIX_PRODUCTS
 
-MATRIX_PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot"}
 CHEAP_ELEMENTS = 2**22
 
 

@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple, NoReturn
 
+from django.utils.translation import gettext as _
+
 from knowledge_base.bundle import MAX_CARD_BYTES
 from knowledge_base.errors import CardError
 
@@ -24,7 +26,6 @@ MAX_PATH_BYTES = 1024
 
 _LITTER = ("__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini")
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1  # bits of a zip entry's flags
-_LINK = "it is a symbolic link, which is never followed"
 
 
 class SourceError(CardError):
@@ -50,22 +51,24 @@ class File(NamedTuple):
             with self.open() as stream:
                 content = stream.read(limit + 1)
         except OSError as error:
-            raise RefusedError(f"the file cannot be read: {error.strerror}") from None
+            raise RefusedError(_("the file cannot be read: %s") % error.strerror) from None
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
-            raise RefusedError("this part of the zip is damaged") from None
+            raise RefusedError(_("this part of the zip is damaged")) from None
         if len(content) > limit:
-            raise RefusedError(f"the file is larger than {limit // 2**20} MiB")
+            raise RefusedError(_("the file is larger than %s MiB") % (limit // 2**20))
         return content
 
 
 def check_path(path: str) -> None:
     names = path.split("/")
     if _escapes(path):
-        raise RefusedError("the path leads out of the bundle")
+        raise RefusedError(_("the path leads out of the bundle"))
     if re.search(r"[\\\x00-\x1f\ud800-\udfff]", path) or any(not name or name[0] == "." for name in names):
-        raise RefusedError("the name is hidden, is not UTF-8, or has a backslash or a control character")
+        raise RefusedError(_("the name is hidden, is not UTF-8, or has a backslash or a control character"))
     if len(path.encode()) > MAX_PATH_BYTES or any(len(name.encode()) > 240 for name in names):
-        raise RefusedError(f"the path is longer than {MAX_PATH_BYTES:,} bytes, or a name in it longer than 240")
+        raise RefusedError(
+            _("the path is longer than %s bytes, or a name in it longer than 240") % f"{MAX_PATH_BYTES:,}"
+        )
 
 
 def from_path(path: Path) -> list[File]:
@@ -74,17 +77,19 @@ def from_path(path: Path) -> list[File]:
         if path.is_dir():
             return counted(_walk(path, ""))
         if not stat.S_ISREG(path.stat().st_mode):
-            raise SourceError(f"{path} is neither a folder nor an ordinary file.")
+            raise SourceError(_("%s is neither a folder nor an ordinary file.") % path)
         return from_stream(path.name, path.open("rb"))
     except OSError as error:
-        raise SourceError(f"{path} cannot be read: {error.strerror}.") from None
+        raise SourceError(
+            _("%(path)s cannot be read: %(strerror)s.") % {"path": path, "strerror": error.strerror}
+        ) from None
 
 
 def from_stream(name: str, stream: IO[bytes]) -> list[File]:
     if name.lower().endswith(".zip"):
-        return _unwrapped(_unzip(name, stream))
+        return _unwrapped(unzip(name, stream))
     if re.search(r"\.(tar|tgz|gz|bz2|xz|7z|rar)$", name, re.IGNORECASE):
-        raise SourceError(f"{name} is not a zip. Unpack it, and hand in the folder.")
+        raise SourceError(_("%s is not a zip. Unpack it, and hand in the folder.") % name)
     return [File(name, lambda: stream)]
 
 
@@ -94,13 +99,13 @@ def _walk(folder: Path, prefix: str) -> Iterator[File]:
         if _is_litter(entry.name):
             continue
         if entry.is_symlink():
-            yield _refused(path, _LINK)
+            yield _link(path)
         elif entry.is_file():
             yield File(path, partial(_open, entry.path))
         elif entry.is_dir() and os.access(entry.path, os.R_OK | os.X_OK) and len(path) < MAX_PATH_BYTES:
             yield from _walk(Path(entry.path), f"{path}/")
         else:
-            yield _refused(path, "it is neither an ordinary file nor a folder that can be read")
+            yield _refused(path, _("it is neither an ordinary file nor a folder that can be read"))
 
 
 def _open(path: str) -> IO[bytes]:
@@ -108,19 +113,24 @@ def _open(path: str) -> IO[bytes]:
     return os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb")
 
 
-def _unzip(name: str, stream: IO[bytes]) -> list[File]:
+def unzip(name: str, stream: IO[bytes]) -> list[File]:
     packed = stream.seek(0, os.SEEK_END)
     if packed > MAX_ZIP_BYTES:
-        raise SourceError(f"{name} is larger than {MAX_ZIP_BYTES // 2**20} MiB. Split it, or ingest the folder.")
+        raise SourceError(
+            _("%(name)s is larger than %(size)s MiB. Split it, or ingest the folder.")
+            % {"name": name, "size": MAX_ZIP_BYTES // 2**20}
+        )
     try:
         archive = zipfile.ZipFile(stream)
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        raise SourceError(f"{name} is not a zip, or is damaged.") from None
+        raise SourceError(_("%s is not a zip, or is damaged.") % name) from None
     # An entry never yields more than the size that it declares, so the declared sizes are enough to go by.
     unpacked = sum(entry.file_size for entry in archive.infolist())
     if unpacked > min(MAX_UNPACKED_BYTES, max(MAX_EXPANSION * packed, MAX_FILE_BYTES)):
-        limit = f"{MAX_UNPACKED_BYTES // 2**30} GiB, and {MAX_EXPANSION} times its own size"
-        raise SourceError(f"{name} would unpack to {unpacked // 2**20:,} MiB. The limit is {limit}.")
+        raise SourceError(
+            _("%(name)s would unpack to %(size)s MiB. The limit is %(most)s GiB, and %(times)s times its own size.")
+            % {"name": name, "size": f"{unpacked >> 20:,}", "most": MAX_UNPACKED_BYTES >> 30, "times": MAX_EXPANSION}
+        )
     files = (_member(archive, entry) for entry in archive.infolist())
     return counted(file for file in files if file.path[-1:] not in "/" and not _has_litter(file.path))
 
@@ -128,11 +138,11 @@ def _unzip(name: str, stream: IO[bytes]) -> list[File]:
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
     path = re.sub(r"^(\./)+", "", unicodedata.normalize("NFC", _name(entry)).replace("\\", "/"))
     if stat.S_ISLNK(entry.external_attr >> 16):
-        return _refused(path, _LINK)
+        return _link(path)
     if entry.flag_bits & _ENCRYPTED:
-        return _refused(path, "it is protected by a password")
+        return _refused(path, _("it is protected by a password"))
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others inflate without a bound
-        return _refused(path, "it is not compressed with Deflate, a zip's usual method")
+        return _refused(path, _("it is not compressed with Deflate, a zip's usual method"))
     return File(path, partial(archive.open, entry))
 
 
@@ -159,7 +169,7 @@ def _unwrapped(files: list[File]) -> list[File]:
 def counted(files: Iterable[File]) -> list[File]:
     listed = list(islice(files, MAX_FILES + 1))
     if len(listed) > MAX_FILES:
-        raise SourceError(f"There are more than {MAX_FILES:,} files. Hand them in a part at a time.")
+        raise SourceError(_("There are more than %s files. Hand them in a part at a time.") % f"{MAX_FILES:,}")
     return listed
 
 
@@ -173,6 +183,10 @@ def _is_litter(name: str) -> bool:
 
 def _has_litter(path: str) -> bool:
     return not _escapes(path) and any(map(_is_litter, path.split("/")))
+
+
+def _link(path: str) -> File:
+    return _refused(path, _("it is a symbolic link, which is never followed"))
 
 
 def _refused(path: str, cause: str) -> File:

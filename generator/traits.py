@@ -1,0 +1,53 @@
+"""From the kinds of operator that a model has to its family and paradigms. This needs no torch."""
+
+from collections.abc import Collection, Set
+from typing import get_args
+
+from generator.contract import Dtype, Family, Paradigm, Profile
+
+MATRIX_PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot"}
+SOFTMAXES = {"softmax", "log_softmax", "safe_softmax"}
+NORMS = {"native_layer_norm", "native_group_norm", "native_batch_norm", "fused_rms_norm"}
+GATHERS = {"gather", "index", "index_select", "embedding", "take", "nonzero", "repeat_interleave", "masked_select"}
+SCATTERS = {
+    "scatter", "scatter_add", "scatter_reduce", "index_put", "index_add", "index_copy", "index_fill",
+    "embedding_dense_backward",
+}  # fmt: skip
+REARRANGEMENTS = {"cat", "stack", "repeat", "flip", "roll", "constant_pad_nd"}
+# PyTorch gives these no `pointwise` tag, although they are.
+POINTWISE = {
+    "to_copy", "copy", "fill", "gelu", "hardswish", "log_sigmoid_forward", "prelu_kernel", "glu", "masked_fill",
+    "floor_divide",
+}  # fmt: skip
+NAMED = {
+    "matmul": MATRIX_PRODUCTS, "convolution": {"convolution"}, "softmax": SOFTMAXES, "norm": NORMS,
+    "gather": GATHERS, "scatter": SCATTERS, "rearrangement": REARRANGEMENTS, "pointwise": POINTWISE,
+}  # fmt: skip
+# Each family, with what marks it. The first that fits is the task's.
+FAMILIES: list[tuple[str, Family]] = [
+    ("convolution", "other"), ("matmul", "matmul"), ("softmax", "softmax"), ("norm", "normalization"),
+    ("reduction", "reduction"), ("gather", "gather"), ("scatter", "gather"), ("other", "other"),
+    ("rearrangement", "other"), ("pointwise", "elementwise"),
+]  # fmt: skip
+PARADIGMS: dict[Paradigm, set[str]] = {
+    "Elementwise": {"pointwise"},
+    "Broadcast": {"broadcast"},
+    "Reduction": {"reduction", "softmax", "norm"},
+    "Contraction": {"matmul", "convolution"},
+    "LayoutTransform": {"rearrangement"},
+    "IndexGather": {"gather"},
+    "ScatterUpdate": {"scatter"},
+    "NumericalStable": {"softmax", "norm"},
+    "FusedComposite": {"softmax", "norm", "chain"},
+}
+
+
+def profile(traits: Set[str], operators: list[str], dtypes: Collection[str]) -> Profile:
+    family: Family = next((family for trait, family in FAMILIES if trait in traits), "other")
+    return Profile(
+        path="simple" if family == "gather" else "complex",
+        family=family,
+        paradigms=[paradigm for paradigm, marks in PARADIGMS.items() if marks & traits],
+        operators=operators,
+        dtypes=[dtype for dtype in get_args(Dtype) if dtype in dtypes],
+    )

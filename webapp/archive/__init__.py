@@ -1,0 +1,1 @@
+"""The archive of finished tasks: accepted runs, imported task folders and the tasks that ship with Opwright."""
