@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from typing import IO, Annotated
 
 import msgspec
+from django.utils.translation import gettext as _
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -87,17 +88,19 @@ class _Cleared(Struct, frozen=True):
 def task_from(file: IO[bytes]) -> str:
     content = file.read(MAX_TASK_BYTES + 1)
     if len(content) > MAX_TASK_BYTES:
-        raise QueryError(f"The file is larger than {MAX_TASK_BYTES >> 20} MiB. Give the part around the first error.")
+        raise QueryError(
+            _("The file is larger than %s MiB. Give the part around the first error.") % (MAX_TASK_BYTES >> 20)
+        )
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise QueryError(f"The file is not UTF-8 (at byte {error.start}); save it as UTF-8.") from None
+        raise QueryError(_("The file is not UTF-8 (at byte %s); save it as UTF-8.") % error.start) from None
 
 
 def brief(library: Library, task: Task) -> Briefing:
     kind, queries = clues_in(task.task)
     if not queries:
-        raise QueryError("`task` is empty. Give a task in words, a model's source or an error log.")
+        raise QueryError(_("`task` is empty. Give a task in words, a model's source or an error log."))
     entries, whole = _choose(library, task, kind, queries)
     advice = []
     for card_id in list(dict.fromkeys(entry.id for entry in entries))[: task.k]:

@@ -9,6 +9,8 @@ from knowledge_base.cards import Card, Status, Trust
 
 # Changes whenever the file does: modification time, status-change time and size.
 Stamp = tuple[int, int, int]
+# A kind of fault, a detail and a line. Lint puts them into words.
+Remark = tuple[str, str, int | None]
 
 # With BM25's saturation, this puts a draft behind a reviewed card that has the same words.
 _DRAFT_WEIGHT = 0.5
@@ -18,6 +20,7 @@ _TRUST_WEIGHTS: dict[Trust, float] = {"human-reviewed": 1.0, "machine-confirmed"
 class Entry(Struct, frozen=True, array_like=True, gc=False):
     id: str
     stamp: Stamp
+    remarks: tuple[Remark, ...] = ()
     problem: str = ""  # why the file is not a card; the fields below are then unset
     type: str = ""
     title: str = ""
@@ -31,6 +34,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     amends: str = ""
     replaced_by: str = ""
     links: tuple[str, ...] = ()  # the ids that its body links to, which need not exist
+    stale_after: str = ""
 
     @classmethod
     def of(cls, card: Card, stamp: Stamp) -> Self:

@@ -3,6 +3,7 @@
 import re
 from typing import Annotated, Final, Literal
 
+from django.utils.translation import gettext as _
 from msgspec import Meta, Struct
 
 from knowledge_base import glossary, platforms
@@ -71,7 +72,7 @@ class Filters(Struct, frozen=True, kw_only=True):
 
     def selection(self, snapshot: Snapshot, status: str = IN_USE) -> Selection:
         if self.cann_version.strip() and not _version(self.cann_version):
-            raise QueryError(f"`cann_version` should look like 8.5 or 8.3.RC1, not {self.cann_version!r}.")
+            raise QueryError(_("`cann_version` should look like 8.5 or 8.3.RC1, not %r.") % self.cann_version)
         return Selection(
             type=self.type.strip().casefold(),
             tags=frozenset(_items(self.tag.casefold())),
@@ -103,4 +104,7 @@ def _platforms(name: str, snapshot: Snapshot) -> tuple[str, ...]:
         return known
     if any(name.casefold() in entry.platforms for entry in snapshot.entries.values()):
         return (name.casefold(),)
-    raise QueryError(f"No card is for the `platform` {name!r}. Use a name of one of: {', '.join(platforms.IDS)}.")
+    raise QueryError(
+        _("No card is for the `platform` %(name)r. Use a name of one of: %(names)s.")
+        % {"name": name, "names": ", ".join(platforms.IDS)}
+    )

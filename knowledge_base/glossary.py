@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import tokens
 from knowledge_base.bundle import Bundle
 from knowledge_base.cards import Card
@@ -69,14 +71,18 @@ def is_glossary(card: Card) -> bool:
 def problems(card: Card) -> list[str]:
     """The lines of a glossary card that are left out, each with the cause."""
     lines = bullets(card) if is_glossary(card) else ()
-    return [f"line {number}: {fault}" for number, group in lines if (fault := _fault(group))]
+    return [
+        _("line %(number)s: %(fault)s") % {"number": number, "fault": fault}
+        for number, group in lines
+        if (fault := _fault(group))
+    ]
 
 
 @lru_cache(maxsize=1)
 def _load(root: Path, stamps: tuple[tuple[str, int, int], ...]) -> Glossary:
     bundle = Bundle(root)
     groups: list[Group] = []
-    for name, *_ in stamps:
+    for name, *_stamp in stamps:
         with suppress(CardError):  # the index names a file that is not a readable card
             groups += _groups(bundle.read(f"{FOLDER}/{name}"))
     return Glossary(groups)
@@ -101,9 +107,9 @@ def bullets(card: Card) -> Iterator[tuple[int, Group]]:
 
 def _fault(group: Group) -> str:
     if len(group) < 2:
-        return "give two or more terms, with commas between them"
+        return _("give two or more terms, with commas between them")
     if any(len(term) > _MOST_UNITS and len(tokens.UNIT.findall(term)) > _MOST_UNITS for term in group):
-        return f"a term has more than {_MOST_UNITS} words or Chinese characters"
+        return _("a term has more than %s words or Chinese characters") % _MOST_UNITS
     return ""
 
 

@@ -1,32 +1,29 @@
-"""`grep`: the lines that match a regular expression. RE2 does not backtrack, so no pattern can run away."""
+"""`grep`: the lines that match a regular expression."""
 
 import math
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import Annotated, Any, NamedTuple
+from operator import attrgetter
+from typing import Annotated
 
 import re2
 from msgspec import Meta, Struct
 
 from knowledge_base import glossary, ranking
 from knowledge_base.cards import Status, Trust
-from knowledge_base.catalog import Entry
-from knowledge_base.errors import CardError, QueryError
-from knowledge_base.filters import IN_USE, Filters, StatusFilter
+from knowledge_base.filters import IN_USE, Filters, Selection, StatusFilter
+from knowledge_base.index import Snapshot
 from knowledge_base.library import Library
+from knowledge_base.scanning import Hit, Scanner
 from knowledge_base.snippets import Span
 
 SECONDS = 2.0
-_LIKELY_CARDS = 500
+_SECONDS_FOR_LINES = 0.5
+_RANKED = 200
 _LINES_COUNTED = 20
 _LINES_SHOWN = 3
 _CHARACTERS_BEFORE, _LINE_LENGTH = 60, 200
-# One call to RE2 costs at worst the pattern's size times the text's, so both are limited and the clock is read between.
-_MAX_PROGRAM_SIZE = 5000
-_BLOCK_BYTES, _OVERLAP_BYTES = 2**14, 2**12
 
 
 class Pattern(Filters, frozen=True):
@@ -62,74 +59,59 @@ class Matches(Struct, frozen=True):
     results: list[Matched]
 
 
-class _Found(NamedTuple):
-    score: float
-    card: Matched
-
-
 def grep(library: Library, asked: Pattern) -> Matches:
-    expression = _compile(asked)
-    candidates = _likeliest_first(library, asked)
-    deadline = time.monotonic() + SECONDS
-    found, searched = [], 0
-    with suppress(TimeoutError):
-        for entry in candidates:
-            with suppress(CardError):  # it changed on disk a moment ago
-                content = library.bundle.read_text(entry.id).encode()
-                if spans := list(islice(_first_in_each_line(expression, content, deadline), _LINES_COUNTED)):
-                    found.append(_scored(expression, entry, content, spans))
-            searched += 1
-    found.sort(key=lambda one: (-one.score, one.card.id))
-    shown = [one.card for one in found[asked.offset :][: asked.k]]
-    return Matches(len(found), searched, searched == len(candidates), shown)
-
-
-def _compile(asked: Pattern) -> Any:
-    options = re2.Options()
-    options.case_sensitive = asked.match_case
-    options.never_nl = options.never_capture = True
-    options.log_errors = False
-    source = re2.escape(asked.pattern) if asked.literal else asked.pattern
-    try:
-        re2.compile(source.encode(), options)  # alone first, so that an error quotes only what was typed
-        expression = re2.compile(f"(?m){source}".encode(), options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise QueryError(f"`pattern` is not an RE2 expression: {cause}. For plain text, set `literal`.") from None
-    if expression.programsize > _MAX_PROGRAM_SIZE:
-        raise QueryError("`pattern` is too large once its repetitions are written out. Use smaller counts.")
-    return expression
-
-
-def _likeliest_first(library: Library, asked: Pattern) -> list[Entry]:
-    """Cards that have the pattern's words come first, so that a search cut short has still read the best ones."""
-    snapshot = library.snapshot()
+    pattern = re2.escape(asked.pattern) if asked.literal else asked.pattern
+    snapshot, scanner = library.snapshot(), Scanner(pattern, asked.match_case, SECONDS)
     selection = asked.selection(snapshot, asked.status)
-    words = re.sub(r"\\.", " ", asked.pattern)
-    likely = ranking.rank(snapshot, glossary.Glossary([]), words, selection, _LIKELY_CARDS).matches
-    admitted = (snapshot.column(selection) & snapshot.live).nonzero()[0].tolist()
-    entries = [*(match.entry for match in likely), *map(snapshot.entries.__getitem__, admitted)]
-    return list({entry.id: entry for entry in entries}.values())
+    hits, complete = _scan(snapshot, selection, scanner)
+    scanner.deadline = time.monotonic() + _SECONDS_FOR_LINES
+    hits = _likeliest_first(snapshot, selection, asked.pattern, hits)
+    hits[:_RANKED] = sorted(hits[:_RANKED], key=lambda hit: (-_score(scanner, hit), hit.entry.id))
+    shown = [_matched(scanner, hit) for hit in hits[asked.offset :][: asked.k]]
+    return Matches(len(hits), scanner.searched, complete, shown)
 
 
-def _first_in_each_line(expression: Any, content: bytes, deadline: float) -> Iterator[Span]:
-    position = 0
-    while position < len(content):
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        end = min(position + _BLOCK_BYTES, len(content))
-        if match := expression.search(content, position, end):
-            yield match.span()
-            position = content.find(b"\n", match.end()) + 1 or len(content)
-        else:
-            position = end if end == len(content) else end - _OVERLAP_BYTES
+def _scan(snapshot: Snapshot, selection: Selection, scanner: Scanner) -> tuple[list[Hit], bool]:
+    hits: list[Hit] = []
+    try:
+        for segment, live in snapshot.parts:
+            hits.extend(scanner.hits(segment, live & segment.column(selection).astype(bool)))
+    except TimeoutError:
+        return hits, False
+    return hits, True
 
 
-def _scored(expression: Any, entry: Entry, content: bytes, spans: list[Span]) -> _Found:
-    is_in_title = bool(expression.search(entry.title[:_LINE_LENGTH].encode()))
-    score = (3 * is_in_title + math.log2(1 + len(spans))) * entry.standing
+def _likeliest_first(snapshot: Snapshot, selection: Selection, pattern: str, hits: list[Hit]) -> list[Hit]:
+    """Counting every matching line of thousands of cards takes seconds, so a search for the words picks whose count."""
+    if len(hits) <= _RANKED:
+        return hits
+    likely = ranking.rank(snapshot, glossary.Glossary([]), re.sub(r"\\.", " ", pattern), selection, _RANKED).matches
+    ids = {match.entry.id for match in likely}
+    hits = sorted(hits, key=attrgetter("entry.id"))
+    return [hit for hit in hits if hit.entry.id in ids] + [hit for hit in hits if hit.entry.id not in ids]
+
+
+def _first_in_each_line(scanner: Scanner, hit: Hit) -> tuple[bytes, list[Span]]:
+    content, spans = bytes(hit.segment.text(hit.place, hit.place)), [hit.span]
+    with suppress(TimeoutError):
+        while len(spans) < _LINES_COUNTED and (position := content.find(b"\n", spans[-1][1]) + 1):
+            if not (span := scanner.find(content, position)):
+                break
+            spans.append(span)
+    return content, spans
+
+
+def _score(scanner: Scanner, hit: Hit) -> float:
+    score = math.log2(1 + len(_first_in_each_line(scanner, hit)[1]))
+    with suppress(TimeoutError):
+        score += 3 * bool(scanner.find(hit.entry.title[:_LINE_LENGTH].encode()))
+    return score * hit.entry.standing
+
+
+def _matched(scanner: Scanner, hit: Hit) -> Matched:
+    entry, (content, spans) = hit.entry, _first_in_each_line(scanner, hit)
     lines = [_line(content, *span) for span in spans[:_LINES_SHOWN]]
-    return _Found(score, Matched(entry.id, entry.title[:_LINE_LENGTH], entry.status, entry.trust, len(spans), lines))
+    return Matched(entry.id, entry.title[:_LINE_LENGTH], entry.status, entry.trust, len(spans), lines)
 
 
 def _line(content: bytes, start: int, end: int) -> Line:

@@ -6,6 +6,8 @@ Call the writers inside `library.writing()`. An actor is spelled as in OKF: `hum
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import listings
 from knowledge_base.errors import CardError, NoSuchCardError
 from knowledge_base.journal import ABSENT, Journal, stored, version_of
@@ -63,9 +65,11 @@ def expect(library: Library, card_id: str, seen: str) -> None:
     """Refuse to go on unless the card is still the version `seen`."""
     current = version(library, card_id)
     if current != seen and seen == ABSENT:
-        raise ConflictError(f"There is already a card {card_id}.")
+        raise ConflictError(_("There is already a card %s.") % card_id)
+    if current != seen and current == ABSENT:
+        raise ConflictError(_("%s was deleted after you opened it.") % card_id)
     if current != seen:
-        raise ConflictError(f"{card_id} was {'deleted' if current == ABSENT else 'changed'} after you opened it.")
+        raise ConflictError(_("%s was changed after you opened it.") % card_id)
 
 
 def _log_line(changes: list[Change], before: dict[str, bytes | None]) -> str:

@@ -14,8 +14,8 @@ from knowledge_base.catalog import Entry
 from knowledge_base.segments import Array, Segment
 from knowledge_base.segments import Weights as Weights
 
-# Raise it with any change to the tokens, the weights, Entry or how a card is parsed: the index is then rebuilt.
-VERSION = 5
+# Raise it with any change to the tokens, the weights, Entry, its remarks or how a card is parsed: it is then rebuilt.
+VERSION = 6
 
 # A segment is merged with those after it unless it is this many times their size, so there are only a few.
 _GROWTH = 8
@@ -48,6 +48,12 @@ class Snapshot:
     @cached_property
     def by_id(self) -> dict[str, Entry]:
         return {entry.id: entry for entry in self.entries.values()}
+
+    @cached_property
+    def folders(self) -> set[str]:
+        """Every folder with a card in or under it, as `guides/`."""
+        parents = {card_id.rpartition("/")[0] for card_id in self.by_id} - {""}
+        return {folder for parent in parents for folder in accumulate(f"{name}/" for name in parent.split("/"))}
 
     def column(self, value_of: Callable[[Entry], Any]) -> Array:
         """A value for every number. Segments remember it, so pass a function or a value that is equal next time."""

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
-from knowledge_base import segments, weights
+from knowledge_base import cards, segments, weights
 from knowledge_base.bundle import Bundle
 from knowledge_base.catalog import Entry, Stamp
 from knowledge_base.errors import CardError
@@ -28,14 +29,14 @@ _Chunk = list[tuple[str, Stamp]]
 def build(bundle: Bundle, folder: Path, stamps: Mapping[str, Stamp], progress: Progress | None) -> list[str]:
     """The names of new segments in `folder` that together hold these cards."""
     folder.mkdir(parents=True, exist_ok=True)
-    cards = sorted(stamps.items())
-    chunks = [cards[start : start + _CARDS_PER_SEGMENT] for start in range(0, len(cards), _CARDS_PER_SEGMENT)]
+    ordered = sorted(stamps.items())
+    chunks = [ordered[start : start + _CARDS_PER_SEGMENT] for start in range(0, len(ordered), _CARDS_PER_SEGMENT)]
     helpers = min(len(os.sched_getaffinity(0)), _MAX_HELPERS, len(chunks) // 2)
     names = []
     for name in _in_helpers(bundle, folder, chunks, helpers) if helpers > 1 else _here(bundle, folder, chunks):
         names.append(name)
         if progress:
-            progress(min(len(names) * _CARDS_PER_SEGMENT, len(cards)), len(cards))
+            progress(min(len(names) * _CARDS_PER_SEGMENT, len(ordered)), len(ordered))
     return names
 
 
@@ -44,12 +45,18 @@ def _here(bundle: Bundle, folder: Path, chunks: list[_Chunk]) -> Iterator[str]:
         yield segments.build(folder, (_document(bundle, card_id, stamp) for card_id, stamp in chunk))
 
 
-def _document(bundle: Bundle, card_id: str, stamp: Stamp) -> tuple[Entry, segments.Weights]:
+def _document(bundle: Bundle, card_id: str, stamp: Stamp) -> segments.Document:
+    from knowledge_base import remarks  # a search does not need its patterns compiled
+
+    text = ""
     try:
-        card = bundle.read(card_id)
+        text = bundle.read_text(card_id)
+        card = cards.parse(card_id, text)
     except CardError as error:
-        return Entry(card_id, stamp, problem=str(error)), {}
-    return Entry.of(card, stamp), weights.weigh(card)
+        cause = str(error).removeprefix(f"{card_id}.md: ")
+        return Entry(card_id, stamp, remarks.on_unreadable(text, cause), problem=f"{card_id}.md: {cause}"), {}, b""
+    entry = replace(Entry.of(card, stamp), remarks=remarks.on_card(card), stale_after=remarks.stale_after(card))
+    return entry, weights.weigh(card), text.encode()
 
 
 def _in_helpers(bundle: Bundle, folder: Path, chunks: list[_Chunk], count: int) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import math
+import os
 import sqlite3
 import time
 from collections.abc import Collection, Iterator
@@ -11,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 from filelock import FileLock, Timeout
 
 from knowledge_base import batches, indexing, listings, shipped
@@ -41,7 +43,10 @@ class Library:
         """A card by its id, which may be spelled as a link to it is: `/guides/matmul.md`."""
         with suppress(NoSuchCardError):
             return self.bundle.read(card_id)
-        return self.bundle.read(card_id.removeprefix("/").removesuffix(".md"))
+        plain_id = card_id.removeprefix("/").removesuffix(".md")
+        if not os.path.isfile(self.bundle.path(plain_id)):  # noqa: PTH113 - Path.is_file raises on an over-long path
+            raise NoSuchCardError(_("There is no card %r.") % plain_id)  # the bundle's own words are never translated
+        return self.bundle.read(plain_id)
 
     def snapshot(self) -> Snapshot:
         """The index, with edits on disk picked up. It waits for a writer only if there is nothing to search yet."""

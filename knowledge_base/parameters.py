@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
+from django.utils.translation import gettext as _
 from msgspec import Struct
 
 from knowledge_base.errors import QueryError
@@ -23,4 +24,4 @@ def parse(kind: type[Input], parameters: Mapping[str, Any]) -> Input:
     except msgspec.ValidationError as error:
         raise QueryError(str(error).replace("at `$.", "for `").replace("Object missing", "Missing")) from None
     except UnicodeEncodeError:
-        raise QueryError("The text is not UTF-8.") from None
+        raise QueryError(_("The text is not UTF-8.")) from None

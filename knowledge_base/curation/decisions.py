@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import cards, frontmatter, history
 from knowledge_base.cards import Card
 from knowledge_base.curation import claims, merging
@@ -77,28 +79,28 @@ def decide(decision: Decision, order: Order, chosen: Iterable[Seen]) -> Outcome:
 def approve(order: Order, card: Card) -> list[Change]:
     """Make the card stable and human-reviewed. A proposal is applied to its card, and leaves the queue."""
     if card.status == "deprecated":
-        raise RefusedError("It is retired. Restore it first.")
+        raise RefusedError(_("It is retired. Restore it first."))
     if not card.amends:
         return [Change(card.id, _approved(card.text, card.text, order.actor), "Approved")]
     if card.amends == card.id:
-        raise RefusedError("It names itself in amends. Edit that first.")
+        raise RefusedError(_("It names itself in amends. Edit that first."))
     amendment = merging.amendment(order.library, card)
     if not amendment.clean:
-        raise RefusedError(f"{card.amends} has since changed in the same lines. Open the proposal to settle that.")
+        raise RefusedError(_("%s has since changed in the same lines. Open the proposal to settle that.") % card.amends)
     return _applied(order, card, amendment.amended)
 
 
 def reject(order: Order, card: Card) -> list[Change]:
     """The card stays where it is, retired, so that it can be restored and an ingest finds the decision."""
     if not 0 < len(order.reason) <= MAX_REASON_CHARACTERS:
-        raise RefusedError(f"Give a reason, of at most {MAX_REASON_CHARACTERS} characters.")
+        raise RefusedError(_("Give a reason, of at most %s characters.") % MAX_REASON_CHARACTERS)
     text = edited(card.text, {"status": "deprecated", "rejected": {**_signature(order.actor), "reason": order.reason}})
     return [Change(card.id, text, f"Rejected: {order.reason}")]
 
 
 def restore(order: Order, card: Card) -> list[Change]:
     if card.status != "deprecated":
-        raise RefusedError("It is not retired.")
+        raise RefusedError(_("It is not retired."))
     return [Change(card.id, edited(card.text, {"status": "draft"}, ("rejected", "replaced_by")), "Restored as a draft")]
 
 
@@ -127,14 +129,16 @@ def merge_as_edited(order: Order, source: Seen, target_version: str, text: str) 
 
 def successor(order: Order, card: Card) -> Card:
     if not order.other:
-        raise RefusedError("Name the other card.")
+        raise RefusedError(_("Name the other card."))
     other = order.library.get(order.other)
     if other.id == card.id:
-        raise RefusedError("A card cannot take its own place.")
-    if other.status == "deprecated" or other.amends:
-        raise RefusedError(f"{other.id} is {'a proposed change' if other.amends else 'retired'}. Name a card in use.")
+        raise RefusedError(_("A card cannot take its own place."))
+    if other.amends:
+        raise RefusedError(_("%s is a proposed change. Name a card in use.") % other.id)
+    if other.status == "deprecated":
+        raise RefusedError(_("%s is retired. Name a card in use.") % other.id)
     if card.status == "deprecated" and card.replaced_by == other.id:
-        raise RefusedError(f"{other.id} has already taken its place.")
+        raise RefusedError(_("%s has already taken its place.") % other.id)
     return other
 
 
@@ -149,7 +153,7 @@ def _is_as_seen(library: Library, seen: Seen, outcome: Outcome) -> bool:
 
 
 def _write(order: Order, changes: list[Change]) -> None:
-    for card_id, text, _ in changes:
+    for card_id, text, _reason in changes:
         if text is not None:
             checked(order.library.bundle, card_id, text)
     history.write_all(order.library, changes, order.actor)

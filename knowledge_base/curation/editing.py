@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import cards, glossary, history
 from knowledge_base.bundle import MAX_CARD_BYTES, Bundle
 from knowledge_base.cards import Card
@@ -43,30 +45,32 @@ def revert(library: Library, card_id: str, version: str, seen: str, actor: str) 
     """Bring back the exact bytes of an earlier version, as a new revision."""
     content = Journal(library.folder).content(card_id, version)
     if content is None:
-        raise RefusedError(f"{card_id} has had no such version.")
+        raise RefusedError(_("%s has had no such version.") % card_id)
     try:
         _write(library, card_id, content.decode(), seen, actor, f"Reverted to version {version[:8]}")
     except UnicodeDecodeError:
-        raise RefusedError("That version is not UTF-8, so it could not be read as a card.") from None
+        raise RefusedError(_("That version is not UTF-8, so it could not be read as a card.")) from None
 
 
 def checked(bundle: Bundle, card_id: str, text: str) -> Card:
     """The card that the text would be. Raises CardError, with the cause, if it must not be saved."""
     if len(text.encode()) > MAX_CARD_BYTES:
-        raise RefusedError(f"A card holds at most {MAX_CARD_BYTES >> 20} MiB.")
+        raise RefusedError(_("A card holds at most %s MiB.") % (MAX_CARD_BYTES >> 20))
     if not text.strip():
-        raise RefusedError("The text is empty. To take a card out of use, retire it.")
+        raise RefusedError(_("The text is empty. To take a card out of use, retire it."))
     if marker := _CONFLICT_MARKER.search(text):
         line = text.count("\n", 0, marker.start()) + 1
-        raise RefusedError(f"Line {line} starts a conflict. Keep the text that you want, and remove the three markers.")
+        raise RefusedError(
+            _("Line %s starts a conflict. Keep the text that you want, and remove the three markers.") % line
+        )
     try:
         card = cards.parse(card_id, with_unix_lines(text.removeprefix("\ufeff")))
     except BrokenCardError as error:
-        raise RefusedError(f"This cannot be read as a card: {error}.") from None
+        raise RefusedError(_("This cannot be read as a card: %s.") % error) from None
     if faults := glossary.problems(card):
-        raise RefusedError(f"The glossary cannot use {faults[0]}.")
+        raise RefusedError(_("The glossary cannot use %s.") % faults[0])
     if card_id in (chain := list(_replacements(bundle, card))):
-        raise RefusedError(f"The replacements would go round in a circle: {' → '.join([card_id, *chain])}.")
+        raise RefusedError(_("The replacements would go round in a circle: %s.") % " → ".join([card_id, *chain]))
     return card
 
 
@@ -80,10 +84,10 @@ def _write(library: Library, card_id: str, text: str, seen: str, actor: str, rea
 
 def _check_place(bundle: Bundle, card_id: str) -> None:
     if len(card_id) > _LONGEST_ID:
-        raise RefusedError(f"An id holds at most {_LONGEST_ID} characters.")
+        raise RefusedError(_("An id holds at most %s characters.") % _LONGEST_ID)
     path = bundle.path(card_id)
     if path.is_dir() or any(folder.is_file() for folder in path.parents):
-        raise RefusedError(f"A file or folder is in the way of {card_id}.md. Choose another id.")
+        raise RefusedError(_("A file or folder is in the way of %s.md. Choose another id.") % card_id)
 
 
 def _replacements(bundle: Bundle, card: Card) -> Iterator[str]:

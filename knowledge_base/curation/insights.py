@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from django.db.models import Count, F, Max, Q, QuerySet, Sum
+from django.db.models import Count, F, Max, Q, QuerySet, Sum, Window
+from django.db.models.functions import RowNumber
 
 from knowledge_base.catalog import Entry
 from knowledge_base.curation import tally
@@ -51,5 +52,8 @@ def least_helpful(entries: Mapping[str, Entry]) -> list[dict[str, Any]]:
     counts = Feedback.objects.values("card_id").annotate(yes=_YES, no=_NO).filter(no__gt=0)
     worst = counts.order_by(F("yes") - F("no"), "-no", "card_id")
     in_use = (row for row in worst if row["card_id"] in entries and entries[row["card_id"]].in_use)
-    complaints = Feedback.objects.filter(helped=False).exclude(note="").order_by("-reported")
-    return [{**row, "notes": complaints.filter(card_id=row["card_id"])[:_NOTES]} for row in islice(in_use, _LISTED)]
+    place = Window(RowNumber(), partition_by="card_id", order_by="-reported")
+    complaints = Feedback.objects.filter(helped=False).exclude(note="").annotate(place=place).order_by("-reported")
+    listed = list(islice(in_use, _LISTED))
+    notes = list(complaints.filter(card_id__in=[row["card_id"] for row in listed], place__lte=_NOTES))
+    return [{**row, "notes": [note for note in notes if note.card_id == row["card_id"]]} for row in listed]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import frontmatter, history, sections, snippets
 from knowledge_base.cards import Card
 from knowledge_base.catalog import Entry
@@ -69,7 +71,7 @@ class Item:
         """A card with none of the usual sections shows its opening, so that nothing is approved by its title alone."""
         body = self.card.body
         found = [(heading, text) for heading in _EVIDENCE_HEADINGS if (text := sections.section(body, heading))]
-        shown = found or [("Text", body)]
+        shown = found or [(_("Text"), body)]
         return [(heading, snippets.shorten(snippets.plain(text), _EVIDENCE_CHARACTERS)) for heading, text in shown]
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from django.utils.translation import gettext as _
 from msgspec import Struct
 
 from knowledge_base import listings
@@ -36,7 +37,7 @@ class Contents:
 def contents_of(bundle: Bundle, under: str) -> Contents:
     contents = Contents(bundle.file(under) if under else bundle.root)
     if not contents.root.is_dir():
-        raise NoSuchCardError(f"The bundle has no folder {under!r}.")
+        raise NoSuchCardError(_("The bundle has no folder %r.") % under)
     for path in _files(contents.root):
         name = path.relative_to(contents.root).as_posix()
         if path.name in RESERVED:

@@ -8,6 +8,8 @@ from contextlib import nullcontext
 from functools import cached_property
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import history
 from knowledge_base.bundle import RESERVED
 from knowledge_base.errors import CardError
@@ -62,7 +64,9 @@ def _checked(terms: Terms) -> Terms:
     try:
         sources.check_path(into or "root")
     except RefusedError as error:
-        raise SourceError(f"Files cannot go into {terms.into!r}: {error}.") from None
+        raise SourceError(
+            _("Files cannot go into %(into)r: %(error)s.") % {"into": terms.into, "error": error}
+        ) from None
     return terms._replace(into=into, overwrite=terms.overwrite and terms.is_curator)
 
 
@@ -91,7 +95,9 @@ class _Batch:
             self.write()
 
     def leave(self, file: File) -> None:
-        self.items.append(Item(_shown(file), "unchanged", cause="left out, as a working file of the run in trace.md"))
+        self.items.append(
+            Item(_shown(file), "unchanged", cause=_("left out, as a working file of the run in trace.md"))
+        )
 
     def write(self) -> None:
         if not self._terms.dry_run:
@@ -114,7 +120,7 @@ class _Batch:
             self._paths.claim(name)
             yield Step(self._companions.take(file.path, name, text.encode() or content))
         else:
-            raise RefusedError("only a curator can add a file that is neither a card nor a trace")
+            raise RefusedError(_("only a curator can add a file that is neither a card nor a trace"))
 
 
 class _Paths:
@@ -127,9 +133,9 @@ class _Paths:
 
     def claim(self, name: str) -> None:
         if name in self._files:
-            raise RefusedError("an earlier file of this batch has the same path")
+            raise RefusedError(_("an earlier file of this batch has the same path"))
         if name in self._folders or os.path.isdir(f"{self._root}/{name}"):  # noqa: PTH112 - much faster than Path
-            raise RefusedError("a folder has this name")
+            raise RefusedError(_("a folder has this name"))
         self._claim_folder(posixpath.dirname(name))
         self._files.add(name)
 
@@ -138,7 +144,7 @@ class _Paths:
             return
         is_file = folder in self._files or os.path.isfile(f"{self._root}/{folder}")  # noqa: PTH113
         if is_file or posixpath.basename(folder) in RESERVED:
-            raise RefusedError(f"{folder} is the name of a file, so it cannot be a folder")
+            raise RefusedError(_("%s is the name of a file, so it cannot be a folder") % folder)
         self._claim_folder(posixpath.dirname(folder))
         self._folders.add(folder)
 
@@ -152,9 +158,9 @@ def _decoded(content: bytes) -> str:
         text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise RefusedError(f"the file is not UTF-8 (line {line}); save it as UTF-8") from None
+        raise RefusedError(_("the file is not UTF-8 (line %s); save it as UTF-8") % line) from None
     if "\0" in text:
-        raise RefusedError("the file has NUL bytes, so it is not UTF-8 text; save it as UTF-8")
+        raise RefusedError(_("the file has NUL bytes, so it is not UTF-8 text; save it as UTF-8"))
     if not text.strip():
-        raise RefusedError("the file is empty")
+        raise RefusedError(_("the file is empty"))
     return text

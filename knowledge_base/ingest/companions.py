@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from django.utils.translation import gettext as _
 
 from knowledge_base import durable, listings
 from knowledge_base.bundle import RESERVED
@@ -30,7 +31,7 @@ class Companions:
         if target.name in RESERVED:
             content = listings.without_block(content.decode()).encode()
             if not content:
-                return Item(path, "unchanged", cause="Opwright writes this listing itself")
+                return Item(path, "unchanged", cause=_("Opwright writes this listing itself"))
         outcome, cause = self._decide(name, content, _own_content(target))
         if outcome != "unchanged":
             self._pending[name] = content
@@ -55,8 +56,8 @@ class Companions:
         if self._overwrite or version_of(current) == self._ingested.get(name, version_of(None)):
             return "added" if current is None else "updated", ""
         if version_of(content) == self._ingested.get(name):
-            return "unchanged", "the file was edited or deleted here since, and stays so"
-        raise RefusedError("a different file, written or edited here, has this path")
+            return "unchanged", _("the file was edited or deleted here since, and stays so")
+        raise RefusedError(_("a different file, written or edited here, has this path"))
 
     def _backups(self) -> dict[Path, bytes]:
         old = {name: _own_content(self._library.bundle.root / name) for name in self._pending}

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import cards, frontmatter, proposals
 from knowledge_base.bundle import MAX_CARD_BYTES
 from knowledge_base.errors import BrokenCardError
@@ -58,16 +60,16 @@ class Documents:
         ingested = next((revision for revision in revisions if revision.reason == INGESTED), None)
         if current is None:
             if revisions and not self._overwrite:
-                return "unchanged", "the card was deleted here, and stays deleted"
+                return "unchanged", _("the card was deleted here, and stays deleted")
             return "added", ""
         is_untouched = ingested and ingested is revisions[0] and ingested.version == version_of(current)
         if self._overwrite or (self._is_curator and is_untouched):
             return "updated", ""
         if _is_retired(current):
-            return "unchanged", "the card was retired or rejected here, and stays so"
+            return "unchanged", _("the card was retired or rejected here, and stays so")
         if ingested and ingested.version == version_of(text.encode()):
-            return "unchanged", "the card was edited here since, and the edit stays"
-        return "proposed", "the card here was written or edited by someone else"
+            return "unchanged", _("the card was edited here since, and the edit stays")
+        return "proposed", _("the card here was written or edited by someone else")
 
 
 def _history_reader(journal: Journal, expected: int) -> Callable[[str], list[Revision]]:
@@ -83,16 +85,16 @@ def _history_reader(journal: Journal, expected: int) -> Callable[[str], list[Rev
 def propose(library: Library, path: str, card_id: str, text: str, cause: str) -> Step:
     proposal_id = proposals.id_for(card_id, text)
     if proposals.was_proposed(library, card_id, text):
-        return Step(Item(path, "unchanged", card_id, "this change has been proposed before"))
+        return Step(Item(path, "unchanged", card_id, _("this change has been proposed before")))
     proposal = checked(proposals.as_proposal(library, card_id, text))
     return Step(Item(path, "proposed", proposal_id, cause), Change(proposal_id, proposal, "Proposed by an ingest"))
 
 
 def _check_id(card_id: str, is_new: bool) -> None:
     if is_new and redact(card_id) != card_id:
-        raise RefusedError("the path holds a secret or a private address; rename the file")
+        raise RefusedError(_("the path holds a secret or a private address; rename the file"))
     if is_new and card_id.startswith(f"{lessons.FOLDER}/"):
-        raise RefusedError(f"{lessons.FOLDER}/ is for the cards that runs write; choose another folder")
+        raise RefusedError(_("%s/ is for the cards that runs write; choose another folder") % lessons.FOLDER)
 
 
 def _as_submission(text: str, current: dict[str, Any]) -> str:
@@ -105,13 +107,13 @@ def _as_submission(text: str, current: dict[str, Any]) -> str:
     left = frontmatter.read(draft)[0]
     # Opwright does not follow YAML's merge key, but a tool that reads an export would.
     if left.get("status") != "draft" or not left.keys().isdisjoint([*claims, "<<"]):
-        raise RefusedError("the front matter could claim a review indirectly; write its keys out, without `<<`")
+        raise RefusedError(_("the front matter could claim a review indirectly; write its keys out, without `<<`"))
     return draft
 
 
 def checked(text: str) -> str:
     if len(text.encode()) > MAX_CARD_BYTES:
-        raise RefusedError(f"the card would be larger than {MAX_CARD_BYTES // 2**20} MiB")
+        raise RefusedError(_("the card would be larger than %s MiB") % (MAX_CARD_BYTES // 2**20))
     return text
 
 

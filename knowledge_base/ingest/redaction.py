@@ -5,7 +5,10 @@ let a reader test guesses.
 """
 
 import re
-from functools import partial
+from functools import cache, partial
+from typing import Any
+
+import re2
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _PRIVATE_NETWORK = (
@@ -96,6 +99,8 @@ def _is_version(match: re.Match[str]) -> bool:
 
 def findings(text: str) -> list[tuple[str, int]]:
     """The kind and offset of everything that `redact` would hide, never the value."""
+    if not _sieve().search(text.encode(errors="replace")):
+        return []
     found = {
         (kind, match.start("value"))
         for kind, rule in _RULES
@@ -103,6 +108,15 @@ def findings(text: str) -> list[tuple[str, int]]:
         if _is_private(kind, match)
     }
     return sorted(found, key=lambda finding: finding[1])
+
+
+@cache
+def _sieve() -> Any:
+    """Matches wherever any rule could, a hundred times faster: the rules without their look-around and upper counts."""
+    atom = r"\\.|\[(?:\\.|[^]\\])*\]|[^()[\\]"
+    look_around = rf"\(\?<?[=!](?:{atom}|\((?:{atom})*\))*\)"
+    rules = "|".join(f"(?:{pattern})" for _, pattern in _PATTERNS).replace("?P<value>", "?:").replace(r"\Z", r"\z")
+    return re2.compile(re.sub(r"(\{\d+,)\d+\}", r"\1}", re.sub(look_around, "", rules)).encode())
 
 
 def _is_private(kind: str, match: re.Match[str]) -> bool:

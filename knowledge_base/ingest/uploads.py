@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from django.utils.datastructures import MultiValueDict
+from django.utils.translation import gettext as _
 
 from knowledge_base import access
 from knowledge_base.errors import QueryError
@@ -31,7 +32,7 @@ def parsed(kind: type[Parsed], given: Mapping[str, Any]) -> Parsed:
 
 
 def files_of(uploaded: MultiValueDict[str, Any]) -> list[sources.File]:
-    streams = [stream for _, streams in uploaded.lists() for stream in streams]
+    streams = [stream for _field, streams in uploaded.lists() for stream in streams]
     if not streams:
-        raise sources.SourceError("Choose at least one file.")
+        raise sources.SourceError(_("Choose at least one file."))
     return sources.counted(file for stream in streams for file in sources.from_stream(stream.name, stream))

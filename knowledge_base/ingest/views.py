@@ -8,6 +8,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.utils import translation
 from django.views.decorators.http import require_http_methods
 
 from knowledge_base.access import Role, needs
@@ -33,20 +34,28 @@ def ingest_page(request: HttpRequest) -> HttpResponseBase:
             return {"error": error}
 
     if request.method == "POST" and request.headers.get("Accept") == _STREAM:
-        return StreamingHttpResponse(_stream(work), content_type=_STREAM, headers={"X-Accel-Buffering": "no"})
+        return StreamingHttpResponse(
+            _stream(work, translation.get_language()), content_type=_STREAM, headers={"X-Accel-Buffering": "no"}
+        )
     result = work(lambda *_: None) if request.method == "POST" else {}
     context = {**result, "max_bytes": settings.MAX_REQUEST_BYTES, "max_mib": settings.MAX_REQUEST_BYTES >> 20}
     return render(request, "transfer/ingest.html", context, status=400 if "error" in result else 200)
 
 
-def _stream(work: Callable[[Progress], dict[str, object]]) -> Iterator[bytes]:
+def _stream(work: Callable[[Progress], dict[str, object]], language: str) -> Iterator[bytes]:
     """If the browser goes away, the ingest still finishes: leaving the block waits for it."""
     latest: dict[str, object] = {"stage": "Waiting", "done": 0, "total": 0}
+
+    @translation.override(language)  # which a new thread does not inherit
+    def report() -> str:
+        result = work(lambda stage, done, total: latest.update(stage=stage, done=done, total=total))
+        return str.__str__(render_to_string("transfer/report.html", result))
+
     with ThreadPoolExecutor(1) as thread:
-        result = thread.submit(work, lambda stage, done, total: latest.update(stage=stage, done=done, total=total))
+        result = thread.submit(report)
         while not wait([result], _TICK_SECONDS).done:
             yield msgspec.json.encode(latest) + b"\n"
-    yield msgspec.json.encode({"html": str.__str__(render_to_string("transfer/report.html", result.result()))}) + b"\n"
+    yield msgspec.json.encode({"html": result.result()}) + b"\n"
 
 
 def _shown(report: Report) -> dict[str, object]:

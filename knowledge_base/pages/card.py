@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.html import strip_tags
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from knowledge_base import frontmatter, usage, verbs
@@ -58,7 +59,7 @@ def feedback(request: HttpRequest) -> HttpResponse:
     try:
         recorded = verbs.feedback(parse(verbs.Feedback, request.POST.dict()), caller(request))
     except (CardError, QueryError) as error:
-        return render(request, "error.html", {"title": "Not recorded", "detail": error}, status=400)
+        return render(request, "error.html", {"title": _("Not recorded"), "detail": error}, status=400)
     return redirect(reverse("cards:card", args=[recorded.id], query={"reported": 1}, fragment="card-use"))
 
 

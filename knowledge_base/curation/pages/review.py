@@ -9,6 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
 from knowledge_base import access, frontmatter, lint
@@ -20,7 +21,7 @@ from knowledge_base.rendering import render_card
 
 _PAGE_SIZE = 20
 _SHELVES = {
-    "waiting": _("Waiting"),
+    "waiting": pgettext_lazy("for a curator", "Waiting"),
     "drafts": _("Drafts"),
     "proposals": _("Proposed changes"),
     "stable": _("Stable"),
@@ -54,7 +55,7 @@ def card(request: HttpRequest, card_id: str) -> HttpResponse:
     try:
         item = waiting.item(live_library(), card_id)
     except NoSuchCardError as error:
-        raise Http404(str(error)) from error
+        raise Http404(_("There is no card %s.") % card_id) from error
     except BrokenCardError:
         return redirect("curation:edit", card_id)
     context = {

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import cards, frontmatter, glossary, proposals, ranking, sections
 from knowledge_base.cards import Card
 from knowledge_base.catalog import Entry
@@ -64,10 +66,14 @@ class Traces:
         path, text = redact(path), redact(outline.cleaned(text))
         statements = outline.statements(text)
         if len(statements) > MAX_STATEMENTS:
-            raise RefusedError(f"the trace has more than {MAX_STATEMENTS:,} paragraphs, bullets and table cells")
+            raise RefusedError(
+                _("the trace has more than %s paragraphs, bullets and table cells") % f"{MAX_STATEMENTS:,}"
+            )
         lessons, origin = find_lessons(statements), origin_of(path, text, statements)
         if not lessons:
-            yield Step(Item(path, "unchanged", cause="read as a trace; it has no failure with a fix or a quoted error"))
+            yield Step(
+                Item(path, "unchanged", cause=_("read as a trace; it has no failure with a fix or a quoted error"))
+            )
         for lesson in lessons:
             yield self._remembered(path, draft_of(lesson, origin))
 
@@ -90,27 +96,29 @@ class Traces:
         if score >= _CERTAIN:
             return self._join(path, draft, twin)
         if draft.id in self._had_a_card:
-            return Step(Item(path, "unchanged", draft.id, "the card for this lesson was deleted or rewritten here"))
+            return Step(Item(path, "unchanged", draft.id, _("the card for this lesson was deleted or rewritten here")))
         if score >= _LIKELY and twin.status != "deprecated":
             text = proposals.edited(draft.text, {"duplicate_of": twin.id})
             return Step(
-                Item(path, "proposed", draft.id, f"offered as a merge with {twin.id}"), Change(draft.id, text, "")
+                Item(path, "proposed", draft.id, _("offered as a merge with %s") % twin.id), Change(draft.id, text, "")
             )
         return Step(Item(path, "added", draft.id), Change(draft.id, draft.text, ""))
 
     def _join(self, path: str, draft: Draft, twin: Card) -> Step:
         card = (self._read(twin.replaced_by) if twin.replaced_by else None) or twin
         if card.status == "deprecated":
-            return Step(Item(path, "unchanged", card.id, "this lesson was retired or rejected here, and stays so"))
+            return Step(Item(path, "unchanged", card.id, _("this lesson was retired or rejected here, and stays so")))
         if draft.task["lesson"] in card.text:
             return Step(Item(path, "unchanged", card.id))
         text = checked(_extended(card, draft))
         if (card.status, card.trust, card.generated_by) == ("draft", "unverified", AUTHOR):
             return Step(
-                Item(path, "updated", card.id, "the draft has this lesson already, and gains the evidence"),
+                Item(path, "updated", card.id, _("the draft has this lesson already, and gains the evidence")),
                 Change(card.id, text, ""),
             )
-        return propose(self._library, path, card.id, text, f"more evidence for {card.id}, which only a curator changes")
+        return propose(
+            self._library, path, card.id, text, _("more evidence for %s, which only a curator changes") % card.id
+        )
 
     def _candidates(self, new: Card) -> list[Card]:
         snapshot, terms = self._library.snapshot(), glossary.load(self._library.bundle)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from django.utils.translation import gettext as _
+
 from knowledge_base import tokens
 from knowledge_base.ingest.sources import RefusedError
 from knowledge_base.ingest.traces import cues
@@ -31,7 +33,7 @@ def find_lessons(statements: list[Statement]) -> list[Lesson]:
 
 def _counted(lessons: list[Lesson]) -> list[Lesson]:
     if len(lessons) > MAX_FAILURES:
-        raise RefusedError(f"the trace tells of more than {MAX_FAILURES} failures; split it")
+        raise RefusedError(_("the trace tells of more than %s failures; split it") % MAX_FAILURES)
     return lessons
 
 

@@ -8,7 +8,8 @@ const panel = document.getElementById("progress"), report = document.getElementB
 
 function show(stage, done, total, unit = "") {
   const bar = panel.querySelector("progress");
-  document.getElementById("stage").textContent = total ? `${stage}: ${done.toLocaleString()} of ${total.toLocaleString()}${unit}` : stage;
+  const name = panel.dataset[stage.toLowerCase()];
+  document.getElementById("stage").textContent = total ? `${name} ${done.toLocaleString()} / ${total.toLocaleString()}${unit}` : name;
   if (total) bar.value = done / total; else bar.removeAttribute("value");
 }
 
@@ -69,6 +70,7 @@ form.addEventListener("submit", async event => {
   }
   form.inert = report.hidden = false;
   panel.hidden = true;
+  event.submitter?.focus(); // which an inert form gave up
 });
 
 document.getElementById("folder-field").hidden = false;
