@@ -126,3 +126,24 @@ def test_grep_is_bounded(library, save, monkeypatch):
             grep(library, Pattern(pattern))
     monkeypatch.setattr("knowledge_base.grep.SECONDS", -1)
     assert not grep(library, Pattern("a")).complete
+
+
+def test_grep_tells_apart_the_cards_of_merged_segments(library, save):
+    pick, texts = random.Random(1), {}
+    for _ in range(40):
+        name, body = f"card{pick.randrange(12)}", "".join(pick.choices(["ab", "b", "对", "\n"], k=pick.randrange(1, 9)))
+        texts[name] = save(library, name, body).read_text()
+        library.synchronise()
+    for pattern, in_python in [("^对$", "(?m)^对$"), ("bab", "bab"), (r"\A---", r"\A---"), (r"b\n?---", "b---")]:
+        found = grep(library, Pattern(pattern, k=100))
+        assert sorted(ids(found)) == sorted(name for name, text in texts.items() if re.search(in_python, text))
+        assert found.searched == len(texts)
+
+
+def test_grep_pages_through_more_cards_than_it_ranks(library, save):
+    for number in range(230):
+        save(library, f"card{number}", "a vcvt call")
+    save(library, "z_titled", title="vcvt")
+    pages = [ids(grep(library, Pattern("vcvt", k=100, offset=offset))) for offset in (0, 100, 200)]
+    assert pages[0][0] == "z_titled"
+    assert len({name for page in pages for name in page}) == 231

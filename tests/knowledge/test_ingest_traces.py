@@ -3,7 +3,7 @@
 import pytest
 
 from knowledge_base import frontmatter, history, proposals
-from knowledge_base.ingest.redaction import redact
+from knowledge_base.ingest.redaction import findings, redact
 from knowledge_base.journal import Journal
 from knowledge_base.sections import section
 from tests.knowledge.transfer import CURATOR, ENGINEER, card, hand_in, outcomes, tree
@@ -218,6 +218,7 @@ def test_the_same_error_with_another_cause_is_only_offered_as_a_merge(library):
 )
 def test_private_values_get_stable_placeholders(text, expected):
     assert redact(text) == redact(expected) == expected
+    assert findings(text) and not findings(expected)
 
 
 def test_versions_shapes_and_code_are_left_alone():

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from generator import contract, workflow
 from knowledge_base import cards, segments, weights
 from knowledge_base.catalog import Entry
-from knowledge_base.index import Index, Snapshot, Weights
+from knowledge_base.index import Index, Snapshot
 from webapp.archive import store
 from webapp.archive.models import ArchivedTask, root
 from webapp.archive.records import Record
@@ -76,7 +76,7 @@ def _caught_up(index: Index) -> Snapshot:
     return snapshot
 
 
-def _document(task: ArchivedTask) -> tuple[Entry, Weights]:
+def _document(task: ArchivedTask) -> segments.Document:
     """A facet's posting holds the worth of all the task's facets of that kind, which is what similarity divides by."""
     record = task.record
     worths = {
@@ -84,9 +84,9 @@ def _document(task: ArchivedTask) -> tuple[Entry, Weights]:
         for kind, values in facets(record.profile, record.target).items()
         for value in values
     }
-    tags = (*worths, facet_term("origin", record.origin))
+    tags = (*{*worths, facet_term("family", record.profile.family)}, facet_term("origin", record.origin))
     entry = Entry(record.id, (int(record.added.timestamp()), 0, 0), status="stable", tags=tags)
-    return entry, weights.weigh(_card(record, _text(task))) | worths
+    return entry, weights.weigh(_card(record, _text(task))) | worths, b""
 
 
 def _card(record: Record, body: str) -> cards.Card:
