@@ -11,7 +11,7 @@ import psutil
 from py_landlock import AccessFs, Landlock, LandlockError, get_abi_version
 from py_landlock.abi import MIN_SCOPE_ABI
 
-from generator.sandbox import system
+from generator.sandbox import ascend, system
 from generator.sandbox.job import GIB
 from generator.sandbox.wire import Order
 
@@ -20,6 +20,7 @@ OPEN_FILES = 1024
 CAPABILITY_VERSION_3 = 0x20080522
 READ_FILE = AccessFs.READ_FILE | AccessFs.EXECUTE
 READ_FOLDER = READ_FILE | AccessFs.READ_DIR
+USE_DEVICE = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.IOCTL_DEV
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -31,14 +32,15 @@ def confinement_problem() -> str | None:
 
 def confine(order: Order) -> None:
     """Apply every layer that this machine has. Only the calling thread is bound, so there must be no other."""
-    _limit_resources(order.memory_bytes)
+    _limit_resources(order)
     _drop_capabilities()
     if not _landlock_problem():
         _restrict_files(order)
     if not _seccomp_problem():
         from generator.sandbox import syscalls
 
-        syscalls.restrict(signals_are_scoped=not _landlock_problem() and get_abi_version() >= MIN_SCOPE_ABI)
+        scoped = not _landlock_problem() and get_abi_version() >= MIN_SCOPE_ABI
+        syscalls.restrict(signals_are_scoped=scoped, has_device=order.device is not None)
 
 
 def check(result: int) -> None:
@@ -67,16 +69,20 @@ def _seccomp_problem() -> str | None:
     return None
 
 
-def _limit_resources(memory_bytes: int) -> None:
+def _limit_resources(order: Order) -> None:
     # The warden enforces the memory that is really used. This looser limit refuses a huge allocation at once,
     # and leaves room for mapped files and for address space that is only reserved.
-    address_space = psutil.Process().memory_info().vms + 2 * memory_bytes + 2 * GIB
+    address_space = psutil.Process().memory_info().vms + 2 * order.memory_bytes + 2 * GIB
     limits = {
         resource.RLIMIT_AS: address_space,
         resource.RLIMIT_FSIZE: FILE_BYTES,
         resource.RLIMIT_NOFILE: OPEN_FILES,
         resource.RLIMIT_CORE: 0,
     }
+    if order.device:  # its driver reserves terabytes of addresses
+        del limits[resource.RLIMIT_AS]
+    if order.container_bytes:  # when the container's memory runs out, the kernel kills a job and spares its warden
+        Path("/proc/self/oom_score_adj").write_text("1000")
     for kind, limit in limits.items():
         _, ceiling = resource.getrlimit(kind)
         lowest = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
@@ -91,7 +97,11 @@ def _drop_capabilities() -> None:
 
 def _restrict_files(order: Order) -> None:
     rules = Landlock(strict=False)
-    for path in [*system.without(system.readable_paths(), order.hidden), *order.readable, Path("/proc/self")]:
+    readable = [*system.without(system.readable_paths(), order.hidden), *order.readable, Path("/proc/self")]
+    if order.device:
+        rules.add_path_rule(*ascend.nodes(order.device), access=USE_DEVICE)
+        readable += [*ascend.driver_files(), *map(Path, ascend.MACHINE_FILES)]
+    for path in readable:
         if os.access(path, os.F_OK):
             rules.add_path_rule(path, access=READ_FOLDER if path.is_dir() else READ_FILE)
     rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)

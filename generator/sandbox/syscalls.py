@@ -34,6 +34,13 @@ REFUSED = """
     socket socketpair chmod fchmod fchmodat chown fchown lchown fchownat utime utimes utimensat link linkat mknod
     mknodat truncate setsid setpgid ptrace
 """
+# For the NPU's driver, its runtime, and its profiler, which keeps SQLite files.
+FOR_A_DEVICE = """
+    ioctl fcntl flock fallocate mlock mlock2 munlock mbind set_mempolicy memfd_create
+    timer_create timer_settime timer_delete timerfd_create timerfd_settime
+"""
+# The profiler gives up when it cannot set its files' modes. Landlock does not guard these, so they only pretend.
+IGNORED_FOR_A_DEVICE = "chmod fchmod fchmodat"
 
 CLONE_PARENT = 0x8000
 CLONE_NAMESPACES = 0x7E020000
@@ -43,15 +50,19 @@ FCNTLS = (fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fc
 IOCTLS = (termios.TCGETS, termios.TIOCGWINSZ, termios.FIOCLEX, termios.FIONCLEX, termios.FIONBIO, termios.FIONREAD)
 
 
-def restrict(*, signals_are_scoped: bool) -> None:
+def restrict(*, signals_are_scoped: bool, has_device: bool) -> None:
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.ENOSYS))
     rules.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.KILL_PROCESS)
-    for name in f"{FILES} {MEMORY} {PROCESSES} {WAITING} {QUESTIONS}".split():
-        rules.add_rule(seccomp.ALLOW, name)
-    for name in REFUSED.split():
-        rules.add_rule(seccomp.ERRNO(errno.EPERM), name)
+    actions = dict.fromkeys(f"{FILES} {MEMORY} {PROCESSES} {WAITING} {QUESTIONS}".split(), seccomp.ALLOW)
+    actions |= dict.fromkeys(REFUSED.split(), seccomp.ERRNO(errno.EPERM))
+    if has_device:
+        actions |= dict.fromkeys(FOR_A_DEVICE.split(), seccomp.ALLOW)
+        actions |= dict.fromkeys(IGNORED_FOR_A_DEVICE.split(), seccomp.ERRNO(0))
+    for name, action in actions.items():
+        rules.add_rule(action, name)
     for name, *conditions in _conditional_calls() + _signal_calls(signals_are_scoped):
-        rules.add_rule(seccomp.ALLOW, name, *conditions)
+        if name not in actions:
+            rules.add_rule(seccomp.ALLOW, name, *conditions)
     rules.load()
 
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from generator.sandbox import ascend
+
 PACKAGE = Path(__file__).resolve().parents[1]
 # Never a whole prefix: a checkout or a data folder may be in /usr/src, or inside a virtual environment.
 UNDER_A_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "share/zoneinfo")
@@ -20,6 +22,7 @@ SYSTEM_FILES = (
 def environment(home: str) -> dict[str, str]:
     """The fork parent's whole environment. It takes nothing from the owner's but where programs and libraries are."""
     programs = [Path(sys.executable).parent, *_compiler_folders(), "/usr/local/bin", "/usr/bin", "/bin"]
+    programs += ascend.toolkit_entries("PATH")
     return {
         "PATH": os.pathsep.join(map(str, programs)),
         "HOME": home,  # torch and TileLang make cache folders on import
@@ -32,6 +35,7 @@ def environment(home: str) -> dict[str, str]:
         "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
         "TILELANG_DISABLE_CACHE": "1",
         **{name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
+        **ascend.toolkit_environment(),
     }
 
 
@@ -46,6 +50,7 @@ def readable_paths() -> list[Path]:
     prefixes = ["/", "/usr", "/usr/local", sys.prefix, sys.base_prefix, *map(str, toolchains)]
     paths = [Path(prefix, name) for prefix in prefixes for name in UNDER_A_PREFIX]
     paths += map(Path, [str(PACKAGE), sysconfig.get_path("stdlib"), *site_folders(), *SYSTEM_FILES])
+    paths += ascend.toolkit_folders()
     return sorted({path.resolve() for path in paths if os.access(path, os.F_OK)})
 
 

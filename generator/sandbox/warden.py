@@ -1,7 +1,6 @@
 """One process per job that stays outside the confinement: it enforces the limits and leaves nothing running."""
 
 import os
-import re
 import select
 import signal
 import socket
@@ -10,18 +9,16 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import psutil
 
-from generator.sandbox import child, places, wire
+from generator.sandbox import child, places, usage, wire
 from generator.sandbox.confine import check, libc
 from generator.sandbox.job import GIB, MIB
 from generator.sandbox.wire import Order, Reply, failed
 
 PROCESSES = 32
 THREADS = 512
-WRITTEN_BYTES = 32 * GIB
 LOG_BYTES = MIB // 4
 REPLY_BYTES = 32 * MIB
 POLL_SECONDS = 0.1
@@ -60,14 +57,15 @@ class Warden:
     def __init__(self, order: Order, owner: socket.socket, log: int) -> None:
         self.order, self.owner, self.log = order, owner, log
         self.pipes = self.output, self.stack, self.reply = Pipe(LOG_BYTES, log), Pipe(MIB), Pipe(REPLY_BYTES)
-        self.baseline = _usage(os.getpid())["memory"]
+        self.baseline = usage.of_process(os.getpid())["memory"]
+        self.earlier_kills = usage.out_of_memory_kills()
         self.deadline = time.monotonic() + order.seconds
         self.pid = fork(lambda: child.run(order, *(pipe.writer for pipe in self.pipes)))
 
     def watch(self) -> bytes:
         """Wait for the job to end, one way or another, and return the encoded reply."""
         try:
-            breach = self._wait()
+            breach = self._wait() or self._container_breach()
         finally:
             exit_code = self._end_everything()
         for pipe in self.pipes:
@@ -97,19 +95,27 @@ class Warden:
         processes = psutil.Process().children(recursive=True)
         if len(processes) > PROCESSES:
             return failed("crash", f"The job started more than its limit of {PROCESSES} processes.", self._place())
-        usage = [_usage(process.pid) for process in processes]
-        memory = sum(each["memory"] for each in usage) - self.baseline
+        uses = [usage.of_process(process.pid) for process in processes]
+        memory = sum(each["memory"] for each in uses) - self.baseline
         if memory > self.order.memory_bytes:
             return child.out_of_memory(self.order, self._place())
-        if sum(each["threads"] for each in usage) > THREADS:
+        if sum(each["threads"] for each in uses) > THREADS:
             return failed("crash", f"The job started more than its limit of {THREADS} threads.", self._place())
-        if sum(each["written"] for each in usage) > WRITTEN_BYTES:
-            return failed("crash", f"The job wrote more than its limit of {WRITTEN_BYTES // GIB} GiB.", self._place())
+        if sum(each["written"] for each in uses) > self.order.written_bytes:
+            message = f"The job wrote more than its limit of {self.order.written_bytes / GIB:.3g} GiB."
+            return failed("crash", message, self._place())
         if time.monotonic() > self.deadline:
             # A slow hog runs out of time first, and its memory is the better clue.
             held = f", with {memory / GIB:.2g} GiB of memory in use" if memory > self.order.memory_bytes / 8 else ""
             message = f"The job ran past its time limit of {self.order.seconds:g} s{held}."
             return failed("timeout", message, self._place())
+        return None
+
+    def _container_breach(self) -> Reply | None:
+        """The kernel's victim may be a compiler that the job started, which would read as a fault in the code."""
+        limit = self.order.container_bytes
+        if limit and usage.out_of_memory_kills() > self.earlier_kills:
+            return failed("memory", f"The run needed more than its container's memory limit of {limit / GIB:.3g} GiB.")
         return None
 
     def _place(self) -> str | None:
@@ -162,20 +168,3 @@ def fork(function: Callable[[], None]) -> int:
         traceback.print_exc()
     finally:
         os._exit(1)
-
-
-def _usage(pid: int) -> dict[str, int]:
-    """Mapped files are left out of the memory, since the kernel can reclaim them."""
-    text = ""
-    with suppress(OSError):  # the process may have just ended
-        text += Path(f"/proc/{pid}/status").read_text(errors="replace")
-        text += Path(f"/proc/{pid}/io").read_text()
-
-    def total(names: str) -> int:
-        return sum(map(int, re.findall(rf"^(?:{names}):\s+(\d+)", text, re.MULTILINE)))
-
-    return {
-        "memory": 1024 * total("RssAnon|RssShmem|VmSwap"),
-        "threads": total("Threads"),
-        "written": max(total("wchar"), total("write_bytes")),
-    }

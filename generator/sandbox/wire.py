@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from generator.contract import Failure, FailureKind
+from generator.contract import Device, Failure, FailureKind
+from generator.sandbox.job import GIB
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -20,6 +21,9 @@ class Order(msgspec.Struct, frozen=True):
     seconds: float
     memory_bytes: int
     threads: int
+    device: Device | None
+    written_bytes: int = 32 * GIB
+    container_bytes: int | None = None  # the memory that it shares with its run's other jobs
 
 
 class Reply(msgspec.Struct, frozen=True):

@@ -6,9 +6,17 @@ with LandlockSandbox() as sandbox:
     outcome = run_all(Context(run_id, folder, sandbox, knowledge, recorder))
 """
 
-from generator.emulator.project import KERNEL_HEADERS, kernel_headers
 from generator.devices.discovery import find_devices, first_device, survey_devices
-from generator.sandbox import LandlockSandbox, Sandbox, confinement_problem, open_file, remove_tree
+from generator.emulator.project import KERNEL_HEADERS, kernel_headers
+from generator.sandbox import (
+    ContainerSandbox,
+    ContainerSettings,
+    LandlockSandbox,
+    Sandbox,
+    confinement_problem,
+    open_file,
+    remove_tree,
+)
 from generator.workflow.context import Context
 from generator.workflow.folder import RunFolder, files_under, read_state, result, start
 from generator.workflow.phases import PHASES
@@ -20,6 +28,8 @@ from generator.workflow.state import State, exit_code
 __all__ = [
     "KERNEL_HEADERS",
     "PHASES",
+    "ContainerSandbox",
+    "ContainerSettings",
     "Context",
     "LandlockSandbox",
     "RunFolder",

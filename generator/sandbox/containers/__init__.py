@@ -1,0 +1,1 @@
+"""One container for each run, with the default sandbox inside it. docs/containers.md is the manual."""
