@@ -12,7 +12,7 @@ from importlib import import_module, metadata
 from webapp import home
 from webapp.commands import BAD_INPUT, BROKEN, CommandError
 
-OURS = ("serve", "worker", "generate", "token")
+OURS = ("serve", "worker", "generate", "archive", "token", "user")
 INTERRUPTED = 130
 HELP = """\
 usage: opwright COMMAND [ARGUMENTS]
@@ -24,8 +24,10 @@ commands:
   worker                  start a worker alone
   generate TASK           run a model.py or a task folder through all phases, here and now
   emulate SCRIPT [ARGS]   run a Python script that uses TileLang on "npu" tensors, with no NPU
+  archive ...             search the finished tasks, import task folders, or export them
   knowledge ...           search the knowledge base, add to it, or connect a coding agent
-  token create USER       print a new token for the REST API and MCP
+  token create USER       print a new token for the REST API and MCP; also list and revoke
+  user ...                add people, list them, set their roles, or deactivate them
   changepassword USER     set a user's password
 
 `opwright COMMAND --help` describes one. Django's own commands work too.

@@ -1,7 +1,7 @@
 """Every address that the server answers."""
 
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 from django.utils.module_loading import autodiscover_modules
 from django.views.generic import RedirectView
@@ -9,6 +9,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 
 from knowledge_base.access import Role, needs
 from webapp import errors, mcp, views
+from webapp.accounts.pages.passwords import SignIn
 from webapp.interface import preferences
 
 admin.autodiscover()  # here and not at start-up, which every command pays for
@@ -19,10 +20,13 @@ admin.site.index_title = "Administration"
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="runs:list")),
     path("healthz", views.health),
-    path("sign-in/", needs(Role.ANONYMOUS)(LoginView.as_view(redirect_authenticated_user=True)), name="sign-in"),
+    path("sign-in/", SignIn.as_view(), name="sign-in"),
     path("sign-out/", needs(Role.READER)(LogoutView.as_view()), name="sign-out"),
     path("preferences/", preferences.choose, name="preferences"),
+    path("", include("webapp.accounts.urls")),
     path("runs/", include("webapp.runs.urls")),
+    path("", include("webapp.reviews.urls")),
+    path("archive/", include("webapp.archive.urls")),
     path("", include("knowledge_base.urls")),
     path("curation/", include("knowledge_base.curation.urls")),
     path("", include("knowledge_base.ingest.urls")),
@@ -30,6 +34,8 @@ urlpatterns = [
     path("mcp", mcp.server),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/runs/", include("webapp.runs.api_urls")),
+    path("api/v1/archive/", include("webapp.archive.api_urls")),
+    path("api/worker/", include("webapp.fleet.endpoints")),
     path("api/v1/knowledge/", include("knowledge_base.api_urls")),
 ]
 

@@ -19,6 +19,7 @@ from generator.sandbox import (
 )
 from generator.workflow.context import Context
 from generator.workflow.folder import RunFolder, files_under, read_state, result, start
+from generator.workflow.learning import likeness
 from generator.workflow.phases import PHASES
 from generator.workflow.runner import rewind, run_all, run_phase
 from generator.workflow.skimming import operator_key, skim
@@ -41,6 +42,7 @@ __all__ = [
     "find_devices",
     "first_device",
     "kernel_headers",
+    "likeness",
     "open_file",
     "operator_key",
     "read_state",

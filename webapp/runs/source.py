@@ -1,10 +1,12 @@
 """The side-by-side code view: which files it offers, their highlighting, and links from a failure to its line."""
 
 import posixpath
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import PurePath
+from typing import Any
 from urllib.parse import urlencode
 
 import pygments
@@ -13,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+from knowledge_base.rendering import render_markdown
 from webapp.runs.files import File
 
 MAX_SHOWN_BYTES = 256 << 10
@@ -27,6 +30,8 @@ GROUPS = [
     (_("TileLang"), "design/block_level/*.py"),
     (_("TileLang"), "model_new_tilelang.py"),
     (_("Ascend C"), "kernel/*.asc"),
+    (_("Ascend C"), "kernel/*.cpp"),
+    (_("Ascend C"), "kernel/[!i]*.h"),  # not those in include/
     (OTHER, "*"),
 ]
 
@@ -66,6 +71,27 @@ def panes(files: dict[str, File], model_file: str, left: str | None, right: str 
     chosen["right"] = files.get(right or "") or furthest
     shown = {side: file.name for side, file in chosen.items() if file}
     return [Pane(side, files[name], shown) for side, name in shown.items()]
+
+
+def code_view(files: dict[str, File], model_file: str, asked: Mapping[str, Any]) -> dict[str, Any]:
+    """What runs/code.html shows."""
+    groups = grouped(files, model_file)
+    return {
+        "panes": panes(files, model_file, asked.get("left"), asked.get("right")),
+        "groups": groups,
+        "stages": [group for group in groups.items() if group[0] != OTHER],
+    }
+
+
+def document_view(files: dict[str, File], patterns: Sequence[str], asked: Mapping[str, Any]) -> dict[str, Any]:
+    """What runs/documents.html shows, of the files that match the patterns."""
+    shown = {name: file for name, file in files.items() if file.size <= MAX_SHOWN_BYTES}
+    names = list(dict.fromkeys(name for pattern in patterns for name in shown if fnmatch(name, pattern)))
+    if not names:
+        return {}
+    name = asked["document"] if asked.get("document") in names else names[0]
+    html = render_markdown(shown[name].text(), link=partial(document_link, name, shown))
+    return {"documents": names, "document": name, "document_html": html}
 
 
 def file_link(name: str) -> str:

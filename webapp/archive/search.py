@@ -1,0 +1,90 @@
+"""Browsing and searching the archive. The pages, REST, MCP and the command all come here."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from generator import contract, workflow
+from knowledge_base import glossary, ranking
+from knowledge_base.catalog import Entry
+from knowledge_base.index import Snapshot
+from knowledge_base.library import live_library
+from webapp.archive import documents, index
+from webapp.archive.models import ArchivedTask
+from webapp.archive.records import Origin
+
+PAGE_SIZE = 25
+
+
+class Query(Struct, frozen=True):
+    q: Annotated[str, Meta(max_length=500, description="English, Chinese, or identifiers whole or in part.")] = ""
+    operator: Annotated[str, Meta(max_length=100, description="Such as softmax, gelu or matmul.")] = ""
+    family: contract.Family | None = None
+    paradigm: contract.Paradigm | None = None
+    target: Annotated[str, Meta(max_length=100, description="Such as ascend950 or ascend910b.")] = ""
+    origin: Origin | None = None
+    withdrawn: Annotated[bool, Meta(description="List the withdrawn tasks instead of the others.")] = False
+    page: Annotated[int, Meta(ge=1, le=100_000, description=f"Each has {PAGE_SIZE} tasks.")] = 1
+
+
+class Results(Struct, frozen=True):
+    count: int
+    page: int
+    pages: int
+    results: list[documents.Summary]
+
+
+@dataclass(frozen=True)
+class _Admits:
+    """Equal for equal filters, so that the index remembers which tasks pass."""
+
+    facets: frozenset[str]
+    withdrawn: bool
+    withdrawn_ids: frozenset[str]
+
+    def __call__(self, entry: Entry) -> bool:
+        return self.facets.issubset(entry.tags) and (entry.id in self.withdrawn_ids) == self.withdrawn
+
+
+def search(query: Query) -> Results:
+    """Best first for a text, and otherwise newest first."""
+    snapshot, admits, end = index.current(), _admits(query), query.page * PAGE_SIZE
+    if query.q.strip():
+        found = ranking.rank(snapshot, glossary.load(live_library().bundle), query.q, admits, end)
+        count, ids = found.total, [match.entry.id for match in found.matches[end - PAGE_SIZE :]]
+    else:
+        numbers = np.flatnonzero(snapshot.live & snapshot.column(admits).astype(bool))
+        newest = numbers[np.argsort(-snapshot.column(_added)[numbers].astype(np.int64), kind="stable")]
+        count, ids = len(numbers), [snapshot.entries[number].id for number in newest[end - PAGE_SIZE : end].tolist()]
+    tasks = ArchivedTask.objects.in_bulk(ids)
+    return Results(count, query.page, -(-count // PAGE_SIZE), [documents.summary(tasks[task_id]) for task_id in ids])
+
+
+def values_of(kind: str) -> list[str]:
+    """The operators, paradigms or targets that some task has, in alphabetical order."""
+    prefix = index.facet_term(kind, "")
+    return [term.removeprefix(prefix) for term in _facet_terms(index.current()) if term.startswith(prefix)]
+
+
+def _admits(query: Query) -> _Admits:
+    asked = {
+        "operator": workflow.operator_key(query.operator.strip().rpartition(".")[2]),
+        "family": query.family,
+        "paradigm": query.paradigm,
+        "target": query.target.strip().lower(),
+        "origin": query.origin,
+    }
+    facets = frozenset(index.facet_term(kind, value) for kind, value in asked.items() if value)
+    return _Admits(facets, query.withdrawn, index.withdrawn_ids())
+
+
+def _added(entry: Entry) -> int:
+    return entry.stamp[0]
+
+
+@lru_cache(maxsize=1)
+def _facet_terms(snapshot: Snapshot) -> list[str]:
+    return sorted({tag for entry in snapshot.entries.values() for tag in entry.tags})

@@ -1,0 +1,61 @@
+"""Reads a task folder that was made elsewhere: what it computes, for which chip, and what it claims. As text only."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from itertools import islice
+
+from generator import workflow
+from knowledge_base import snippets
+from webapp.archive.records import Claim
+from webapp.archive.store import MODEL, Contents
+
+MAX_CLAIMS = 20
+_READ_BYTES = 1 << 20
+_LONGEST_CLAIM = 200
+
+_DTYPE = re.compile(r"(?:torch\.|\")((?:b?float|u?int|fp|bf)\d\d?|bool(?!\"))\b")
+_ALIASES = {"fp16": "float16", "fp32": "float32", "fp64": "float64", "bf16": "bfloat16"}
+# The first that fits. A chip that the code or the trace names counts for more than the style of the code.
+_TARGETS = [
+    ("ascend950", re.compile(r"dav-3510|ascend[ _]?950|\b950(?:pr|dt)\b", re.IGNORECASE)),
+    ("ascend910b", re.compile(r"dav-2201|ascend910_93|(?:ascend ?|\b)910[bc]", re.IGNORECASE)),
+    ("ascend910b", re.compile(r"kernel_operator\.h|is_npu *= *True")),
+]
+_STATEMENT = re.compile(
+    r"(?:最终结果|最终状态|final (?:result|status))[^:：|]{0,20}[:：|] *\S"
+    r"|(?:加速比|speed-?up).{0,60}\d *[x×]|\d *[x×] speed-?up",
+    re.IGNORECASE,
+)
+_TIMES = re.compile(r"^\W*(?:impl\W+status\W+mean|(?:reference|tilelang|ascendc)\W+(?:ok|error)\b)", re.IGNORECASE)
+_FIGURE = re.compile(r'^\s*"(?:timing_method|geomean_\w+)": *(?!null| )')
+_CLAIMS = [("trace.md", _STATEMENT), ("p*formance.json", _FIGURE), ("*.csv", _TIMES), ("*perf*.md", _TIMES)]
+
+
+def skim(contents: Contents) -> workflow.Skimmed:
+    cases = (name for name in contents if name == MODEL or ("/" not in name and name.endswith((".json", ".jsonl"))))
+    dtypes = {dtype for name in cases for dtype in _DTYPE.findall(_text(contents[name]))}
+    return workflow.skim(contents[MODEL], (_ALIASES.get(dtype, dtype) for dtype in dtypes))
+
+
+def target_of(contents: Contents) -> str | None:
+    texts = [_text(contents[name]) for name in contents if name.startswith(("kernel/", "design/", "trace.md"))]
+    return next((target for target, sign in _TARGETS if any(map(sign.search, texts))), None)
+
+
+def claims_of(contents: Contents) -> list[Claim]:
+    """Quoted rather than interpreted, since no two traces state their results alike."""
+    return list(islice(_claims(contents), MAX_CLAIMS))
+
+
+def _claims(contents: Contents) -> Iterator[Claim]:
+    for pattern, statement in _CLAIMS:
+        for name in sorted(name for name in contents if fnmatch(name, pattern)):
+            for number, line in enumerate(_text(contents[name]).split("\n"), start=1):
+                if statement.search(line[:1000]):
+                    words = " ".join(re.sub(r"[*`|\0]|^[-# ]+", " ", line[:1000]).split())
+                    yield Claim(name, number, snippets.shorten(words, _LONGEST_CLAIM))
+
+
+def _text(content: bytes) -> str:
+    return content[:_READ_BYTES].decode("utf-8-sig", errors="replace")
