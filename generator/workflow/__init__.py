@@ -22,7 +22,7 @@ from generator.workflow.folder import RunFolder, files_under, read_state, result
 from generator.workflow.learning import likeness
 from generator.workflow.phases import PHASES
 from generator.workflow.runner import rewind, run_all, run_phase
-from generator.workflow.skimming import operator_key, skim
+from generator.workflow.skimming import Skimmed, operator_key, skim
 from generator.workflow.staging import stage_task
 from generator.workflow.state import State, exit_code
 
@@ -35,6 +35,7 @@ __all__ = [
     "LandlockSandbox",
     "RunFolder",
     "Sandbox",
+    "Skimmed",
     "State",
     "confinement_problem",
     "exit_code",
