@@ -1,7 +1,6 @@
 """Copies the tasks that ship with Opwright into the archive, leaving a curator's withdrawals alone."""
 
 from functools import cache
-from importlib import resources
 from pathlib import Path
 
 import msgspec
@@ -15,16 +14,13 @@ from webapp.archive.records import Record
 from webapp.archive.regenerate import CATALOG, Shipped, contents_of
 
 REPLACED = "Another release of Opwright ships a different version of this task."
-
-
-def source() -> Path:
-    return Path(str(resources.files("archive_tasks")))
+SOURCE = Path(__file__).parents[2] / "archive_tasks"  # beside the packages, in a checkout and in the wheel
 
 
 @cache
 def catalog() -> dict[str, Shipped]:
     """By the id that each task has in the archive."""
-    tasks = msgspec.json.decode((source() / CATALOG).read_bytes(), type=list[Shipped])
+    tasks = msgspec.json.decode((SOURCE / CATALOG).read_bytes(), type=list[Shipped])
     return {store.id_of(task.name, f"shipped {task.digest}"): task for task in tasks}
 
 
@@ -40,7 +36,7 @@ def install() -> None:
 @transaction.atomic
 def _add(task_id: str, offered: Shipped, earlier: list[ArchivedTask]) -> None:
     """TileLang's headers do not ship with Opwright, so the copy gets them from the installed package."""
-    contents = contents_of(source() / offered.name)
+    contents = contents_of(SOURCE / offered.name)
     contents |= {name: text.encode() for name, text in workflow.kernel_headers().items()}
     record = Record(
         id=task_id,
