@@ -66,11 +66,14 @@ def role_of(who: Any) -> Role:
     if user is None or not user.is_active:
         return Role.ANONYMOUS
     if not hasattr(user, "known_role"):
-        user.known_role = Role.ADMIN if user.is_superuser else _highest_group(user)
+        user.known_role = given_role(user)
     return min(user.known_role, getattr(user, "token_scope", Role.ADMIN))
 
 
-def _highest_group(user: Any) -> Role:
+def given_role(user: Any) -> Role:
+    """The role on a user's record, whether or not they are active."""
+    if user.is_superuser:
+        return Role.ADMIN
     held = {group.name for group in user.groups.all()}
     return max((role for role in (Role.ENGINEER, Role.CURATOR) if role.key in held), default=Role.READER)
 

@@ -12,7 +12,7 @@ from importlib import import_module, metadata
 from webapp import home
 from webapp.commands import BAD_INPUT, BROKEN, CommandError
 
-OURS = ("serve", "worker", "generate", "archive", "token", "user")
+OURS = ("serve", "worker", "backup", "restore", "prune", "generate", "archive", "token", "user")
 INTERRUPTED = 130
 HELP = """\
 usage: opwright COMMAND [ARGUMENTS]
@@ -29,6 +29,9 @@ commands:
   token create USER       print a new token for the REST API and MCP; also list and revoke
   user ...                add people, list them, set their roles, or deactivate them
   changepassword USER     set a user's password
+  backup FILE             write the database and the data folder to one file, while the server runs
+  restore FILE            restore a backup into an empty data folder
+  prune --older-than DAYS show, or remove, the old runs that nothing depends on
 
 `opwright COMMAND --help` describes one. Django's own commands work too.
 

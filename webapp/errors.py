@@ -24,7 +24,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, TooManyFilesSent):
         detail = _("A request can hold at most %d files.") % (settings.DATA_UPLOAD_MAX_NUMBER_FILES or 0)
     elif isinstance(exception, DisallowedHost):
-        detail = _("This host name is not listed in OPWRIGHT_ALLOWED_HOSTS.")
+        detail = _("This host name is neither that of OPWRIGHT_PUBLIC_URL nor listed in OPWRIGHT_ALLOWED_HOSTS.")
     return error_response(request, 400, detail)
 
 

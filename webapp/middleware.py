@@ -1,10 +1,12 @@
 """What holds for every request: a size limit and a content security policy."""
 
 from collections.abc import Callable
+from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
+from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
 from webapp.errors import error_response
@@ -23,19 +25,16 @@ def content_security_policy(get_response: View) -> View:
     return add_policy
 
 
-def request_size_limit(get_response: View) -> View:
+class RequestSizeLimit(MiddlewareMixin):
     """Django's own limit leaves uploaded files out. This one refuses before any of the body is read."""
 
-    def check_size(request: HttpRequest) -> HttpResponse:
+    def process_view(self, request: HttpRequest, view: Any, args: Any, kwargs: Any) -> HttpResponse | None:
         if "Transfer-Encoding" in request.headers:  # Django would take such a body to be empty.
             return error_response(request, 411, _("Send the body with a Content-Length, not in chunks."))
-        if int(request.headers.get("Content-Length") or 0) > settings.MAX_REQUEST_BYTES:
-            return error_response(
-                request, 413, _("A request can hold at most %d MiB.") % (settings.MAX_REQUEST_BYTES >> 20)
-            )
-        return get_response(request)
-
-    return check_size
+        most = settings.MAX_REQUEST_BYTES
+        if int(request.headers.get("Content-Length") or 0) > most and not getattr(view, "for_workers", False):
+            return error_response(request, 413, _("A request can hold at most %d MiB.") % (most >> 20))
+        return None
 
 
 class SameMethodRedirect(HttpResponsePermanentRedirect):

@@ -2,19 +2,36 @@
 
 import environ
 
-from webapp import home
+from webapp import database, environment, home
 
 env = environ.Env()
 
 OPWRIGHT_HOME = home.location()
 SECRET_KEY = home.secret_key()
 DEBUG = False
-ALLOWED_HOSTS = env.list("OPWRIGHT_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *environment.host_names("OPWRIGHT_ALLOWED_HOSTS")]
+
+# Opwright speaks no TLS itself, so an https address means that there is a proxy.
+PUBLIC_URL = environment.public_url("OPWRIGHT_PUBLIC_URL")
+IS_HTTPS = PUBLIC_URL is not None and PUBLIC_URL.scheme == "https"
+PROXIES = environment.number("OPWRIGHT_PROXIES", int(IS_HTTPS), most=10)
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(PUBLIC_URL.host)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL.origin]
+if PUBLIC_URL and IS_HTTPS:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = PUBLIC_URL.netloc
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^api/", "^mcp", "^healthz$"]  # for workers, probes and scripts behind the proxy
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600  # The browsers' preload list takes no host with less than a year.
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "webapp",
     "webapp.accounts",
     "webapp.runs",
+    "webapp.reviews",
+    "webapp.batches",
     "webapp.archive",
     "webapp.fleet",
     "knowledge_base",
@@ -27,18 +44,20 @@ INSTALLED_APPS = [
     "django_htmx",
 ]
 MIDDLEWARE = [
-    "django.middleware.security.SecurityMiddleware",
     "webapp.middleware.content_security_policy",
+    "webapp.proxy.public_address",
+    "django.middleware.security.SecurityMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "webapp.interface.language.page_language",
-    "webapp.middleware.request_size_limit",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "webapp.middleware.AppendSlashMiddleware",
-    "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "webapp.middleware.RequestSizeLimit",
     "webapp.accounts.gate.Gate",
+    "django.middleware.csrf.CsrfViewMiddleware",  # last, because it reads the body
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [
@@ -57,19 +76,12 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": OPWRIGHT_HOME / home.DATABASE_FILE,
-        "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL",
-            # A transaction that takes the write lock late fails at once instead of waiting for it.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-        },
-    }
-}
+DATABASES = {"default": database.django_settings(OPWRIGHT_HOME / home.DATABASE_FILE)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+WEB_URL = env.str("OPWRIGHT_WEB_URL", default="").strip()
+WORKER_NAME = env.str("OPWRIGHT_WORKER_NAME", default="")
+LEASE_SECONDS = environment.number("OPWRIGHT_LEASE_SECONDS", 30, 8, 3600)
 
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "runs:list"
@@ -83,14 +95,15 @@ CSRF_COOKIE_NAME = "opwright_csrf"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 CSRF_FAILURE_VIEW = "webapp.errors.stale_form"
 
-MAX_REQUEST_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = env.int("OPWRIGHT_MAX_UPLOAD_MIB", default=16) << 20
+MAX_REQUEST_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = environment.number("OPWRIGHT_MAX_UPLOAD_MIB", 16, 1, 4096) << 20
+REQUESTS_PER_MINUTE = environment.number("OPWRIGHT_REQUESTS_PER_MINUTE", 6000)
 DATA_UPLOAD_MAX_NUMBER_FILES = 100
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LANGUAGE_COOKIE_NAME = "opwright_language"
 FORMAT_MODULE_PATH = "webapp.interface.formats"
-TIME_ZONE = env.str("OPWRIGHT_TIME_ZONE", default="UTC")
+TIME_ZONE = environment.time_zone("OPWRIGHT_TIME_ZONE")
 
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True

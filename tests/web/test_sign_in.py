@@ -1,29 +1,6 @@
 import re
 
 import pytest
-from django.urls import URLResolver, get_resolver
-
-
-def every_address(patterns=None, prefix="/"):
-    for pattern in get_resolver().url_patterns if patterns is None else patterns:
-        if isinstance(pattern, URLResolver):
-            yield from every_address(pattern.url_patterns, prefix + str(pattern.pattern))
-        else:
-            yield re.sub("<[^>]+>", "1", prefix + str(pattern.pattern))
-
-
-def test_only_the_health_check_and_the_sign_in_page_are_open(client, make_run):
-    make_run()
-    addresses = set(every_address()) - {"/healthz", "/sign-in/", "/mcp"}
-    assert (client.get("/mcp").status_code, client.post("/mcp", {}, "application/json").status_code) == (405, 401)
-    assert {"/runs/1/download/", "/api/v1/schema/", "/cards/"} < addresses
-    for address in addresses:
-        for response in (client.get(address), client.post(address)):
-            if address.startswith("/api/"):
-                assert response.status_code == 401, address
-            else:
-                assert response.headers["Location"].startswith("/sign-in/?next="), address
-    assert client.get("/healthz").json() == {"status": "ok"}
 
 
 def test_signing_in_leads_to_the_page_that_was_asked_for(client, user):

@@ -1,4 +1,4 @@
-"""The one place where a request is matched against what its view declares."""
+"""The one place where a request is matched against its sender's rate and what its view declares."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from knowledge_base.access import ROLES, SAFE_METHODS, Role, require, role_of
 from webapp.accounts.authentication import token_user
+from webapp.accounts.limits import too_many_requests
 from webapp.errors import error_response, is_for_programs
 
 
@@ -22,10 +23,12 @@ class Gate(MiddlewareMixin):
             request.user = AnonymousUser()
             return None
         needed = Role.ADMIN if "admin" in request.resolver_match.app_names else role_needed(view, request.method)
-        if needed == Role.ANONYMOUS:
-            return None
         if _takes_only_a_token(request):
             request.user = token_user(request)
+        if refusal := too_many_requests(request):
+            return refusal
+        if needed == Role.ANONYMOUS:
+            return None
         if not request.user.is_authenticated:
             return _ask_to_sign_in(request)
         if needed is None:
