@@ -75,6 +75,12 @@ class Library:
             self.bundle.touched.clear()
             self.synchronise(paths if self._is_watched() else _EVERYWHERE, progress)
 
+    @contextmanager
+    def still(self) -> Iterator[None]:
+        """Keep every writer out, and write nothing."""
+        with self._lock:
+            yield
+
     def synchronise(self, paths: Collection[str] = _EVERYWHERE, progress: Progress | None = None) -> Snapshot:
         """Index what changed at or under some paths in the bundle."""
         with self._lock:

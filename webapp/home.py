@@ -11,10 +11,12 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from webapp.commands import BROKEN, CommandError
+from webapp.database import changing_schema
 
 DATABASE_FILE = "opwright.sqlite3"
 KEY_FILE = "secret_key"
 LOCK_FILE = "setup.lock"
+RESTORING = ".restoring"
 
 
 def location() -> Path:
@@ -36,12 +38,18 @@ def set_up(database: bool = True) -> None:
         raise CommandError(message, BROKEN) from error
 
 
+def check_whole(home: Path) -> None:
+    if (home / RESTORING).exists():
+        raise CommandError(f"A restore into {home} has not finished. If it was killed, empty the folder.", BROKEN)
+
+
 def _set_up(home: Path, database: bool) -> None:
     import django
 
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
     with FileLock(home / LOCK_FILE):
+        check_whole(home)
         if not secret_key():
             _create(home)
         django.setup()
@@ -59,11 +67,18 @@ def _create(home: Path) -> None:
 
 def _migrate() -> None:
     from django.core.management import call_command
-    from django.db import connection
+    from django.db import OperationalError, connection
     from django.db.migrations.executor import MigrationExecutor
 
-    # `migrate` does a good deal of work even when it has nothing to apply.
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-    connection.close()
+    from webapp.upkeep import counters
+
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise CommandError(f"The database cannot be reached: {str(error).strip()}", BROKEN) from error
+    with changing_schema():
+        # `migrate` does a good deal of work even when it has nothing to apply.
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            with counters.kept():
+                call_command("migrate", interactive=False, verbosity=0, skip_checks=True)

@@ -57,6 +57,7 @@ class Builds:
                 finally:
                     remove_tree(folder)
                 path.with_suffix(".part").replace(path)
+            path.touch()  # A prune removes only the builds that no run has taken for long.
         return path
 
 

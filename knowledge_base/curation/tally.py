@@ -26,13 +26,21 @@ _decode = msgspec.json.Decoder(Event).decode
 
 def collect(patient: bool = False) -> None:
     """If `patient`, what someone may still be typing is left for next time."""
-    waiting = usage.waiting_file()
-    taken = waiting.with_suffix(".taken")
-    with FileLock(waiting.with_suffix(".tally")):
+    waiting, taken = usage.waiting_file(), taken_file()
+    with lock():
         _drain(taken, patient)  # left by a crash, or by a database that was not ready
         with usage.lock(), suppress(FileNotFoundError):
             waiting.rename(taken)
         _drain(taken, patient)
+
+
+def taken_file() -> Path:
+    return usage.waiting_file().with_suffix(".taken")
+
+
+def lock() -> FileLock:
+    """Held while events are on their way into the database."""
+    return FileLock(usage.waiting_file().with_suffix(".tally"))
 
 
 def _drain(taken: Path, patient: bool) -> None:

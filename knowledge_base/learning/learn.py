@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -22,13 +23,17 @@ def learn(library: Library, evidence: Evidence) -> list[str]:
     lesson = lesson_of(evidence)
     if not lesson:
         return []
-    # A card remembers only its latest runs, so a receipt says where each run went.
-    receipt = library.folder / "receipts" / f"run-{quote(evidence.run_id, safe='')}"
+    receipt = receipt_of(library, evidence.run_id)
     with library.writing():
         if not receipt.exists():
             card_id = next(place for place in _places(lesson) if _add(library, place, lesson, evidence))
             write_atomically(receipt, card_id.encode())
         return [receipt.read_text()]
+
+
+def receipt_of(library: Library, run_id: str) -> Path:
+    """A card remembers only its latest runs, so a receipt says where each run went."""
+    return library.folder / "receipts" / f"run-{quote(run_id, safe='')}"
 
 
 def _places(lesson: Lesson) -> Iterator[str]:
