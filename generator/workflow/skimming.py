@@ -18,7 +18,7 @@ _SPELLINGS = {
     **dict.fromkeys((f"conv{kind}{rank}d" for kind in ("", "transpose") for rank in "123"), "convolution"),
     **dict.fromkeys((f"batchnorm{rank}d" for rank in "123"), "batch_norm"),
     "fusedrmsnorm": "rms_norm", "safesoftmax": "softmax", "swiglu": "silu", "geglu": "gelu", "square": "pow",
-    "clip": "clamp", "concat": "cat", "pad": "constant_pad_nd", "takealongdim": "gather",
+    "clip": "clamp", "concat": "cat", "constantpadnd": "pad", "takealongdim": "gather",
 }  # fmt: skip
 # PyTorch tags most of these, but asking it would take importing it.
 _BY_KIND = {
@@ -26,6 +26,7 @@ _BY_KIND = {
         logical_not logical_or maximum minimum mish mul neg pow reciprocal relu round rsqrt sigmoid silu sin softplus
         sqrt sub tanh where""",
     "reduction": "all amax amin any argmax argmin logsumexp max mean min norm prod std sum var var_mean",
+    "rearrangement": "pad",
     "norm": "batch_norm group_norm layer_norm rms_norm",
     "other": """adaptive_avg_pool2d avg_pool1d avg_pool2d avg_pool3d cumprod cumsum interpolate max_pool1d max_pool2d
         max_pool3d scaled_dot_product_attention sort topk""",
@@ -79,10 +80,12 @@ def _reachable(defined: dict[str, ast.ClassDef | ast.FunctionDef]) -> Iterator[a
 
 
 def _computing(definition: ast.AST) -> Iterator[ast.AST]:
-    """Its nodes, less those that work out an index, a condition or a message."""
+    """Its nodes, less those that work out a size, an index, a condition or a message."""
     pending = [definition]
     while pending:
         node = pending.pop()
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in ("int", "len", "range"):
+            continue
         yield node
         skipped = [getattr(node, field, None) for field in ("slice", "test", "exc", "msg", "iter")]
         pending += reversed([child for child in ast.iter_child_nodes(node) if child not in skipped])
@@ -112,7 +115,8 @@ def _within(vendor_operator: str) -> list[str]:
 
 
 def _traits(operators: list[str]) -> set[str]:
-    found = {_KINDS.get(name, "other") for name in operators}
+    explained = [name for name in operators if name.startswith("npu_") and {*_within(name)} & {*operators}]
+    found = {_KINDS.get(name, "other") for name in operators if name not in explained}
     if "reduction" in found and {"rsqrt", "sqrt"} & {*operators}:
         found.add("norm")
     if "reduction" in found and {"exp", "div"} <= {*operators}:

@@ -13,7 +13,7 @@ import pytest
 
 from tests.web.server import ROOT, SMALL_MODEL, Opwright, Server, wait_for
 
-PACKAGES = ("generator/", "knowledge_base/", "runbooks/", "webapp/")
+PACKAGES = ("archive_tasks/", "generator/", "knowledge_base/", "runbooks/", "webapp/")
 
 
 def run(*command, cwd=None):

@@ -33,8 +33,10 @@ _CLAIMS = [("trace.md", _STATEMENT), ("p*formance.json", _FIGURE), ("*.csv", _TI
 
 
 def skim(contents: Contents) -> workflow.Skimmed:
-    cases = (name for name in contents if name == MODEL or ("/" not in name and name.endswith((".json", ".jsonl"))))
+    """A model that reads a case file names every dtype that it could meet, so the file counts instead."""
+    cases = (name for name in contents if "/" not in name and name.endswith((".json", ".jsonl")))
     dtypes = {dtype for name in cases for dtype in _DTYPE.findall(_text(contents[name]))}
+    dtypes = dtypes or set(_DTYPE.findall(_text(contents[MODEL])))
     return workflow.skim(contents[MODEL], (_ALIASES.get(dtype, dtype) for dtype in dtypes))
 
 
