@@ -6,17 +6,30 @@ import tempfile
 
 import pytest
 
+from tests.postgres import Postgres
 from webapp.home import set_up
 
 SESSION_HOME = os.environ["OPWRIGHT_HOME"] = tempfile.mkdtemp(prefix="opwright-tests-")
+for setting in ("OPWRIGHT_DATABASE_URL", "OPWRIGHT_WEB_URL"):  # nor the developer's database or server
+    os.environ.pop(setting, None)
 
 
-def pytest_configure():
+def pytest_configure(config):
+    if os.environ.get("OPWRIGHT_TEST_POSTGRES"):
+        server = Postgres().__enter__()
+        config.add_cleanup(server.__exit__)
+        os.environ["OPWRIGHT_DATABASE_URL"] = server.new_database()
     set_up(database=False)
 
 
 def pytest_unconfigure():
     shutil.rmtree(SESSION_HOME)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
 
 
 @pytest.fixture

@@ -26,6 +26,7 @@ urlpatterns = [
     path("", include("webapp.accounts.urls")),
     path("runs/", include("webapp.runs.urls")),
     path("", include("webapp.reviews.urls")),
+    path("", include("webapp.batches.urls")),
     path("archive/", include("webapp.archive.urls")),
     path("", include("knowledge_base.urls")),
     path("curation/", include("knowledge_base.curation.urls")),
@@ -35,6 +36,7 @@ urlpatterns = [
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/runs/", include("webapp.runs.api_urls")),
     path("api/v1/archive/", include("webapp.archive.api_urls")),
+    path("", include("webapp.fleet.urls")),
     path("api/worker/", include("webapp.fleet.endpoints")),
     path("api/v1/knowledge/", include("knowledge_base.api_urls")),
 ]

@@ -8,7 +8,9 @@ from webapp import home
 
 home.set_up()
 from webapp.archive import shipped  # noqa: E402  Models can be imported only now.
+from webapp.fleet.exchange import claim_data_folder  # noqa: E402
 
+claim_data_folder()
 shipped.install()
 connection.close()  # gunicorn forks next, and its workers must not share a connection
 application = get_wsgi_application()

@@ -2,6 +2,7 @@
 
 import traceback
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
@@ -38,6 +39,22 @@ def run_phase(number: int, context: Context) -> PhaseRecord:
     return state.phases[number]
 
 
+def rewind(root: Path) -> State:
+    """Make a run that has ended a queued one again, as it was after the last phase that passed."""
+    folder = RunFolder(root)
+    try:
+        state = folder.load("last_passed", State)
+    except FileNotFoundError:
+        state = State(read_state(root).request)
+    for number in range(len(state.phases), len(PHASES)):
+        folder.log(number).unlink(missing_ok=True)
+    for ending in ("trace.md", "README.md"):
+        (folder.task / ending).unlink(missing_ok=True)
+    state.status = "queued"
+    folder.save("run", state)
+    return state
+
+
 def _run_and_checkpoint(step: Step) -> None:
     _begin(step)
     before = _file_stamps(step.folder)
@@ -47,6 +64,8 @@ def _run_and_checkpoint(step: Step) -> None:
     step.state.phases.append(PhaseRecord(step.number, step.name, status, step.seconds, summary, files))
     if step.number == LAST:
         _end_run(step.folder, step.state)
+    elif status == "passed":
+        step.folder.save("last_passed", step.state)
     step.folder.save("run", step.state)
 
 
@@ -54,7 +73,8 @@ def _begin(step: Step) -> None:
     step.folder.log(step.number).parent.mkdir(exist_ok=True)
     remove_tree(step.scratch)  # what an interrupted try left
     if step.state.status == "queued":
-        step.state.status, step.state.started_at = "running", datetime.now(UTC).isoformat(timespec="seconds")
+        step.state.status = "running"
+        step.state.started_at = step.state.started_at or datetime.now(UTC).isoformat(timespec="seconds")
         step.folder.save("run", step.state)
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import msgspec
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -77,7 +78,7 @@ def make_run(user):
             folder.deliver(file_name, text)
         run.record(workflow.result(run.folder))
         for record in found.get("phases", []):
-            lifecycle.RunRecorder(run).phase(record)
+            run.phases.create(**msgspec.to_builtins(record))
             folder.log(record.number).parent.mkdir(exist_ok=True)
             folder.log(record.number).write_text(f"The log of {record.name}.\n")
         return run

@@ -4,15 +4,20 @@ import json
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
+import psycopg
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
+
+from tests.postgres import database_beside
 
 ROOT = Path(__file__).parents[2]
 MANAGE = [sys.executable, str(ROOT / "manage.py")]
@@ -45,23 +50,34 @@ def upload(name, text=SMALL_MODEL):
 class Opwright:
     """The command, run as a user would, from a folder outside the checkout."""
 
-    def __init__(self, folder, program=MANAGE):
-        self.home, self.program = folder / "data folder", program
+    def __init__(self, folder, program=MANAGE, database=None, **settings):
+        """`database` is a URL, or "" for SQLite. By default it is a new one of the kind that the tests use."""
+        if database is None and (database := os.environ.get("OPWRIGHT_DATABASE_URL", "")):
+            database = database_beside(database)
+        self.home, self.program, self.database = folder / "data folder", program, database
         environment = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        environment |= {"OPWRIGHT_DATABASE_URL": database, **settings}
         self.options = {"cwd": folder, "env": environment | {"OPWRIGHT_HOME": str(self.home)}, "text": True}
 
     def __call__(self, *arguments):
         return subprocess.run([*self.program, *arguments], capture_output=True, timeout=300, **self.options)
+
+    def rows(self, query):
+        if self.database:
+            with psycopg.connect(self.database) as connection:
+                return connection.execute(query).fetchall()
+        with closing(sqlite3.connect(self.home / "opwright.sqlite3")) as connection:
+            return connection.execute(query).fetchall()
 
     def start(self, *arguments):
         return subprocess.Popen([*self.program, *arguments], stdout=subprocess.PIPE, **self.options)
 
 
 class Server:
-    def __init__(self, opwright):
+    def __init__(self, opwright, *arguments):
         self.opwright, self.home = opwright, opwright.home
         self.token = opwright("token", "create", "engineer").stdout.strip()
-        self.process = opwright.start("serve", "--port", "0")
+        self.process = opwright.start("serve", "--port", "0", *arguments)
         self.greeting = ""
         while "Ctrl-C" not in self.greeting:
             line = self.process.stdout.readline()
@@ -91,7 +107,9 @@ class Server:
     def request(self, path, form=None):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": MULTIPART_CONTENT}
-        connection.request("POST" if form else "GET", path, form and encode_multipart(BOUNDARY, form), headers)
+        connection.request(
+            "GET" if form is None else "POST", path, (form and encode_multipart(BOUNDARY, form)) or None, headers
+        )
         with connection.getresponse() as response:
             return response.status, response.read()
 

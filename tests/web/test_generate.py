@@ -1,7 +1,5 @@
 import json
 import signal
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -11,15 +9,14 @@ ENDLESS = "while True:\n    pass\n"
 
 
 def statuses(opwright):
-    with closing(sqlite3.connect(opwright.home / "opwright.sqlite3")) as database:
-        return [status for (status,) in database.execute("select status from runs_run")]
+    return [status for (status,) in opwright.rows("select status from runs_run")]
 
 
 def start_endless(opwright, folder):
     (folder / "endless.py").write_text(ENDLESS)
-    earlier = set(opwright.home.glob("runs/*/logs/0.log"))
+    earlier = set(opwright.home.glob("runs/[0-9]*/logs/0.log"))
     process = opwright.start("generate", folder / "endless.py", "--json")
-    [log] = wait_for(lambda: set(opwright.home.glob("runs/*/logs/0.log")) - earlier)
+    [log] = wait_for(lambda: set(opwright.home.glob("runs/[0-9]*/logs/0.log")) - earlier)
     return process, int(log.parents[1].name)
 
 
@@ -39,7 +36,7 @@ def test_a_missing_task_is_bad_input_and_leaves_no_run(opwright):
     done = opwright("generate", "missing.py", "--json")
     assert (done.returncode, json.loads(done.stdout)["failure"]["message"]) == (2, "missing.py does not exist.")
     assert statuses(opwright) == []
-    assert not list((opwright.home / "runs").iterdir())
+    assert not [*opwright.home.glob("runs/*"), *opwright.home.glob("work/*")]
 
 
 @pytest.mark.parametrize("option", ["--target", "--executor", "--author"])
@@ -63,13 +60,3 @@ def test_a_killed_command_does_not_leave_its_run_running(server, tmp_path):
     run = server.finished(run_id)
     assert (run["status"], run["phases"][0]["status"]) == ("errored", "errored")
     assert "was killed" in run["failure"]["message"]
-
-
-def test_a_live_commands_run_is_left_alone(make_run):
-    from webapp.runs import lifecycle
-
-    run = make_run(status="running", owner=None)
-    with lifecycle.command_lock(run):
-        lifecycle.end_abandoned_runs()
-    run.refresh_from_db()
-    assert run.status == "running"

@@ -1,16 +1,19 @@
-"""Run a task through all phases, without the queue. The run is recorded and learned from like any other."""
+"""Run a task through all phases, here and now. The run is recorded and learned from like any other."""
 
+import signal
 import traceback
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
+from pathlib import Path
 from typing import get_args
 
 from msgspec.structs import replace
 
 from generator import contract, workflow
 from generator.workflow import terminal
+from generator.workflow.delivery import unused_name
 from webapp import home
 from webapp.commands import CommandError
+from webapp.fleet import sandboxes
 
 CHOICES = {
     "--target": (contract.Target, "the chip"),
@@ -28,34 +31,32 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    # The sandbox comes first, so that its fork parent imports torch while this process imports Django.
-    with workflow.LandlockSandbox(hidden=[home.location()]) as sandbox:
-        try:
+    try:
+        with sandboxes.configured() as sandbox:
             home.set_up()
             return _generate(options, sandbox)
-        except contract.FailureError as error:
-            return terminal.refuse(error.failure, options.json)
-        except CommandError as error:
-            return terminal.refuse(contract.Failure("B", "environment", str(error)), options.json)
-        except Exception as error:  # With --json, even our own fault is answered with a document.
-            traceback.print_exc()
-            return terminal.refuse(contract.Failure("B", "internal", f"Opwright failed: {error!r}"), options.json)
+    except contract.FailureError as error:
+        return terminal.refuse(error.failure, options.json)
+    except CommandError as error:
+        return terminal.refuse(contract.Failure("B", "environment", str(error)), options.json)
+    except Exception as error:  # With --json, even our own fault is answered with a document.
+        traceback.print_exc()
+        return terminal.refuse(contract.Failure("B", "internal", f"Opwright failed: {error!r}"), options.json)
 
 
-def _generate(options: Namespace, sandbox: workflow.Sandbox) -> int:
-    from django.db import transaction
+def _generate(options: Namespace, sandbox: sandboxes.Sandboxes) -> int:
+    from webapp.fleet import command
+    from webapp.fleet.presence import Presence
 
-    from webapp.runs import lifecycle
-
-    with ExitStack() as stack:
-        with lifecycle.staging_folder() as folder:
-            request = _request(workflow.stage_task(options.task, options.cases, folder, [home.location()]), options)
-            with transaction.atomic():  # Nobody sees the run before its lock is held.
-                run = lifecycle.create_run(folder, request, owner=None)
-                stack.enter_context(lifecycle.command_lock(run))
-        stack.callback(lifecycle.abort, run, "environment", "The command that was executing this run stopped early.")
-        terminal.run_live(lifecycle.context(run, sandbox))
-    return terminal.report(run.folder, options.out, options.json, {"id": run.pk})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Presence([options.executor], sandbox.containers, is_command=True) as presence:
+        staged = presence.workspace.folder / "staged"
+        request = _request(workflow.stage_task(options.task, options.cases, staged, [home.location()]), options)
+        run = command.submit(presence, staged, request)
+        folder = command.execute(presence, sandbox, run, staged)
+        # This host's copy goes with the command, so a remote run's files are delivered even without --out.
+        out = options.out or (None if folder == run.folder else unused_name(Path.cwd() / run.slug))
+        return terminal.report(folder, out if (folder / "task").exists() else None, options.json, {"id": run.pk})
 
 
 def _request(staged: contract.Request, options: Namespace) -> contract.Request:

@@ -1,11 +1,11 @@
-"""Start the web server, on this machine's loopback address, and a worker. Ctrl-C stops both."""
+"""Start the web server and a worker. Ctrl-C stops both."""
 
-import os
 import socket
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from webapp import home
+from webapp.checks import refuse_bad_settings
 from webapp.commands import BROKEN, CommandError
 from webapp.commands.supervisor import Child, supervise
 
@@ -18,16 +18,19 @@ GUNICORN = [
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=_port, default=8000, metavar="N", help="default: 8000; 0 picks a free one")
+    parser.add_argument("--host", default=LOOPBACK, metavar="ADDRESS", help="default: %(default)s, this machine only")
+    parser.add_argument("--no-worker", action="store_true", help="leave the runs to workers that are started apart")
 
 
 def run(options: Namespace) -> int:
     # The socket is ours, so a port in use is found before anything starts, and early requests wait for gunicorn.
-    with _listen(options.port) as listener:
+    with _listen(options.host, options.port) as listener:
         home.set_up()
-        _welcome(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
+        refuse_bad_settings()
+        _welcome(_address(listener))
         web = Child("web server", [*GUNICORN, f"--bind=fd://{listener.fileno()}"], [listener.fileno()])
         watcher = Child("card watcher", ["knowledge_base.watcher", str(home.location() / "knowledge")])
-        supervise([web, watcher, Child("worker", ["webapp", "worker"])])
+        supervise([web, watcher] if options.no_worker else [web, watcher, Child("worker", ["webapp", "worker"])])
     return 0
 
 
@@ -37,12 +40,19 @@ def _port(text: str) -> int:
     return int(text)
 
 
-def _listen(port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((LOOPBACK, port))
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        reason = os.strerror(error.errno or 0).lower()
-        raise CommandError(f"Cannot listen on port {port}: {reason}. Choose another with --port.", BROKEN) from error
+        reason = str(error.strerror).partition(" (")[0].lower()
+        message = f"Cannot listen on {host}, port {port}: {reason}. Choose another with --host or --port."
+        raise CommandError(message, BROKEN) from error
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return f"http://{host}:{port}"
 
 
 def _welcome(address: str) -> None:

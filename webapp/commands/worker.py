@@ -1,35 +1,46 @@
-"""Execute queued runs, and resume any that an earlier worker left unfinished."""
+"""Offer this host's emulator and devices, and execute queued runs on them. Ctrl-C hands its runs back to the queue."""
 
+import os
 import signal
 import sys
+import threading
 from argparse import ArgumentParser, Namespace
+from typing import get_args
 
-from filelock import FileLock, Timeout
-
-from generator import workflow
+from generator import contract
 from webapp import home
+from webapp.commands import BROKEN, CommandError
+from webapp.fleet import sandboxes
+
+EXECUTORS = get_args(contract.Executor)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """It takes none."""
+    meaning = "take only runs for this executor; may be repeated (default: all that this host has)"
+    parser.add_argument("--executor", action="append", choices=EXECUTORS, help=meaning)
 
 
 def run(options: Namespace) -> int:
-    # Every step survives a crash, so the cleanest way to stop is at once. The sandbox's jobs end with their owner.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with workflow.LandlockSandbox(hidden=[home.location()]) as sandbox:
+    with sandboxes.configured() as sandbox:
         home.set_up()
-        from webapp.runs.worker import work
+        from webapp.fleet.presence import Presence
+        from webapp.fleet.worker import work
 
-        with _only_worker():
-            work(sandbox)
+        try:
+            presence = Presence(options.executor or EXECUTORS, sandbox.containers)
+        except contract.FailureError as error:
+            raise CommandError(str(error), BROKEN) from error
+        if not presence.offers:
+            raise CommandError("This host has no such device. `opwright doctor` says what it looked for.", BROKEN)
+        print(f"Worker {presence.worker.name} offers {', '.join(map(str, presence.offers))}.", file=sys.stderr)
+        work(presence, sandbox, _stop_signal())
+    os._exit(0)  # A thread that waits for an absent database would keep the process for ever.
 
 
-def _only_worker() -> FileLock:
-    """A starting worker resumes all unfinished runs, so a second one would repeat what the first is doing."""
-    lock = FileLock(home.location() / "worker.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print("Another worker serves this data folder. This one takes over when that one stops.", file=sys.stderr)
-    return lock
+def _stop_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            # Set from another thread, since the handler may interrupt this one while it holds the event's lock.
+            signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop

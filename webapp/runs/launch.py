@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from rest_framework.exceptions import PermissionDenied
 
 from generator import contract, workflow
+from webapp.fleet.models import Worker
 from webapp.runs import examples, queue
 from webapp.runs.lifecycle import create_run, staging_folder
 from webapp.runs.models import Run
@@ -18,7 +19,7 @@ from webapp.runs.models import Run
 def refusal(user: Any) -> str | None:
     """Why this user may not launch runs here, if there is a reason."""
     problem = workflow.confinement_problem()
-    if problem and not user.is_superuser:
+    if problem and not user.is_superuser and not Worker.objects.filter(confined=True).exists():
         return _("Only administrators can launch runs, because this server cannot confine a model's code. %s") % problem
     return None
 
@@ -33,8 +34,6 @@ def launch(
     **options: Any,
 ) -> Run:
     """Queue a run of uploaded files. The arguments are LaunchSerializer's fields."""
-    if reason := refusal(user):
-        raise PermissionDenied(reason)
     request = contract.Request(
         name=name or Path(str(model.name)).stem,
         model_file=str(model.name),
@@ -47,9 +46,16 @@ def launch(
         for upload in filter(None, (model, cases, *files)):
             with (folder / "input" / str(upload.name)).open("xb") as target:
                 target.writelines(upload.chunks())
-        run = create_run(folder, request, user)
-    queue.enqueue(run.pk)
-    return run
+        return launch_staged(user, folder, request)
+
+
+def launch_staged(
+    user: Any, folder: Path, request: contract.Request, parent: Run | None = None, in_batch: bool = False
+) -> Run:
+    """Queue a run of a `staging_folder()` whose input/ is filled. A batch's runs let single runs go first."""
+    if reason := refusal(user):
+        raise PermissionDenied(reason)
+    return create_run(folder, request, user, parent=parent, turn=queue.next_turn(user) if in_batch else 0)
 
 
 def launch_example(user: User) -> Run:

@@ -1,20 +1,21 @@
-"""A run from its creation to its end, the same under the worker and on the command line."""
+"""A run's record from its creation to its end. Whoever changes a run first locks its row, so it ends only once."""
 
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-import msgspec
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
-from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
 from generator import contract, workflow
-from knowledge_base.runs import RunKnowledge
-from webapp.runs.models import MAX_NAME, UNFINISHED, Run
+from knowledge_base.runs import count_uses
+from webapp.runs.models import MAX_NAME, Run, storable
+
+LAST_PHASE = len(workflow.PHASES) - 1
 
 
 @contextmanager
@@ -26,9 +27,10 @@ def staging_folder() -> Iterator[Path]:
 
 
 @transaction.atomic
-def create_run(staged: Path, request: contract.Request, owner: User | None) -> Run:
+def create_run(staged: Path, request: contract.Request, owner: User | None, **fields: Any) -> Run:
     workflow.start(staged, request)
-    run = Run(name=request.name[:MAX_NAME], owner=owner, request_json=msgspec.to_builtins(request))
+    fields |= {"target": request.target, "executor": request.executor, "request_json": storable(request)}
+    run = Run(name=storable(request.name[:MAX_NAME]), owner=owner, **fields)
     run.record(workflow.result(staged))
     while run.folder.exists():  # Left by a crash or by an earlier database. It is kept, and its number is passed over.
         run.delete()
@@ -37,41 +39,39 @@ def create_run(staged: Path, request: contract.Request, owner: User | None) -> R
     return run
 
 
-class RunRecorder:
-    """The `contract.Recorder` that keeps a run's rows in step with its folder."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self._lock = threading.Lock()  # Jobs report their progress from several threads.
-
-    def phase(self, record: contract.PhaseRecord) -> None:
-        with self._lock, transaction.atomic():
-            self.run.phases.update_or_create(number=record.number, defaults=msgspec.structs.asdict(record))
-            self.run.record(workflow.result(self.run.folder))
+def locked(run_id: int) -> Run:
+    """The run as it is now. Nobody else changes it until this transaction ends."""
+    return Run.objects.select_for_update().get(pk=run_id)
 
 
-def context(run: Run, sandbox: workflow.Sandbox) -> workflow.Context:
-    cache = settings.OPWRIGHT_HOME / "cache"
-    return workflow.Context(str(run.pk), run.folder, sandbox, RunKnowledge(), RunRecorder(run), cache=cache)
+def record_phase(run: Run, record: contract.PhaseRecord) -> None:
+    """Bring a locked run's rows in step with its folder. Recording a phase twice changes nothing."""
+    result = workflow.result(run.folder)
+    over = record.status != "running"
+    if over and not run.phases.filter(number=record.number).exclude(status="running").exists():
+        run.losses = 0
+        if record.number == 0 and record.status == "passed":
+            count_uses(result.cards.used)
+    run.phases.update_or_create(number=record.number, defaults=storable(record))
+    run.record(result if over and record.number == LAST_PHASE else replace(result, status="running"))
 
 
+def requeue(run: Run) -> None:
+    run.phases.filter(status="running").delete()
+    run.record(replace(run.result, status="queued"))
+
+
+def cancel(run: Run) -> None:
+    if not run.finished:
+        run.leases.filter(ended=None).update(revoked=True)
+        run.phases.filter(status="running").update(status="skipped", summary="The run was cancelled during this phase.")
+        run.record(replace(run.result, status="cancelled"))
+
+
+@transaction.atomic
 def abort(run: Run, kind: contract.FailureKind, message: str) -> None:
     """End a run whose phases could not end it themselves."""
-    with transaction.atomic():
-        run.refresh_from_db()
-        if run.finished:
-            return
-        run.phases.filter(status="running").update(status="errored", summary=message)
-        run.record(msgspec.structs.replace(run.result, status="errored", failure=contract.Failure("B", kind, message)))
-    workflow.remove_tree(run.folder / "scratch")
-
-
-def command_lock(run: Run) -> FileLock:
-    """Held by the command that executes `run`. The kernel releases it however that command ends."""
-    return FileLock(run.folder / "command.lock", blocking=False)
-
-
-def end_abandoned_runs() -> None:
-    for run in Run.objects.filter(status__in=UNFINISHED, owner=None):
-        with suppress(Timeout), command_lock(run):
-            abort(run, "environment", "The command that was executing this run was killed.")
+    run = locked(run.pk)
+    if not run.finished:
+        run.phases.filter(status="running").update(status="errored", summary=storable(message))
+        run.record(replace(run.result, status="errored", failure=contract.Failure("B", kind, message)))

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from django.conf import settings
@@ -26,11 +27,28 @@ UNFINISHED = ("queued", "running", "waiting")
 MAX_NAME = 100
 
 
+def storable(value: Any) -> Any:
+    """Plain data without NUL, which a message may quote and Postgres refuses."""
+    value = msgspec.to_builtins(value)
+    if isinstance(value, dict):
+        return {key: storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
+
+
 class Run(models.Model):
     name = models.CharField(max_length=MAX_NAME, db_index=True)
-    # A run from the command line has no owner, and does not go through the queue.
+    # A run of `opwright generate` has no owner.
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="runs")
     status = models.CharField(max_length=10, choices=STATUSES, default="queued", db_index=True)
+    # The run that this one was edited from.
+    parent = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="children")
+    # The queue matches these two with a device, and takes the lowest turn first. Only a batch's runs have one above 0.
+    target = models.CharField(max_length=20, default="ascend950")
+    executor = models.CharField(max_length=20, default="emulator")
+    turn = models.PositiveIntegerField(default=0)
+    losses = models.PositiveSmallIntegerField(default=0)  # workers that died under it since it last finished a phase
     request_json = models.JSONField()
     result_json = models.JSONField()
     created = models.DateTimeField(auto_now_add=True)
@@ -56,6 +74,11 @@ class Run(models.Model):
     def finished(self) -> bool:
         return self.status not in UNFINISHED
 
+    @property
+    def resumable(self) -> bool:
+        """These two endings say nothing about the operator."""
+        return self.status in ("cancelled", "errored")
+
     @cached_property
     def request(self) -> contract.Request:
         return msgspec.convert(self.request_json, contract.Request)
@@ -66,7 +89,7 @@ class Run(models.Model):
 
     def record(self, result: contract.Result) -> None:
         """Save the run's latest answer. This is the one place where its status changes."""
-        self.status, self.result_json = result.status, msgspec.to_builtins(result)
+        self.status, self.result_json = result.status, storable(result)
         if result.timing and self.status == "passed":  # The speed of a wrong kernel means nothing.
             self.geomean_us, self.roofline_ratio = result.timing.geomean_us, result.timing.roofline_ratio
         if self.status == "running":
