@@ -7,22 +7,36 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from generator.emulator.build import runtime_key
+from generator.contract import Failure, FailureError, VendorBuild
 from generator.emulator.kernel import Kernel
-from generator.judge.data import Building, Built
+from generator.judge.data import Building, Built, Toolchain
 from generator.judge.runner import Runner
 from generator.sandbox import read_bytes, remove_tree
 
 BUILD_SECONDS = 180.0
 FILE_BYTES = 64 * 2**20
+NO_CANN = "Running on an NPU needs CANN's compiler, bisheng. Install CANN and source its set_env.sh."
+
+
+def find_toolchain(runner: Runner, for_device: bool) -> Toolchain:
+    """A job is asked, since it may be in a container with other compilers than the worker's."""
+    toolchain = runner.run("find_toolchain", None, Toolchain, runner.folder())
+    if for_device and not toolchain.cann.compiler:
+        raise FailureError(Failure("B", "environment", toolchain.cann.problem or NO_CANN))
+    return toolchain
 
 
 class Builds:
-    def __init__(self, runner: Runner, cache: Path) -> None:
-        self.runner = runner
-        self.cache = cache.absolute() / runtime_key()
+    """Wherever the vendor's compiler works, every kernel must pass it, even one that is only to be emulated."""
+
+    def __init__(self, runner: Runner, cache: Path, for_device: bool) -> None:
+        self.runner, self.for_device = runner, for_device
+        toolchain = find_toolchain(runner, for_device)
+        self.cache = cache.absolute() / toolchain.emulator
         self.cache.mkdir(parents=True, exist_ok=True)
         self.lowered: set[Kernel] = set()
+        self._cann, self._cann_problem = toolchain.cann, toolchain.cann.problem
+        self._accepted: dict[Kernel, bool] = {}  # by the vendor's compiler
 
     def runtime(self) -> Path:
         return self._cached("runtime.o", lambda folder: self._left_by("build_runtime", None, folder))
@@ -33,7 +47,42 @@ class Builds:
         encoded = lowered.read_bytes()
         kernel = msgspec.json.decode(encoded, type=Kernel)
         self.lowered.add(kernel)
+        if self.for_device:
+            return Built(kernel, self._vendor_library(kernel))
+        self._show_to_vendor(kernel)
         return Built(kernel, self._cached(f"{_digest(encoded)}.so", lambda folder: self._build(kernel, folder)))
+
+    def vendor_build(self) -> VendorBuild:
+        if self._cann_problem:
+            return VendorBuild("broken", self._cann.title, self._cann_problem)
+        if not self._cann.compiler:
+            return VendorBuild("absent")
+        if not all(self._accepted.values()):
+            return VendorBuild("failed", self._cann.title)
+        complete = self.lowered and self.lowered == self._accepted.keys()
+        return VendorBuild("built" if complete else "untried", self._cann.title)
+
+    def _show_to_vendor(self, kernel: Kernel) -> None:
+        """The emulator does not need CANN, so a broken one is only noted."""
+        try:
+            if self._cann.compiler and not self._cann_problem:
+                self._vendor_library(kernel)
+        except FailureError as error:
+            if error.failure.failure_class != "B":
+                raise
+
+    def _vendor_library(self, kernel: Kernel) -> Path:
+        name = f"{_digest(msgspec.json.encode([self._cann, kernel]))}.so"
+        try:
+            library = self._cached(name, lambda folder: self._left_by("build_with_cann", kernel, folder))
+        except FailureError as error:
+            if error.failure.failure_class == "B":
+                self._cann_problem = error.failure.message
+            else:
+                self._accepted[kernel] = False
+            raise
+        self._accepted[kernel] = True
+        return library
 
     def _lower(self, program: bytes, folder: Path) -> bytes:
         (path := folder / "program.json").write_bytes(program)

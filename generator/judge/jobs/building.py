@@ -5,12 +5,17 @@ from pathlib import Path
 from tilelang import tvm
 
 from generator.contract import Failure, FailureError
+from generator.devices import cann
 from generator.emulator import build as emulator
 from generator.emulator import hook
 from generator.emulator.kernel import Kernel
-from generator.judge.data import Building
+from generator.judge.data import Building, Toolchain
 
 MESSAGE_LENGTH = 1500
+
+
+def find_toolchain(_: None, scratch: Path) -> Toolchain:
+    return Toolchain(emulator.runtime_key(), cann.inspect_installation())
 
 
 def lower(program: Path, scratch: Path) -> Kernel:
@@ -21,9 +26,17 @@ def lower(program: Path, scratch: Path) -> Kernel:
         raise FailureError(Failure("A", "build", f"TileLang could not lower the kernel: {reason}")) from error
 
 
+def runtime_key(_: None, scratch: Path) -> str:
+    return emulator.runtime_key()
+
+
 def build_runtime(_: None, scratch: Path) -> str:
     return str(emulator.build_runtime(scratch).relative_to(scratch))
 
 
 def build(job: Building, scratch: Path) -> str:
     return str(emulator.build(job.kernel, scratch, job.runtime).relative_to(scratch))
+
+
+def build_with_cann(kernel: Kernel, scratch: Path) -> str:
+    return str(cann.build(kernel, scratch).relative_to(scratch))
