@@ -52,7 +52,7 @@ class _Admits:
 def search(query: Query) -> Results:
     """Best first for a text, and otherwise newest first."""
     snapshot, admits, end = index.current(), _admits(query), query.page * PAGE_SIZE
-    if query.q.strip():
+    if query.q.strip() and snapshot.size:
         found = ranking.rank(snapshot, glossary.load(live_library().bundle), query.q, admits, end)
         count, ids = found.total, [match.entry.id for match in found.matches[end - PAGE_SIZE :]]
     else:
