@@ -157,6 +157,7 @@ class CaseVerdict(Struct, frozen=True):
     kernels: list[str] = []
     precision: Precision | None = None
     timing: CaseTiming | None = None
+    timing_error: str | None = None  # why a device gave no time
     failure: Failure | None = None
 
 

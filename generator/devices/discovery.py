@@ -4,14 +4,13 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 from msgspec import Struct
 
-from generator.contract import Device, Failure, FailureError, Target
+from generator.contract import Device, Executor, Failure, FailureError, Target
+from generator.sandbox.ascend import host_root
 
 OVERRIDE = "OPWRIGHT_DEVICES"
-NODES = Path("/dev")
 DRIVER_PROGRAMS = ("/usr/local/bin", "/usr/local/sbin")
 SECONDS = 20
 # The 950 was called 910_95 before its release.
@@ -33,7 +32,7 @@ def find_devices() -> list[Device]:
 def survey_devices() -> Survey:
     if setting := os.environ.get(OVERRIDE, "").strip():
         return _sorted_out(_declared(setting))
-    nodes = {int(node.name[7:]) for node in NODES.glob("davinci[0-9]*") if node.name[7:].isdigit()}
+    nodes = {int(node.name[7:]) for node in host_root().glob("dev/davinci*") if node.name[7:].isdigit()}
     if not nodes:
         return Survey()
     try:
@@ -45,7 +44,7 @@ def survey_devices() -> Survey:
     return Survey(found.devices, found.problems + _unusable(nodes, chips))
 
 
-def first_device(executor: str, target: Target) -> Device | None:
+def first_device(executor: Executor, target: Target) -> Device | None:
     """For a run that has no queue to lease it one. None on the emulator; raises FailureError if there is none."""
     if executor == "emulator":
         return None
@@ -115,14 +114,14 @@ def _sorted_out(chips: dict[int, str]) -> Survey:
 
 
 def _can_open(index: int) -> bool:
-    return os.access(NODES / f"davinci{index}", os.R_OK | os.W_OK)
+    return os.access(host_root() / f"dev/davinci{index}", os.R_OK | os.W_OK)
 
 
 def _unusable(nodes: set[int], chips: dict[int, str]) -> list[str]:
     return [
-        f"This user cannot open {NODES}/davinci{index}; add it to the group that owns that node."
+        f"This user cannot open /dev/davinci{index}; add it to the group that owns that node."
         if index in chips
-        else f"npu-smi does not list {NODES}/davinci{index}; name it in {OVERRIDE} to use it."
+        else f"npu-smi does not list /dev/davinci{index}; name it in {OVERRIDE} to use it."
         for index in sorted(nodes)
         if index not in chips or not _can_open(index)
     ]

@@ -2,6 +2,6 @@
 
 from generator.judge.data import CaseInfo, Inspection
 from generator.judge.selection import Selection, select_cases
-from generator.judge.session import Judge, inspect
+from generator.judge.session import Judge, check_environment, inspect
 
-__all__ = ["CaseInfo", "Inspection", "Judge", "Selection", "inspect", "select_cases"]
+__all__ = ["CaseInfo", "Inspection", "Judge", "Selection", "check_environment", "inspect", "select_cases"]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from generator.contract import CaseVerdict, Failure, FailureError
 from generator.judge import data
 from generator.judge.data import Built, Compared, Comparing, Drawn, Entry, Replayed, TaskFiles
+from generator.judge.device import DeviceJobs
 from generator.judge.planning import Call
 from generator.judge.runner import Runner
 from generator.sandbox import remove_tree
@@ -49,16 +50,25 @@ def verdict(call: Call, failure: Failure | None = None, **found: object) -> Case
 
 
 class Batch:
-    def __init__(self, runner: Runner, task: TaskFiles, calls: list[Call], built: Callable[[int], Built]) -> None:
-        self.runner, self.task, self.calls, self.built = runner, task, calls, built
+    def __init__(
+        self,
+        runner: Runner,
+        task: TaskFiles,
+        calls: list[Call],
+        built: Callable[[int], Built],
+        device: DeviceJobs | None,
+    ) -> None:
+        self.runner, self.task, self.calls, self.built, self.device = runner, task, calls, built, device
         self.folder = runner.folder()
         self.verdicts: list[CaseVerdict] = []
 
     def judge(self) -> list[CaseVerdict]:
-        """A derived size on which the model itself raises gets no verdict."""
+        """A derived size on which the model itself raises gets no verdict, nor does a case after a device's hang."""
         try:
-            if entries := [entry for entry in self._draw() if self._is_built(self.calls[entry.number])]:
-                self._compare(self._replay(entries))
+            entries = [entry for entry in self._draw() if self._is_built(self.calls[entry.number])]
+            if entries and (pairs := self._replay(entries)):
+                self._compare(pairs)
+                self._add_baselines([entry for entry, _ in pairs])
         finally:
             remove_tree(self.folder)
         return self.verdicts
@@ -103,10 +113,12 @@ class Batch:
     def _replay(self, entries: list[Entry]) -> list[tuple[Entry, Replayed]]:
         programs = {number: self.built(number) for entry in entries for number in self.calls[entry.number].programs}
         inputs, libraries = self._left("reference", data.INPUTS), [built.library for built in programs.values()]
-        replays = self._run(
-            "replay", data.Replaying(entries, programs, inputs), Replayed, len(entries), inputs, *libraries
-        )
-        pairs = list(zip(entries, replays, strict=True))
+        job = data.Replaying(entries, programs, inputs)
+        if self.device:
+            replays = self.device.replay(job, self.folder / "replay", [inputs, *libraries])
+        else:
+            replays = self._run("replay", job, Replayed, len(entries), inputs, *libraries)
+        pairs = list(zip(entries, replays, strict=False))
         self.verdicts += [verdict(self.calls[entry.number], ran.failure) for entry, ran in pairs if ran.failure]
         return [(entry, ran) for entry, ran in pairs if not ran.failure]
 
@@ -118,8 +130,20 @@ class Batch:
             results = self._postprocess(results)
         comparisons = self._run("compare", results, Compared, len(pairs), results.expected, results.actual)
         for (entry, ran), compared in zip(pairs, comparisons, strict=True):
-            call = self.calls[entry.number]
-            self.verdicts.append(verdict(call, compared.failure, precision=compared.precision, timing=ran.timing))
+            found = {"precision": compared.precision, "timing": ran.timing, "timing_error": ran.timing_error}
+            self.verdicts.append(verdict(self.calls[entry.number], compared.failure, **found))
+
+    def _add_baselines(self, entries: list[Entry]) -> None:
+        """Times PyTorch where a kernel was right and was measured."""
+        timed = {
+            each.name: (at, each.timing) for at, each in enumerate(self.verdicts) if each.timing and not each.failure
+        }
+        if self.device and (entries := [entry for entry in entries if entry.trial.name in timed]):
+            baselines = self.device.baselines(self.task, entries, self._left("reference", data.INPUTS), self.folder)
+            for entry, baseline in zip(entries, baselines, strict=True):
+                at, timing = timed[entry.trial.name]
+                timing = replace(timing, reference_us=baseline.time_us, reference_error=baseline.error)
+                self.verdicts[at] = replace(self.verdicts[at], timing=timing)
 
     def _postprocess(self, results: Comparing) -> Comparing:
         inputs = self._left("reference", data.INPUTS)

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from generator.contract import CaseTiming, Failure, Precision, Profile
+from generator.contract import CaseTiming, Device, Digest, Failure, Precision, Profile, Soc
+from generator.devices.cann import Installation
 from generator.emulator.kernel import Identifier, Kernel
 
 CANDIDATE_FILE = "model_new_tilelang.py"
@@ -114,6 +115,11 @@ class Recorded(Struct, frozen=True):
     scripts: list[Script]
 
 
+class Toolchain(Struct, frozen=True):
+    emulator: Digest
+    cann: Installation
+
+
 class Built(Struct, frozen=True):
     kernel: Kernel
     library: Path
@@ -165,6 +171,51 @@ class Replaying(Struct, frozen=True):
 class Replayed(Struct, frozen=True):
     timing: CaseTiming | None = None
     failure: Failure | None = None
+    timing_error: str | None = None
+
+
+class Chip(Struct, frozen=True):
+    soc: Soc  # more exact than npu-smi's name
+
+
+class OnDevice(Struct, frozen=True):
+    device: Device
+    patience: float  # seconds until a launch counts as hung
+    replaying: Replaying
+
+
+class Operand(Struct, frozen=True):
+    """A "value" is a number: of an input, then of a weight, then of an earlier call's result."""
+
+    kind: Literal["value", "plain", "float", "list", "device", "named", "tensor"]
+    value: bool | int | str | None = None
+    items: list["Operand"] = []
+
+
+class AtenCall(Struct, frozen=True):
+    operator: str  # "aten.softmax.int"
+    operands: list[Operand]
+    keywords: dict[str, Operand]
+
+
+class Graph(Struct, frozen=True):
+    """What the model does in one trial."""
+
+    calls: list[AtenCall] = []
+    error: str | None = None
+
+
+class Baselining(Struct, frozen=True):
+    device: Device
+    patience: float
+    entries: list[Entry]
+    graphs: list[Graph]
+    inputs: Path
+
+
+class Baseline(Struct, frozen=True):
+    time_us: float | None = None
+    error: str | None = None
 
 
 class Comparing(Struct, frozen=True):

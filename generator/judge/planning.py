@@ -44,7 +44,7 @@ def choose_size(calls: Sequence[Call]) -> Call:
 
 
 def _too_large(call: Call, reason: str) -> Call:
-    failure = Failure("A", "too_large", f"Case {call.trial.name} is too large to emulate: {reason}.", call.trial.name)
+    failure = Failure("A", "too_large", f"Case {call.trial.name} is too large to judge: {reason}.", call.trial.name)
     return replace(call, script=Script(failure=failure))
 
 

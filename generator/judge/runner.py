@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from generator.contract import FailureError
+from generator.contract import Device, FailureError
 from generator.judge.data import CURRENT_FILE, Trial
 from generator.sandbox import GIB, CancelledError, Job, Sandbox, read_text
 
@@ -41,11 +41,12 @@ class Runner:
         readable: Sequence[Path] = (),
         trials: Sequence[Trial] = (),
         seconds: float = SECONDS,
+        device: Device | None = None,
     ) -> T:
         """Run the job `name`. Its limits grow with the `trials` whose data it handles."""
         seconds += sum(t.elements / ELEMENTS_PER_SECOND + t.operations / OPERATIONS_PER_SECOND for t in trials)
         memory = max([4 * GIB, *(COPIES_IN_MEMORY * trial.bytes for trial in trials)])
-        job = Job(f"generator.judge.jobs:{name}", argument, folder, readable, round(seconds), memory)
+        job = Job(f"generator.judge.jobs:{name}", argument, folder, readable, round(seconds), memory, device=device)
         with self._room:
             if self.stopped.is_set():
                 raise CancelledError

@@ -5,14 +5,17 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
-from generator.contract import CaseVerdict, Failure, FailureError, Request
+from generator.contract import CaseVerdict, Device, Failure, FailureError, Request, VendorBuild
+from generator.devices.cann import Installation
 from generator.emulator.kernel import Kernel
 from generator.judge import data
 from generator.judge.batch import Batch, batches, verdict
-from generator.judge.builds import Builds
+from generator.judge.builds import Builds, find_toolchain
 from generator.judge.data import Built, CaseInfo, Inspection, Recorded, TaskFiles, Trial
 from generator.judge.degradation import check_degradation
+from generator.judge.device import DeviceJobs
 from generator.judge.planning import Call, choose_size, choose_unseen
 from generator.judge.runner import SECONDS, Runner
 from generator.sandbox import Sandbox, read_bytes, remove_tree
@@ -24,27 +27,47 @@ SOURCE_BYTES = 2**20
 Progress = Callable[[int, int], None]
 
 
+class Environment(NamedTuple):
+    cann: Installation
+    soc: str | None  # of the device
+
+
 def inspect(sandbox: Sandbox, folder: Path, request: Request, scratch: Path) -> Inspection:
     """The cases and the profile of the task in `folder`. Raises FailureError if it is not a valid task."""
     runner, task = Runner(sandbox, scratch), TaskFiles(folder.absolute(), request.model_file, request.cases_file)
     return runner.run("inspect", task, Inspection, runner.folder(), [task.folder], seconds=LOADING_SECONDS)
 
 
+def check_environment(sandbox: Sandbox, scratch: Path, device: Device | None) -> Environment:
+    """Raises a class B failure if kernels could not be built here, or not run on the device."""
+    runner = Runner(sandbox, scratch)
+    cann = find_toolchain(runner, for_device=device is not None).cann
+    return Environment(cann, device and DeviceJobs(runner, device).open())
+
+
 class Judge:
-    """Judges the model_new_tilelang.py in `candidate` against the task in `folder`.
+    """Judges the model_new_tilelang.py in `candidate` against the task in `folder`, on `device` or the emulator.
 
     A case that fails gets a failed verdict. FailureError is raised when judging cannot go on: the candidate is
     degraded or cannot be imported, or a job hit a limit. Kernels are remembered in `cache`, and nothing else is kept.
     """
 
     def __init__(
-        self, sandbox: Sandbox, folder: Path, request: Request, candidate: Path, scratch: Path, cache: Path
+        self,
+        sandbox: Sandbox,
+        folder: Path,
+        request: Request,
+        candidate: Path,
+        scratch: Path,
+        cache: Path,
+        device: Device | None = None,
     ) -> None:
         self._task = TaskFiles(folder.absolute(), request.model_file, request.cases_file)
-        self._full_size = request.full_size
+        self._full_size = request.full_size or device is not None
         self._candidate = candidate.absolute()
         self._runner = Runner(sandbox, scratch)
-        self._builds = Builds(self._runner, cache)
+        self._builds = Builds(self._runner, cache, for_device=device is not None)
+        self._device = device and DeviceJobs(self._runner, device)
 
     def judge(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
         """A verdict for each case, in the task's order. `progress` is told how many are done, and of how many."""
@@ -58,6 +81,10 @@ class Judge:
         """Those that this judge has lowered for its cases so far, whether or not they then built."""
         return sorted(self._builds.lowered, key=lambda kernel: (kernel.name, kernel.source))
 
+    def vendor_build(self) -> VendorBuild:
+        """What the vendor's compiler made of those kernels."""
+        return self._builds.vendor_build()
+
     def _judge(
         self,
         proposer: str,
@@ -69,7 +96,8 @@ class Judge:
         if not cases:
             return []
         with self._pools() as (builders, judges):
-            builders.submit(self._builds.runtime)  # if this fails, it fails again for the first kernel
+            if not self._device:
+                builders.submit(self._builds.runtime)  # if this fails, it fails again for the first kernel
             recorded, programs = self._record(self._propose(proposer, cases), len(cases))
             calls = choose([list(group) for _, group in groupby(recorded, key=lambda call: call.trial.case)])
             verdicts = self._run(calls, programs, builders, judges, progress)
@@ -121,10 +149,8 @@ class Judge:
         work = list(batches([call for call in calls if call not in settled], self._runner.sandbox.parallelism))
         needed = dict.fromkeys(number for batch in work for call in batch for number in call.programs)
         builds: dict[int, Future[Built]] = {n: builders.submit(self._builds.kernel, programs[n]) for n in needed}
-        running = {
-            judges.submit(Batch(self._runner, self._task, batch, lambda n: builds[n].result()).judge): len(batch)
-            for batch in work
-        }
+        jobs = [Batch(self._runner, self._task, batch, lambda n: builds[n].result(), self._device) for batch in work]
+        running = {judges.submit(batch.judge): len(batch.calls) for batch in jobs}
         done = len(settled)
         for finished in as_completed(running):
             verdicts += finished.result()

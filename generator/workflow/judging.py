@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 
-from generator.contract import CaseCounts, CaseVerdict, Failure, FailureError
+from msgspec.structs import replace
+
+from generator import judge as judges
+from generator.contract import CaseCounts, CaseVerdict, Device, Failure, FailureError
+from generator.devices.discovery import no_device
 from generator.emulator.kernel import Kernel
 from generator.emulator.project import write_project
 from generator.judge import Inspection, Judge
-from generator.workflow import project
+from generator.workflow import project, second_opinion, wording
 from generator.workflow.context import Step
 from generator.workflow.documents import performance, review
 from generator.workflow.state import Attempt, counts
@@ -16,36 +20,66 @@ def inspection(step: Step) -> Inspection:
     return step.folder.load("inspection", Inspection)
 
 
+def check_environment(step: Step) -> None:
+    device = _device(step)
+    soc = judges.check_environment(step, step.scratch, device).soc
+    step.state.device = replace(device, soc=soc) if device and soc else None
+
+
 def judge_selected(step: Step) -> CaseCounts:
-    attempt, judge = step.state.attempts[-1], _judge(step)
+    attempt, judge = step.state.attempts[-1], _own_judge(step)
     selected = {choice.case for choice in step.state.selection}
     cases = [case for case in inspection(step).cases if case.name in selected]
     try:
         attempt.verdicts = judge.judge(cases, _progress(step, "selected cases"))
+        _ask_emulator(step, attempt)
     finally:
-        _deliver(step, attempt, judge.kernels())
+        _deliver(step, attempt, judge, [])
     step.folder.save("kernels", judge.kernels())
     _raise_first_failure(attempt.verdicts)
     return counts(attempt.verdicts, len(cases))
 
 
 def judge_the_rest(step: Step) -> None:
-    attempt, judge, cases = step.state.attempts[-1], _judge(step), inspection(step).cases
+    attempt, judge, cases = step.state.attempts[-1], _own_judge(step), inspection(step).cases
     judged = {verdict.name for verdict in attempt.verdicts}
     try:
         attempt.verdicts += judge.judge([c for c in cases if c.name not in judged], _progress(step, "other cases"))
         attempt.verdicts.sort(key=lambda verdict: int(verdict.name))
         attempt.unseen = judge.judge_unseen(cases, _progress(step, "unseen sizes"))
+        _ask_emulator(step, attempt)
     finally:
-        _deliver(step, attempt, list(dict.fromkeys(step.folder.load("kernels", list[Kernel]) + judge.kernels())))
+        _deliver(step, attempt, judge, step.folder.load("kernels", list[Kernel]))
         step.folder.deliver_json("performance.json", performance.render(step.state))
     _raise_first_failure(attempt.verdicts + attempt.unseen)
     _check_every_kernel_ran(attempt)
 
 
-def _judge(step: Step) -> Judge:
+def _device(step: Step) -> Device | None:
+    request, device = step.state.request, step.context.device
+    if request.executor == "emulator":
+        return None
+    if not device or (device.executor, device.target) != (request.executor, request.target):
+        raise no_device(request.target, [])
+    return device
+
+
+def _own_judge(step: Step) -> Judge:
+    device, checked = _device(step), step.state.device
+    if device and (not checked or checked.index != device.index):  # the run was resumed elsewhere
+        check_environment(step)
+    return _judge(step, device)
+
+
+def _ask_emulator(step: Step, attempt: Attempt) -> None:
+    if step.state.device and (failed := second_opinion.wanted(attempt)):
+        step.progress("Trying the failed cases on the emulator.")
+        second_opinion.add(attempt, failed, _judge(step, None), inspection(step).cases)
+
+
+def _judge(step: Step, device: Device | None) -> Judge:
     task, request = step.folder.task, project.in_task_folder(step.state.request)
-    return Judge(step, task, request, task, step.scratch, step.context.cache or step.folder.scratch / "cache")
+    return Judge(step, task, request, task, step.scratch, step.context.cache or step.folder.scratch / "cache", device)
 
 
 def _progress(step: Step, what: str) -> Callable[[int, int], None]:
@@ -53,10 +87,19 @@ def _progress(step: Step, what: str) -> Callable[[int, int], None]:
     return lambda done, total: step.progress(f"Judged {done} of {total} {what}.")
 
 
-def _deliver(step: Step, attempt: Attempt, kernels: list[Kernel]) -> None:
-    if kernels:
-        write_project(kernels, step.folder.task)
-    facts = {"executed_on": step.state.request.executor, "timing_method": "model", "mode": "eval"}
+def _deliver(step: Step, attempt: Attempt, judge: Judge, earlier: list[Kernel]) -> None:
+    if judge.kernels() or not earlier:
+        attempt.vendor_build = judge.vendor_build()
+    result = step.state.result()
+    if kernels := list(dict.fromkeys(earlier + judge.kernels())):
+        write_project(kernels, step.folder.task, wording.provenance(result))
+    facts = {
+        "executed_on": result.executed_on,
+        "soc": result.soc,
+        "vendor_build": result.vendor_build,
+        "timing_method": "device" if step.state.device else "model",
+        "mode": result.mode,
+    }
     step.folder.deliver_json("verdicts.json", facts | {"cases": attempt.verdicts, "unseen_sizes": attempt.unseen})
     if step.state.profile and step.state.profile.path == "simple":
         step.folder.deliver("docs/REVIEW.md", review.render(step.state, attempt.design))

@@ -1,10 +1,14 @@
 """A run's dealings with what is known: the cards and past tasks that it reads first, and the evidence it leaves."""
 
+import hashlib
 import traceback
+from collections.abc import Iterator
 
-from generator.contract import Evidence, Profile, SimilarTask
+from generator.contract import CaseVerdict, Evidence, Executor, Observation, Profile, SimilarTask
+from generator.emulator.kernel import source_path
 from generator.workflow.context import Step
-from generator.workflow.state import State
+from generator.workflow.project import MODEL
+from generator.workflow.state import timing_of
 from generator.workflow.wording import plural
 
 UNCLASSIFIED = Profile(path="complex", family="other", paradigms=[], operators=[], dtypes=[])
@@ -50,10 +54,11 @@ def likeness(task: SimilarTask) -> str:
     return f"{standing}. In common: " + "; ".join(f"{label} {value}" for label, value in shared.items() if value)
 
 
-def evidence(run_id: str, state: State) -> Evidence:
+def evidence(step: Step) -> Evidence:
+    state, model = step.state, step.folder.task / MODEL
     result, profile, failure = state.result(), state.profile or UNCLASSIFIED, state.failure
     return Evidence(
-        run_id=run_id,
+        run_id=step.context.run_id,
         target=result.target,
         executed_on=result.executed_on,
         family=profile.family,
@@ -64,4 +69,30 @@ def evidence(run_id: str, state: State) -> Evidence:
         timing=result.timing,
         failure_class=failure.failure_class if failure else None,
         failure_kind=failure.kind if failure else None,
+        soc=result.soc,
+        model=_digest(model.read_bytes()) if state.verdicts else None,
+        observations=list(_observations(step)),
     )
+
+
+def _observations(step: Step) -> Iterator[Observation]:
+    if not step.state.verdicts:
+        return
+    attempt, executor = step.state.attempts[-1], step.state.request.executor
+    paths = {kernel.name: step.folder.task / source_path(kernel.name) for kernel in attempt.design.kernels}
+    sources = {name: _digest(path.read_bytes()) for name, path in paths.items() if path.exists()}
+    judged: list[tuple[Executor, CaseVerdict]] = [(executor, each) for each in attempt.verdicts + attempt.unseen]
+    for executed_on, verdict in [*judged, *(("emulator", each) for each in attempt.emulated)]:
+        if verdict.status != "refused" and verdict.kernels and sources.keys() >= set(verdict.kernels):
+            timing = None if verdict.reduced_to else timing_of(verdict)
+            yield Observation(
+                subject=_digest(repr([verdict.inputs, *map(sources.get, verdict.kernels)]).encode()),
+                executed_on=executed_on,
+                failure_kind=verdict.failure.kind if verdict.failure else None,
+                time_us=timing.time_us if timing else None,
+                schedules=[(k.dtype, k.schedule) for k in attempt.design.kernels if k.name in verdict.kernels],
+            )
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]

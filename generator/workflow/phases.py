@@ -25,8 +25,9 @@ def classify(step: Step) -> str:
 
 def prepare(step: Step) -> str:
     project.create(step.folder, step.state.request)
-    project.check_environment()
-    return f"The task folder is ready, with {plural(step.state.case_count, 'case')}."
+    judging.check_environment(step)
+    device = f" NPU {step.state.device.index}, an {step.state.device.soc}, answers." if step.state.device else ""
+    return f"The task folder is ready, with {plural(step.state.case_count, 'case')}.{device}"
 
 
 def select_cases(step: Step) -> str:
@@ -44,21 +45,21 @@ def design(step: Step) -> str:
 
 
 def generate(step: Step) -> str:
-    return f"Passed on the emulator: {cases_passed(judging.judge_selected(step), 'selected case')}."
+    passed, result = cases_passed(judging.judge_selected(step), "selected case"), step.state.result()
+    return f"Passed on {wording.executor(result)}: {passed}. {wording.vendor_build(result.vendor_build)}"
 
 
 def profile(step: Step) -> str:
     step.folder.deliver_json("performance.json", performance.render(step.state))
     timing = step.state.result().timing
-    return f"On the selected cases. {wording.estimate(timing)}" if timing else "No case gave a time to estimate."
+    return f"On the selected cases. {wording.speed(timing)}" if timing else wording.no_time(step.state.verdicts)
 
 
 def verify_all(step: Step) -> str:
     judging.judge_the_rest(step)
     result = step.state.result()
-    return (
-        f"Passed on the emulator: {cases_passed(result.cases)} and {cases_passed(result.unseen_sizes, 'unseen size')}."
-    )
+    unseen = cases_passed(result.unseen_sizes, "unseen size")
+    return f"Passed on {wording.executor(result)}: {cases_passed(result.cases)} and {unseen}."
 
 
 def learn(step: Step) -> str:
@@ -66,7 +67,7 @@ def learn(step: Step) -> str:
     step.folder.deliver("README.md", readme.render(step.state, step.folder.task))
     if not step.knowledge or step.state.cancelled:
         return "Wrote trace.md."
-    step.state.cards_written = step.knowledge.learn(learning.evidence(step.context.run_id, step.state))
+    step.state.cards_written = step.knowledge.learn(learning.evidence(step))
     step.folder.deliver("trace.md", trace.render(step.state))  # now it names the cards
     return f"Wrote trace.md and {plural(len(step.state.cards_written), 'card')}."
 

@@ -28,11 +28,6 @@ def create(folder: RunFolder, request: Request) -> None:
         shutil.copyfile(folder.input / source, folder.task / name)
 
 
-def check_environment() -> None:
-    if not shutil.which("g++"):
-        raise FailureError(Failure("B", "environment", "The emulator needs g++, which is not on the PATH. Install it."))
-
-
 def in_task_folder(request: Request) -> Request:
     """The request with the names that its files have in task/."""
     return replace(request, model_file=MODEL, cases_file=GIVEN_CASES if request.cases_file else None)

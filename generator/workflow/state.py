@@ -14,6 +14,7 @@ from generator.contract import (
     CaseTiming,
     CaseVerdict,
     Design,
+    Device,
     Failure,
     PhaseRecord,
     Profile,
@@ -22,6 +23,7 @@ from generator.contract import (
     SimilarTask,
     Status,
     Timing,
+    VendorBuild,
 )
 
 
@@ -31,6 +33,8 @@ class Attempt(Struct):
     design: Design
     verdicts: list[CaseVerdict] = []  # on the task's own cases, in their order
     unseen: list[CaseVerdict] = []  # on sizes derived from them
+    emulated: list[CaseVerdict] = []  # the emulator's word on cases that failed on a device
+    vendor_build: VendorBuild | None = None
 
 
 class Choice(Struct, frozen=True):
@@ -55,6 +59,7 @@ class State(Struct):
     phases: list[PhaseRecord] = []
     profile: Profile | None = None
     case_count: int = 0
+    device: Device | None = None  # the one that judged last, under the chip's own name
     notes: list[CardNote] = []
     similar_tasks: list[SimilarTask] = []
     selection: list[Choice] = []
@@ -92,6 +97,8 @@ class State(Struct):
             failure=self.failure,
             path=self.profile.path if self.profile else None,
             executed_on=self.request.executor if self.verdicts else None,
+            soc=self.device.soc if self.device and self.verdicts else None,
+            vendor_build=self.attempts[-1].vendor_build if self.attempts else None,
             cases=counts(self.verdicts, self.case_count),
             unseen_sizes=counts(judged, len(judged)),
             attempts=len(self.attempts),
@@ -117,7 +124,9 @@ def timing(verdicts: list[CaseVerdict]) -> Timing | None:
     if not times:
         return None
     ratio = geometric_mean(each.time_us / each.roofline_us for each in times)
-    return Timing("model", round(geometric_mean(each.time_us for each in times), 3), round(ratio, 3))
+    speedups = [each.speedup for each in times if each.speedup]
+    speedup = round(geometric_mean(speedups), 3) if speedups else None
+    return Timing(times[0].method, round(geometric_mean(each.time_us for each in times), 3), round(ratio, 3), speedup)
 
 
 def exit_code(result: Result) -> int:

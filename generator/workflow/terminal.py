@@ -111,8 +111,9 @@ def _print_verdict(state: State) -> None:
         _say(f"  {_described(verdict.failure)}" if verdict.failure else "")
     if len(failures) > SHOWN_CASES:
         _say(f"{len(failures) - SHOWN_CASES} more failed; see verdicts.json.")
-    if result.status == "passed" and result.timing:
-        _say(wording.estimate(result.timing))
+    if result.status == "passed":
+        _say(wording.speed(result.timing) if result.timing else wording.no_time(state.verdicts))
+        _say(wording.vendor_build(result.vendor_build))
     for label, cards in (("Cards read", result.cards.used), ("Cards written", result.cards.written)):
         if cards:
             _say(f"{label}: {', '.join(cards)}")

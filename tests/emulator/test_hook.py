@@ -70,12 +70,12 @@ def test_a_name_that_is_no_identifier_reaches_no_file(kernel, tmp_path, name):
     with pytest.raises(msgspec.ValidationError):
         msgspec.json.decode(msgspec.json.encode(renamed), type=Kernel)
     with pytest.raises(ValueError, match="not a valid kernel name"):
-        write_project([renamed], tmp_path)
+        write_project([renamed], tmp_path, "")
     assert list(tmp_path.iterdir()) == []
 
 
 def test_the_project_holds_the_source_that_ran_and_builds_it_as_tilelang_would(kernel, tmp_path):
-    files = write_project([kernel, kernel], tmp_path)
+    files = write_project([kernel, kernel], tmp_path, "Not judged.")
     assert (tmp_path / source_path("scale")).read_text() == kernel.source
     assert max(map(len, kernel.source.splitlines())) <= 120
     assert {"kernel/include/LICENSE", "kernel/include/tl_templates/ascend/common.h"} <= set(files)

@@ -1,7 +1,7 @@
 """The judge's jobs. Each runs confined, and takes its argument and its scratch folder."""
 
 from generator.judge.jobs.baseline import trace_baseline
-from generator.judge.jobs.building import build, build_runtime, build_with_cann, find_toolchain, lower, runtime_key
+from generator.judge.jobs.building import build, build_runtime, build_with_cann, find_toolchain, lower
 from generator.judge.jobs.comparing import compare
 from generator.judge.jobs.describing import inspect, propose_reduced, propose_unseen
 from generator.judge.jobs.drawing import postprocess, reference

@@ -26,10 +26,6 @@ def lower(program: Path, scratch: Path) -> Kernel:
         raise FailureError(Failure("A", "build", f"TileLang could not lower the kernel: {reason}")) from error
 
 
-def runtime_key(_: None, scratch: Path) -> str:
-    return emulator.runtime_key()
-
-
 def build_runtime(_: None, scratch: Path) -> str:
     return str(emulator.build_runtime(scratch).relative_to(scratch))
 

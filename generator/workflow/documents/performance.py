@@ -1,17 +1,27 @@
-"""performance.json, with upstream's keys. What was not measured is null, and our times say that they are estimates."""
+"""performance.json, with upstream's keys. What was not measured is null, and an estimate says that it is one."""
 
 import re
 import statistics
 from collections.abc import Callable
 
-from generator.contract import CaseVerdict
+from generator.contract import CaseTiming, CaseVerdict
+from generator.devices.settings import REPEATS, WARMUP
 from generator.workflow.state import State, timing_of
 
-TIMING_METHOD = "opwright.emulator.estimate"
-NOTE = (
-    "Estimates from the bytes and operations that the kernels issued on the emulator, at the sizes that ran. "
-    "Nothing was timed on a device, so there is no reference time and no speed-up."
-)
+ESTIMATED = {
+    "timing_method": "opwright.emulator.estimate",
+    "note": "Estimates from the bytes and operations that the kernels issued on the emulator, at the sizes that ran. "
+    "Nothing was timed on a device, so there is no reference time and no speed-up.",
+    **dict.fromkeys(["warmup", "repeats", "device_select_source"]),
+}
+MEASURED = {
+    "timing_method": "msprof.op_summary.Task_Duration",
+    "note": "Kernel time on the device, summed over one call: the median of the repeats, with the L2 cache flushed "
+    "and the buffers rotated. The reference is the model's own operators on the same device.",
+    "warmup": WARMUP,
+    "repeats": REPEATS,
+    "device_select_source": "auto",
+}
 SUMMARIES: dict[str, Callable[[list[float]], float]] = {
     "mean": statistics.mean,
     "median": statistics.median,
@@ -21,24 +31,37 @@ SUMMARIES: dict[str, Callable[[list[float]], float]] = {
 
 
 def render(state: State) -> dict[str, object]:
-    times = [timing.time_us for verdict in state.verdicts if (timing := timing_of(verdict))]
-    overall = state.result().timing
+    timings, overall, device = list(filter(None, map(timing_of, state.verdicts))), state.result().timing, state.device
     return {
         "task": state.request.name,
         "task_dir": ".",
-        "timing_method": TIMING_METHOD,
-        "note": NOTE,
+        **(MEASURED if device else ESTIMATED),
         "target": state.request.target,
         "executed_on": state.request.executor,
+        "soc": device and device.soc,
+        "device_id": device and device.index,
+        "seed": None,  # each case's follows from its name
         "n_cases_total": state.case_count,
-        "n_cases_valid": len(times),
-        **dict.fromkeys(["warmup", "repeats", "seed", "device_id", "device_select_source"]),
-        **dict.fromkeys(f"{name}_speedup" for name in [*SUMMARIES, "min", "max"]),
-        **dict.fromkeys(f"{name}_ref_us" for name in SUMMARIES),
-        **{f"{name}_asc_us": round(summarise(times), 3) if times else None for name, summarise in SUMMARIES.items()},
+        "n_cases_valid": len(timings),
+        **_speedups(timings),
+        **_summaries("ref_us", [timing.reference_us for timing in timings if timing.reference_us]),
+        **_summaries("asc_us", [timing.time_us for timing in timings]),
         "roofline_ratio": overall.roofline_ratio if overall else None,
         "per_case": [_case(verdict) for verdict in state.verdicts],
     }
+
+
+def _summaries(suffix: str, values: list[float]) -> dict[str, float | None]:
+    return {f"{name}_{suffix}": round(of(values), 3) if values else None for name, of in SUMMARIES.items()}
+
+
+def _speedups(timings: list[CaseTiming]) -> dict[str, float | None]:
+    """Over the cases that have both times. The total is that of running them all, not a sum of ratios."""
+    pairs = [(timing.reference_us, timing.time_us) for timing in timings if timing.reference_us]
+    ratios = [reference / own for reference, own in pairs]
+    total = sum(reference for reference, _ in pairs) / sum(own for _, own in pairs) if pairs else None
+    others = {"min": min(ratios, default=None), "max": max(ratios, default=None), "total": total}
+    return _summaries("speedup", ratios) | {f"{name}_speedup": x and round(x, 3) for name, x in others.items()}
 
 
 def _case(verdict: CaseVerdict) -> dict[str, object]:
@@ -50,9 +73,12 @@ def _case(verdict: CaseVerdict) -> dict[str, object]:
         "reduced_from": verdict.inputs if verdict.reduced_to else None,
         "dtype": dtype[1] if dtype else None,
         "asc_us": timing.time_us if timing else None,
-        "asc_error": verdict.failure.message if verdict.failure else None,
-        **dict.fromkeys(["ref_us", "speedup", "ref_error", "ref_prof_dir", "asc_prof_dir"]),
+        "asc_error": verdict.failure.message if verdict.failure else verdict.timing_error,
+        "ref_us": timing and timing.reference_us,
+        "speedup": timing and timing.speedup,
+        "ref_error": timing and timing.reference_error,
+        **dict.fromkeys(["ref_prof_dir", "asc_prof_dir"]),
         "roofline_us": timing.roofline_us if timing else None,
-        "bottleneck": timing.bottleneck if timing else None,
+        "bottleneck": (timing and timing.bottleneck) or None,
         **({"skipped": "empty_tensor"} if verdict.status == "passed" and not verdict.kernels else {}),
     }

@@ -17,7 +17,7 @@ CONTENTS = {
     "docs": "The design, the plan, a walkthrough and the review",
     "kernel": "The kernels in Ascend C, with launchers and a build script; needs no TileLang",
     "verdicts.json": "The verdict on each case",
-    "performance.json": "Estimated times",
+    "performance.json": "The times, and whether they are measured or estimated",
     "trace.md": "What happened in each phase, with any errors",
 }
 USAGE = """\
@@ -53,6 +53,7 @@ def render(state: State, task: Path) -> str:
         [
             f"# {code(state.request.name)} for {state.request.target}",
             wording.verdict(state.final_result()),
+            wording.vendor_build(state.result().vendor_build),
             table(["Here", "What it is"], rows),
             USAGE.format(example=fenced(_example(state), "python")) if state.outcome == "passed" else "",
         ]

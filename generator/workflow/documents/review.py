@@ -1,47 +1,73 @@
 """docs/REVIEW.md: what the judge checked and what came of it, and what nobody has checked."""
 
-from generator.contract import CaseVerdict, Design, FailureKind
+from collections.abc import Iterator
+
+from generator.contract import CaseVerdict, Design, FailureKind, Result
 from generator.workflow.documents.markdown import code, document, table
 from generator.workflow.documents.tables import case_table
 from generator.workflow.state import State
-from generator.workflow.wording import plural
+from generator.workflow.wording import executor, plural, vendor_build
 
 # A case that passed went through all of these. One that failed says something only about the check that stopped it.
 CHECKS: dict[str, tuple[FailureKind, ...]] = {
     "The result comes from the kernels, not from PyTorch": ("degradation",),
-    "The candidate loads, and its Ascend C builds for the emulator": ("candidate_error", "build", "not_modelled"),
-    "The kernels run to their end": ("crash", "deadlock", "assertion", "timeout", "memory"),
+    "The candidate loads, and its Ascend C builds": ("candidate_error", "build", "not_modelled"),
+    "The kernels run to their end": (
+        "crash",
+        "deadlock",
+        "assertion",
+        "timeout",
+        "memory",
+        "device_fault",
+        "device_hang",
+    ),
     "Accesses are in bounds and aligned": ("out_of_bounds", "misaligned"),
     "Buffers fit the on-chip memories": ("capacity",),
     "The inputs are unchanged": ("input_changed",),
     "Every output element is written": ("unwritten",),
     "The outputs match PyTorch's": ("wrong_output", "precision"),
 }
-NOT_CHECKED = """\
-- Building with the vendor's compiler, and running on an NPU.
-- Measured speed. The times in performance.json are estimates.
-- Anything that needs a reader's judgement, so there is no score."""
+# A device lets most of these pass in silence.
+ONLY_EMULATED = ("out_of_bounds", "capacity")
 
 
 def render(state: State, design: Design) -> str:
     verdicts = [verdict for verdict in state.verdicts + state.unseen if verdict.status != "refused"]
+    result, on_device = state.result(), state.device is not None
+    checks = {check: kinds for check, kinds in CHECKS.items() if not (on_device and _is_silent(kinds, verdicts))}
     return document(
         [
             f"# Review: {code(state.request.name)}",
-            f"Written from the judge's findings on {plural(len(verdicts), 'case')}, all run on the emulator.",
+            f"Written from the judge's findings on {plural(len(verdicts), 'case')}, all run on {executor(result)}.",
+            vendor_build(result.vendor_build),
             "## Checks that ran",
-            table(["Check", "Outcome"], [[check, _outcome(kinds, verdicts)] for check, kinds in CHECKS.items()]),
+            table(["Check", "Outcome"], [[check, _outcome(kinds, verdicts)] for check, kinds in checks.items()]),
             "## Kernels",
             table(
                 ["Kernel", "Dtype", "Cases that ran it"],
                 [[code(k.name), k.dtype, str(sum(k.name in v.kernels for v in verdicts))] for k in design.kernels],
             ),
             "## Cases",
-            case_table(verdicts),
+            case_table(verdicts, on_device),
             "## Not checked",
-            NOT_CHECKED,
+            "\n".join(f"- {item}" for item in _not_checked(result)),
         ]
     )
+
+
+def _is_silent(kinds: tuple[FailureKind, ...], verdicts: list[CaseVerdict]) -> bool:
+    return kinds[0] in ONLY_EMULATED and not any(each.failure and each.failure.kind in kinds for each in verdicts)
+
+
+def _not_checked(result: Result) -> Iterator[str]:
+    if not result.vendor_build or result.vendor_build.status not in ("built", "failed"):
+        yield "Building with the vendor's compiler."
+    if result.soc:
+        yield "Reads out of bounds, and overruns of on-chip memory. Only the emulator finds those."
+    else:
+        yield "Running on an NPU."
+        yield "Measured speed. The times in performance.json are estimates."
+    yield "Anything that needs a reader's judgement, so there is no score."
 
 
 def _outcome(kinds: tuple[FailureKind, ...], verdicts: list[CaseVerdict]) -> str:

@@ -8,9 +8,16 @@ from generator.workflow.wording import failure_label
 ABSENT = "-"
 
 
-def case_table(verdicts: list[CaseVerdict]) -> str:
-    header = ["Case", "Inputs", "On the emulator", "MERE", "MARE", "Estimated µs", "Roofline µs"]
-    return table(header, map(_row, verdicts)) if verdicts else ""
+def case_table(verdicts: list[CaseVerdict], on_device: bool) -> str:
+    where, time = ("On the NPU", "Measured µs") if on_device else ("On the emulator", "Estimated µs")
+    header = ["Case", "Inputs", where, "MERE", "MARE", time, "Roofline µs"]
+    rows = [_row(verdict) + (_baseline(verdict) if on_device else []) for verdict in verdicts]
+    return table(header + (["PyTorch µs", "Speed-up"] if on_device else []), rows) if verdicts else ""
+
+
+def _baseline(verdict: CaseVerdict) -> list[str]:
+    timing = timing_of(verdict)
+    return [f"{timing.reference_us:,.1f}", f"{timing.speedup:.2f}"] if timing and timing.speedup else [ABSENT] * 2
 
 
 def _row(verdict: CaseVerdict) -> list[str]:

@@ -1,8 +1,10 @@
 """trace.md: the facts of a run under upstream's headings, each in English beside the Chinese."""
 
 from collections.abc import Iterator
+from statistics import geometric_mean
 
 from generator.contract import CaseVerdict, Failure, KernelDesign, Result
+from generator.devices.settings import REPEATS, WARMUP
 from generator.workflow import learning, wording
 from generator.workflow.documents.markdown import bullets, code, document, fenced, table
 from generator.workflow.documents.tables import ABSENT, case_table
@@ -13,6 +15,9 @@ RESULT = "Result (结果)"
 OUTCOMES = {"passed": "pass (通过)", "failed": "fail (失败)", "errored": "error (失败)", "skipped": "skipped (跳过)"}
 SELECT, DESIGN, GENERATE, PROFILE, VERIFY = range(2, 7)
 QUOTED_FAILURES = 10
+ESTIMATING = "a model of the chip, applied to the bytes and operations that the kernels issued on the emulator"
+MEASURING = f"msprof's kernel times; {WARMUP} warm-ups, the median of {REPEATS} calls, L2 flushed, buffers rotated"
+NOT_MEASURED = "not measured"
 
 
 def render(state: State) -> str:
@@ -37,7 +42,9 @@ def render(state: State) -> str:
 
 def _overview(state: State, result: Result) -> Iterator[str]:
     profile, request = state.profile, state.request
-    final = {"passed": "PASS (emulated)", "failed": "FAIL", "errored": "ERROR"}.get(result.status, "CANCELLED")
+    final = {"passed": "PASS" if result.soc else "PASS (emulated)", "failed": "FAIL", "errored": "ERROR"}.get(
+        result.status, "CANCELLED"
+    )
     yield bullets(
         [
             ("Time (时间)", state.started_at or ABSENT),
@@ -60,9 +67,9 @@ def _knowledge(state: State) -> Iterator[str]:
     none_read = "none" if state.request.use_knowledge else "none, as the run asked"
     read = [f"{code(note.id)} ({code(note.title)}; {code(note.status)}, {code(note.trust)})" for note in state.notes]
     written = ", ".join(map(code, state.cards_written))
-    yield bullets([("Cards from preflight", "; ".join(read) or none_read), ("Cards written", written or "none")])
+    cards = [("Cards from preflight", "; ".join(read) or none_read), ("Cards written", written or "none")]
     similar = [(f"Similar past task {code(task.id)}", learning.likeness(task)) for task in state.similar_tasks]
-    yield bullets(similar or [("Similar past tasks", none_read)])
+    yield bullets(cards + (similar or [("Similar past tasks", none_read)]))
 
 
 def _selection(state: State) -> Iterator[str]:
@@ -100,9 +107,9 @@ def _generation(state: State) -> Iterator[str]:
         GENERATE,
         [
             ("Files (产物)", _files(state, GENERATE)),
-            ("Build (编译)", "with g++, for the emulator only" if _built(state) else "no kernel ran"),
+            ("Build (编译)", _build(state)),
             ("Attempts (执行次数)", str(len(state.attempts))),
-            ("Selected cases that passed on the emulator", wording.cases_passed(judged)),
+            (f"Selected cases that passed on {_executor(state)}", wording.cases_passed(judged)),
             ("Detours (走偏点)", "none: the compiler writes one candidate"),
         ],
     )
@@ -110,8 +117,8 @@ def _generation(state: State) -> Iterator[str]:
 
 
 def _profiling(state: State, result: Result) -> Iterator[str]:
-    conclusion = wording.estimate(result.timing) if result.timing else "no case gave a time"
-    settings = "a model of the chip, applied to the bytes and operations that the kernels issued on the emulator"
+    conclusion = wording.speed(result.timing) if result.timing else wording.no_time(state.verdicts)
+    settings = MEASURING if state.device else ESTIMATING
     yield _result(state, PROFILE, [("Settings (测试配置)", settings), ("Statistics (总体统计)", conclusion)])
     yield from _own_error(state, PROFILE)
 
@@ -122,7 +129,7 @@ def _verification(state: State, result: Result) -> Iterator[str]:
         state,
         VERIFY,
         [
-            ("Passed on the emulator", wording.cases_passed(result.cases)),
+            (f"Passed on {_executor(state)}", wording.cases_passed(result.cases)),
             ("Sizes that the author never saw", wording.cases_passed(result.unseen_sizes, "size")),
             ("Unseen sizes that the operator refused with an error", str(refused)),
         ],
@@ -131,32 +138,38 @@ def _verification(state: State, result: Result) -> Iterator[str]:
 
 
 def _summary(state: State, result: Result) -> Iterator[str]:
-    accurate = "yes (是), emulated" if result.status == "passed" else "no (否)"
-    estimated = "estimated, with reduced sizes" if result.cases.reduced else "estimated"
+    accurate = _yes_or_no(result.status == "passed", "" if state.device else ", emulated")
+    method = "measured" if state.device else "estimated, with reduced sizes" if result.cases.reduced else "estimated"
+    speedup = result.timing and result.timing.speedup
+    references = [each.timing.reference_us for each in state.verdicts if each.timing and each.timing.reference_us]
+    vendor_built = result.vendor_build and result.vendor_build.status == "built"
     columns = [
         ("Level", ABSENT),
         ("Problem ID", ABSENT),
         ("Name (算子名称)", code(state.request.name)),
         ("Kind (算子类型)", state.profile.family if state.profile else ABSENT),
-        ("Built (编译通过)", "yes (是), for the emulator" if _built(state) else "no (否)"),
+        ("Built (编译通过)", _yes_or_no(_built(state), "" if vendor_built else ", for the emulator")),
         ("Accurate (精度正确)", accurate),
-        ("PyTorch time (PyTorch 参考延迟)", "not measured"),
+        (
+            "PyTorch time (PyTorch 参考延迟)",
+            f"{geometric_mean(references) / 1000:.4g} ms" if references else NOT_MEASURED,
+        ),
         (
             "Ascend C time (生成AscendC代码延迟)",
-            f"{result.timing.geomean_us / 1000:.4g} ms, {estimated}" if result.timing else ABSENT,
+            f"{result.timing.geomean_us / 1000:.4g} ms, {method}" if result.timing else ABSENT,
         ),
-        ("Speed-up (加速比)", "not measured"),
+        ("Speed-up (加速比)", f"{speedup:.2f}" if speedup else NOT_MEASURED),
         ("Status (最终状态)", result.status),
         ("Accurate (精度正确)", accurate),
-        ("0.6x PyTorch (性能0.6x pytorch)", "not measured"),
-        ("0.8x PyTorch (性能0.8x pytorch)", "not measured"),
+        ("0.6x PyTorch (性能0.6x pytorch)", _yes_or_no(speedup >= 0.6) if speedup else NOT_MEASURED),
+        ("0.8x PyTorch (性能0.8x pytorch)", _yes_or_no(speedup >= 0.8) if speedup else NOT_MEASURED),
     ]
     yield table([label for label, _ in columns], [[value for _, value in columns]])
 
 
 def _evaluation(state: State, result: Result) -> Iterator[str]:
     verdicts: list[CaseVerdict] = state.verdicts + state.unseen
-    yield case_table(verdicts) or "No case was judged."
+    yield case_table(verdicts, state.device is not None) or "No case was judged."
     failures = [v.failure for v in verdicts if v.status == "failed" and v.failure and v.failure != result.failure]
     for failure in failures[:QUOTED_FAILURES]:
         yield from _quoted("Also failed", failure)
@@ -186,5 +199,18 @@ def _files(state: State, phase: int) -> str:
     return ", ".join(code(name) for name in state.phases[phase].files if not name.endswith(".h")) or "none"
 
 
+def _yes_or_no(holds: bool, qualifier: str = "") -> str:
+    return f"yes (是){qualifier}" if holds else "no (否)"
+
+
+def _executor(state: State) -> str:
+    return "the NPU" if state.device else "the emulator"
+
+
+def _build(state: State) -> str:
+    emulated = "" if state.device or not _built(state) else "With g++, for the emulator. "
+    return emulated + wording.vendor_build(state.result().vendor_build)
+
+
 def _built(state: State) -> bool:
-    return any(verdict.timing or verdict.precision for verdict in state.verdicts)
+    return any(verdict.status == "passed" or verdict.timing or verdict.precision for verdict in state.verdicts)

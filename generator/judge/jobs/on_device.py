@@ -1,0 +1,120 @@
+"""Jobs that hold the device, to replay and time the launches and to time PyTorch. None runs submitted Python."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from generator.contract import CaseTiming, Device, Executor, Failure, FailureError
+from generator.devices.accelerator import Accelerator, Call, ProfilerError
+from generator.devices.npu import Npu
+from generator.emulator.timing import roofline_us
+from generator.judge.data import Baseline, Baselining, Chip, Entry, Fresh, OnDevice, Replayed, Replaying
+from generator.judge.jobs import baseline, common, replaying
+from generator.judge.jobs.replaying import Memory
+from generator.sandbox import remove_tree
+
+ACCELERATORS: dict[Executor, Callable[[float], Accelerator]] = {"npu": Npu}
+PROBE_SECONDS = 60
+# The device checks no bounds, so each buffer lies between two of these. The length keeps the allocator's alignment.
+GUARD = torch.full([512], common.BYTE_POISON, dtype=torch.uint8)
+
+
+def open_device(device: Device, scratch: Path) -> Chip:
+    """Shows that the device answers, before any kernel can be blamed for it."""
+    accelerator = ACCELERATORS[device.executor](PROBE_SECONDS)
+    with accelerator.typed_errors():
+        torch.ones(8, device=accelerator.device).add_(1)
+        accelerator.wait()
+        return Chip(accelerator.module.get_device_name(0))
+
+
+def replay_on_device(job: OnDevice, scratch: Path) -> list[Replayed]:
+    """Stops after a failure, since an error can leave the device unusable for the rest of the process."""
+    accelerator, results = ACCELERATORS[job.device.executor](job.patience), []
+    for entry in job.replaying.entries:
+        common.working_on(entry.trial.name, scratch)
+        try:
+            with accelerator.typed_errors():
+                results.append(_Replay(accelerator, job.replaying, entry, scratch).run())
+        except FailureError as error:
+            return [*results, Replayed(failure=error.failure)]
+    return results
+
+
+def time_baseline(job: Baselining, scratch: Path) -> list[Baseline]:
+    accelerator, results = ACCELERATORS[job.device.executor](job.patience), []
+    for entry, graph in zip(job.entries, job.graphs, strict=True):
+        common.working_on(entry.trial.name, scratch)
+        given = [common.given(job.inputs, entry, 0, number) for number in range(len(entry.drawn.given))]
+        try:
+            prepare = partial(baseline.prepare, graph, given, accelerator.device)
+            results.append(Baseline(_measure(accelerator, prepare, entry, scratch)))
+        except FailureError as error:  # it hangs
+            return results + [Baseline(error=str(error))] * (len(job.entries) - len(results))
+        except Exception as error:  # the device may lack any operator or dtype of the model's
+            results.append(Baseline(error=f"{type(error).__name__}: {error}"[:500]))
+    return results
+
+
+def _measure(accelerator: Accelerator, prepare: Callable[[], Call], entry: Entry, scratch: Path) -> float:
+    try:
+        return accelerator.measure(prepare, entry.trial.bytes, scratch / "profile")
+    finally:
+        remove_tree(scratch / "profile")
+
+
+class _Replay:
+    def __init__(self, accelerator: Accelerator, job: Replaying, entry: Entry, scratch: Path) -> None:
+        self.accelerator, self.job, self.entry, self.scratch = accelerator, job, entry, scratch
+
+    def run(self) -> Replayed:
+        """The judged calls come after the timed ones, so a kernel cannot be right at first and fast later."""
+        trial, launches = self.entry.trial, self.entry.script.launches
+        timed = self._time() if launches and trial.name == trial.case else Replayed()
+        for draw in range(len(self.entry.drawn.draws)):
+            replaying.replay_draw(self.job, self.entry, draw, self.scratch, self._execute)
+        return timed
+
+    def _time(self) -> Replayed:
+        memory = replaying.initial_memory(self.job, self.entry, 0)
+
+        def prepare() -> Call:
+            return partial(self._call, self._upload(memory))
+
+        try:
+            time = _measure(self.accelerator, prepare, self.entry, self.scratch)
+        except ProfilerError as error:
+            return Replayed(timing_error=str(error))
+        size, operations = replaying.minimum_bytes(self.entry), self.entry.drawn.cube_operations
+        return Replayed(CaseTiming(time, roofline_us(size, operations), "", size, sum(operations.values()), "device"))
+
+    def _execute(self, memory: Memory) -> None:
+        guarded = self._upload(memory)
+        self._call(guarded)
+        for number, (host, whole) in enumerate(zip(memory, guarded, strict=True)):
+            before, inside, after = whole.cpu().split([len(GUARD), len(host), len(GUARD)])
+            if not (before.equal(GUARD) and after.equal(GUARD)):
+                side = "past the end" if before.equal(GUARD) else "before the start"
+                raise FailureError(Failure("A", "out_of_bounds", f"A kernel wrote {side} of {self._name(number)}."))
+            host.copy_(inside)
+
+    def _upload(self, memory: Memory) -> Memory:
+        """As bytes, which no device converts."""
+        return [torch.cat([GUARD, host, GUARD]).to(self.accelerator.device) for host in memory]
+
+    def _call(self, guarded: Memory) -> None:
+        memory = [whole[len(GUARD) : -len(GUARD)] for whole in guarded]
+        for buffer, values in zip(self.entry.script.buffers, memory, strict=True):
+            if isinstance(buffer, Fresh) and buffer.fill is not None and len(values):  # part of the operator's time
+                values.view(common.dtype_of(buffer.spec)).fill_(replaying.number_of(buffer.fill))
+        for step in self.entry.script.launches:
+            built = self.job.programs[step.program]
+            with self.accelerator.typed_errors(built.kernel):
+                self.accelerator.launch(built.library, built.kernel, replaying.arguments(step, memory))
+                self.accelerator.wait()  # so that a fault is placed in its kernel
+
+    def _name(self, number: int) -> str:
+        buffer = self.entry.script.buffers[number]
+        return f"a fresh {buffer.spec}" if isinstance(buffer, Fresh) else self.entry.drawn.names[buffer.number]

@@ -1,0 +1,111 @@
+"""As much of torch_npu as the device path uses. Like the real one, it reports a kernel's fault only when waited for.
+
+A call with a warm cache, or on the buffers of the call before, is recorded as absurdly fast.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import sys
+import threading
+import types
+from pathlib import Path
+
+import torch
+
+from generator.emulator import device, timing
+from generator.emulator.kernel import Allocation, Buffer, Kernel, Parameter
+from generator.emulator.launch import _Argument, launch
+
+BEHAVIOUR = json.loads(Path(os.environ["ASCEND_HOME_PATH"], "behaviour.json").read_text())
+FAULT = BEHAVIOUR.get("fault")
+STREAM, TOO_FAST, OPERATOR_US = 0x5EA0, 0.001, 7.0
+ERROR = (
+    "npuSynchronizeDevice:build/CMakeFiles/torch_npu.dir/compiler_depend.ts:508 NPU function error: "
+    "AclrtSynchronizeDeviceWithTimeout, error code is {}\n[ERROR] (PID:507015, Device:0, RankID:-1) ERR00100 PTA call "
+    "acl api failed"
+)
+flushes = ctypes.c_int.in_dll(ctypes.CDLL("libascendcl.so"), "flushes")
+state = types.SimpleNamespace(tasks=[], error=None, hung=False, used={}, buffers={})
+
+
+def run_operator(operator, *arguments, run=device._run_on_host, **options):
+    name = operator.overloadpacket.__name__
+    if name == BEHAVIOUR.get("lacks"):
+        raise RuntimeError(f"{name}: NPU function error: call aclnn failed, error code is 161002")
+    result = run(operator, *arguments, **options)
+    if name == "copy_":
+        state.buffers[result.data_ptr()] = result.nbytes
+    elif not operator.is_view and not name.startswith(("empty", "_to_copy")):
+        state.tasks.append((name, OPERATOR_US if flushes.value else TOO_FAST))
+    return result
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.POINTER(_Argument), ctypes.c_void_p)
+def run_kernel(library, description, values, stream):
+    name, declared = json.loads(description)
+    arguments = [
+        Buffer(value.integer, room_after(value.integer)) if is_buffer else value.integer or value.real
+        for (_, _, is_buffer), value in zip(declared, values, strict=False)
+    ]
+    parameters = tuple(Parameter(*parameter, written=True) for parameter in declared)
+    on_chip = [Allocation("UB", (), 216 * 1024)] if "simt" in name else []
+    report = launch(Path(library.decode()), Kernel(name, "", parameters, tuple(on_chip)), arguments)
+    buffers = [argument for argument in arguments if isinstance(argument, Buffer)]
+    honest = all(before != now for before, now in zip(state.used.get(name, (0, 0)), (flushes.value, buffers)))  # noqa: B905
+    state.used[name] = flushes.value, buffers
+    time = timing.estimate([report], 0).time_us * BEHAVIOUR.get("slowdown", 1)
+    state.tasks.append((name, time if honest else TOO_FAST))
+    misbehave(buffers[-1], failed=bool(report.findings) or stream != STREAM)
+    return 0
+
+
+def room_after(address):
+    return next(start + size - address for start, size in reversed(state.buffers.items()) if 0 < address - start < size)
+
+
+def misbehave(output, failed):
+    if failed or FAULT == "exception":
+        state.error = 507035
+    elif FAULT == "wrong":
+        ctypes.memset(output.address, 0x55, 4)
+    elif FAULT == "overrun":
+        ctypes.memset(output.address + output.bytes - 4, 0, 4)
+    state.hung = FAULT == "hang"
+
+
+def synchronize():
+    if FAULT == "no_device":
+        raise RuntimeError(ERROR.format(507033))
+    if state.hung:
+        threading.Event().wait()
+    if state.error:
+        raise RuntimeError(ERROR.format(state.error))
+
+
+@contextlib.contextmanager
+def profile(*, activities, on_trace_ready, experimental_config):
+    state.tasks.clear()
+    flushes.value = 0
+    yield
+    if BEHAVIOUR.get("profiler") != "broken":
+        recording = Path(on_trace_ready, "host_1_20260101000000000_ascend_pt", "PROF_000001_20260101000000000_ABC")
+        recording.mkdir(parents=True)
+        (recording / "tasks.json").write_text(json.dumps(state.tasks))
+
+
+profiler = types.SimpleNamespace(
+    profile=profile,
+    ProfilerActivity=types.SimpleNamespace(NPU="NPU"),
+    ProfilerLevel=types.SimpleNamespace(Level1="Level1"),
+    _ExperimentalConfig=lambda profiler_level: None,
+    tensorboard_trace_handler=lambda dir_name, analyse_flag: dir_name,
+)
+this, device._run_on_host = sys.modules[__name__], run_operator
+device.install()
+sys.modules[__name__], npu = this, torch.npu
+npu.synchronize = synchronize
+npu.current_stream().npu_stream = STREAM
+npu.get_device_name = lambda index: BEHAVIOUR.get("soc", "Ascend950PR_9589")
+os.environ["STAND_IN_LAUNCH"] = str(ctypes.cast(run_kernel, ctypes.c_void_p).value)
