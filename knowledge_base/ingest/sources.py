@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, NoReturn
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from knowledge_base.bundle import MAX_CARD_BYTES
 from knowledge_base.errors import CardError
@@ -105,7 +106,7 @@ def _walk(folder: Path, prefix: str) -> Iterator[File]:
         elif entry.is_dir() and os.access(entry.path, os.R_OK | os.X_OK) and len(path) < MAX_PATH_BYTES:
             yield from _walk(Path(entry.path), f"{path}/")
         else:
-            yield _refused(path, _("it is neither an ordinary file nor a folder that can be read"))
+            yield _refused(path, gettext_lazy("it is neither an ordinary file nor a folder that can be read"))
 
 
 def _open(path: str) -> IO[bytes]:
@@ -140,9 +141,9 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
     if stat.S_ISLNK(entry.external_attr >> 16):
         return _link(path)
     if entry.flag_bits & _ENCRYPTED:
-        return _refused(path, _("it is protected by a password"))
+        return _refused(path, gettext_lazy("it is protected by a password"))
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # the others inflate without a bound
-        return _refused(path, _("it is not compressed with Deflate, a zip's usual method"))
+        return _refused(path, gettext_lazy("it is not compressed with Deflate, a zip's usual method"))
     return File(path, partial(archive.open, entry))
 
 
@@ -186,11 +187,13 @@ def _has_litter(path: str) -> bool:
 
 
 def _link(path: str) -> File:
-    return _refused(path, _("it is a symbolic link, which is never followed"))
+    return _refused(path, gettext_lazy("it is a symbolic link, which is never followed"))
 
 
-def _refused(path: str, cause: str) -> File:
+def _refused(path: str, cause: object) -> File:
+    """The cause is lazy, so that a reader who stores it can have it in English."""
+
     def refuse() -> NoReturn:
-        raise RefusedError(cause)
+        raise RefusedError(str(cause))
 
     return File(path, refuse)
