@@ -39,13 +39,14 @@ def _places() -> dict[int, int]:
 
 def _reason(run: Run, offers: list[Offer], busy: set[str], ahead: int) -> str:
     offers = [offer for offer in offers if offer.worker.serves(run.pk)]
-    devices = {offer.device for offer in offers if (offer.executor, offer.target) == (run.executor, run.target)}
+    matching = [offer for offer in offers if (offer.executor, offer.target) == (run.executor, run.target)]
+    devices = {offer.device for offer in matching if offer.worker.reaches_web}
     kind = {"executor": run.executor, "target": run.target}
     if not offers:
         return _("Waiting for a worker: none is online. “opwright worker” starts one.")
-    if not devices:
+    if not matching:
         return _("Waiting for a device: no worker that is online offers %(executor)s for %(target)s.") % kind
-    if not any(offer.worker.reaches_web for offer in offers if offer.device in devices):
+    if not devices:
         return _("Waiting for a worker: those that match cannot reach this server. Check their OPWRIGHT_WEB_URL.")
     if ahead < len(devices - busy):
         return _("Waiting for a worker to start it. A matching device is free.")
