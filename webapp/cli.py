@@ -12,7 +12,7 @@ from importlib import import_module, metadata
 from webapp import home
 from webapp.commands import BAD_INPUT, BROKEN, CommandError
 
-OURS = ("serve", "worker", "backup", "restore", "prune", "generate", "archive", "token", "user")
+OURS = ("serve", "worker", "backup", "restore", "prune", "generate", "batch", "archive", "token", "user")
 INTERRUPTED = 130
 HELP = """\
 usage: opwright COMMAND [ARGUMENTS]
@@ -23,6 +23,7 @@ commands:
   serve [--port N]        start the web server and a worker
   worker                  start a worker alone
   generate TASK           run a model.py or a task folder through all phases, here and now
+  batch FOLDER|ZIP        queue a run of each task in it, and optionally wait for the table
   emulate SCRIPT [ARGS]   run a Python script that uses TileLang on "npu" tensors, with no NPU
   archive ...             search the finished tasks, import task folders, or export them
   knowledge ...           search the knowledge base, add to it, or connect a coding agent

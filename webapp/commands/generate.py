@@ -24,6 +24,10 @@ CHOICES = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     terminal.add_arguments(parser)
+    add_run_options(parser)
+
+
+def add_run_options(parser: ArgumentParser) -> None:
     for option, (literal, meaning) in CHOICES.items():
         choices = get_args(literal)
         parser.add_argument(option, choices=choices, default=choices[0], help=f"{meaning} (default: %(default)s)")

@@ -12,4 +12,9 @@ urlpatterns = [
     path("<int:id>/files/<path:path>", api.file),
     path("<int:id>/logs/<int:phase>/", api.log),
     path("<int:id>/download/", api.download),
+    path("<int:id>/cancel/", api.cancel),
+    path("<int:id>/resume/", api.resume),
+    path("<int:id>/rerun/", api.run_again),
+    path("<int:id>/compare/<int:other>/", api.compare),
+    path("<int:id>/compare/<int:other>/files/<path:path>", api.compare_file),
 ]

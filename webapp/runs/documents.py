@@ -1,10 +1,13 @@
-"""Runs as JSON, for the REST API."""
+"""Runs as JSON, for REST and MCP."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct, structs
 
 from generator import contract
+from webapp.fleet.waiting import waiting_for
+from webapp.reviews.models import State, state_of
 from webapp.runs import files
 from webapp.runs.models import Run
 
@@ -17,6 +20,11 @@ class RunSummary(contract.Result, frozen=True, kw_only=True):
     owner: str | None
     created: datetime
     seconds: float | None
+    executor: contract.Executor
+    waiting_for: str | None
+    review: State | None
+    parent: int | None
+    batch: int | None
 
 
 class RunDetail(RunSummary, frozen=True, kw_only=True):
@@ -45,15 +53,29 @@ class TaskFile(Struct):
     bytes: int
 
 
-def summary(run: Run) -> RunSummary:
-    owner = run.owner.username if run.owner else None
+def summaries(runs: Sequence[Run]) -> list[RunSummary]:
+    waiting = waiting_for(runs)
+    return [_summary(run, waiting.get(run.pk)) for run in runs]
+
+
+def _summary(run: Run, waiting: str | None) -> RunSummary:
     return RunSummary(
-        **structs.asdict(run.result), id=run.pk, name=run.name, owner=owner, created=run.created, seconds=run.seconds
+        **structs.asdict(run.result),
+        id=run.pk,
+        name=run.name,
+        owner=run.owner.username if run.owner else None,
+        created=run.created,
+        seconds=run.seconds,
+        executor=run.request.executor,
+        waiting_for=waiting,
+        review=state_of(run),
+        parent=run.parent_id,
+        batch=run.batch_entry.batch_id if hasattr(run, "batch_entry") else None,
     )
 
 
 def detail(run: Run) -> RunDetail:
-    return RunDetail(**structs.asdict(summary(run)), request=run.request, phases=run.phase_records())
+    return RunDetail(**structs.asdict(summaries([run])[0]), request=run.request, phases=run.phase_records())
 
 
 def cases(run: Run) -> RunCases:

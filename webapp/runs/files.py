@@ -11,6 +11,7 @@ from typing import BinaryIO
 from django.http import FileResponse, Http404
 
 from generator import workflow
+from generator.workflow.needs import CASE_SUFFIXES
 from webapp.runs.models import Run
 
 LOG_TAIL_BYTES = 32 << 10
@@ -55,9 +56,19 @@ def task_files(run: Run) -> dict[str, File]:
     return listing(run.folder / "task")
 
 
+def input_files(run: Run) -> dict[str, File]:
+    return listing(run.folder / "input")
+
+
+def cases_name(run: Run, submitted: dict[str, File]) -> str | None:
+    """The submitted file that holds the cases: the one that was given for them, or the model's own."""
+    own = (Path(run.request.model_file).stem + suffix for suffix in CASE_SUFFIXES)
+    return next((name for name in (run.request.cases_file, *own) if name in submitted), None)
+
+
 def viewable_files(run: Run) -> dict[str, File]:
     """The task folder, and the submitted files, which are all there is of a task that did not load."""
-    return listing(run.folder / "input") | task_files(run)
+    return input_files(run) | task_files(run)
 
 
 def log_files(run: Run) -> dict[str, File]:

@@ -1,35 +1,35 @@
-"""What a launch and a list accept. The pages and the REST API share these checks."""
+"""What a launch and a rerun accept. The pages, REST and MCP share these checks."""
 
 import os
 from collections import Counter
 from typing import Any, get_args
 
 from django.core.files import File
-from django.db.models import F, QuerySet
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
 from generator import contract
 from generator.workflow.needs import MAX_SOURCE_BYTES
-from webapp.runs.models import MAX_NAME, STATUSES, Run
+from webapp.runs.models import MAX_NAME
 
 MAX_FILE_NAME_BYTES = 200
 MAX_MODEL_MIB = MAX_SOURCE_BYTES >> 20
-SORTS = {
-    "id": "id",
-    "name": "name",
-    "status": "status",
-    "time": "geomean_us",
-    "roofline": "roofline_ratio",
-    "took": "seconds",
-}
 
 
-def _one_of(literal: Any) -> serializers.ChoiceField:
+def one_of(literal: Any, optional: bool = False) -> serializers.ChoiceField:
     choices = get_args(literal)
     message = _('"{input}" is not available. Choose from: %s.') % ", ".join(choices)
-    return serializers.ChoiceField(choices, default=choices[0], error_messages={"invalid_choice": message})
+    absent: dict[str, Any] = {"required": False} if optional else {"default": choices[0]}
+    return serializers.ChoiceField(choices, error_messages={"invalid_choice": message}, **absent)
+
+
+def text_file(field: str, name: str, text: str) -> SimpleUploadedFile:
+    """Text as if it had been uploaded."""
+    if name in ("", ".", "..") or set(name) & set("/\\\0"):
+        raise serializers.ValidationError({field: _("That is not a file name.")})
+    return SimpleUploadedFile(name, text.encode())
 
 
 def _check_file_name(file: File) -> None:
@@ -37,55 +37,75 @@ def _check_file_name(file: File) -> None:
         raise serializers.ValidationError(_("A file's name can have at most %d bytes.") % MAX_FILE_NAME_BYTES)
 
 
-class LaunchSerializer(serializers.Serializer[None]):
-    model = serializers.FileField(
-        help_text="A Python file, of any name, that defines `Model`.", validators=[_check_file_name]
-    )
-    cases = serializers.FileField(help_text="A JSON Lines case file.", required=False, validators=[_check_file_name])
-    files = serializers.ListField(
-        child=serializers.FileField(allow_empty_file=True, validators=[_check_file_name]),
-        help_text="Modules and data that the model expects beside it. Repeat the field for each.",
-        default=list,
-    )
-    name = serializers.CharField(help_text="Default: the model file's name.", max_length=MAX_NAME, default="")
-    target = _one_of(contract.Target)
-    executor = _one_of(contract.Executor)
-    author = _one_of(contract.Author)
-    no_knowledge = serializers.BooleanField(help_text="Neither read nor write cards.", default=False)
-    full_size = serializers.BooleanField(help_text="Do not reduce the largest cases.", default=False)
+def _check_model_size(model: File) -> None:
+    if model.size > MAX_SOURCE_BYTES:
+        raise serializers.ValidationError(_("A model file can be at most %d MiB.") % MAX_MODEL_MIB)
 
-    def validate_model(self, model: File) -> File:
-        if model.size > MAX_SOURCE_BYTES:
-            raise serializers.ValidationError(_("A model file can be at most %d MiB.") % MAX_MODEL_MIB)
-        return model
+
+def _file(help_text: str, *checks: Any, **options: Any) -> serializers.FileField:
+    return serializers.FileField(help_text=help_text, validators=[_check_file_name, *checks], **options)
+
+
+def _files(help_text: str) -> serializers.ListField:
+    return serializers.ListField(child=_file("", allow_empty_file=True), help_text=help_text, default=list)
+
+
+class StrictSerializer(serializers.Serializer[None]):
+    """Ignoring a misspelt `cases`, for one, would judge an operator on something other than what was sent."""
+
+    @classmethod
+    def checked(cls, data: Any) -> dict[str, Any]:
+        serializer = cls(data=data)
+        serializer.is_valid(raise_exception=True)
+        return serializer.validated_data
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        # Ignoring a misspelt `cases` would judge the operator on something other than what was sent.
         if unknown := sorted(set(self.initial_data) - set(self.fields)):
             message = _("There is no such field. The fields are: %s.") % ", ".join(self.fields)
             raise serializers.ValidationError(dict.fromkeys(unknown, message))
         if isinstance(self.initial_data, MultiValueDict):
             for name, values in self.initial_data.lists():
-                if name != "files" and len(values) > 1:
+                if len(values) > 1 and not isinstance(self.fields[name], serializers.ListField):
                     raise serializers.ValidationError({name: _("Give this field only once.")})
-        names = Counter(file.name for file in (attrs["model"], attrs.get("cases"), *attrs["files"]) if file)
-        if repeated := [name for name, count in names.items() if count > 1]:
-            raise serializers.ValidationError({"files": _("Two files are named %s.") % repeated[0]})
         return attrs
 
 
-class RunFilterSerializer(serializers.Serializer[None]):
-    q = serializers.CharField(help_text="Part of the name.", max_length=MAX_NAME, default="")
-    status = serializers.ChoiceField(list(STATUSES), required=False)
-    sort = serializers.ChoiceField([sign + key for key in SORTS for sign in ("", "-")], default="-id")
+class OptionsSerializer(StrictSerializer):
+    target = one_of(contract.Target)
+    executor = one_of(contract.Executor)
+    author = one_of(contract.Author)
+    no_knowledge = serializers.BooleanField(help_text="Neither read nor write cards.", default=False)
+    full_size = serializers.BooleanField(help_text="Do not reduce the largest cases.", default=False)
 
-    def runs(self) -> QuerySet[Run]:
-        options = self.validated_data
-        runs = Run.objects.select_related("owner")
-        if options["q"]:
-            runs = runs.filter(name__icontains=options["q"])
-        if "status" in options:
-            runs = runs.filter(status=options["status"])
-        column = F(SORTS[options["sort"].removeprefix("-")])
-        order = column.desc if options["sort"].startswith("-") else column.asc
-        return runs.order_by(order(nulls_last=True), "-id")
+
+class LaunchSerializer(OptionsSerializer):
+    model = _file("A Python file, of any name, that defines `Model`.", _check_model_size)
+    cases = _file("A JSON Lines case file.", required=False)
+    files = _files("Modules and data that the model expects beside it. Repeat the field for each.")
+    name = serializers.CharField(help_text="Default: the model file's name.", max_length=MAX_NAME, default="")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        check_distinct([file.name for file in (attrs["model"], attrs.get("cases"), *attrs["files"]) if file])
+        return super().validate(attrs)
+
+
+class RerunSerializer(StrictSerializer):
+    """Whatever is left out stays as it was in the earlier run."""
+
+    model = _file("Replaces the model, under the earlier file's name.", _check_model_size, required=False)
+    cases = _file("JSON Lines cases to use instead of the model's own.", required=False)
+    files = _files("Files to add, or to replace those of the same names. Repeat the field for each.")
+    remove = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False), help_text="Submitted files to leave out.", default=list
+    )
+    name = serializers.CharField(max_length=MAX_NAME, required=False)
+    target = one_of(contract.Target, optional=True)
+    executor = one_of(contract.Executor, optional=True)
+    author = one_of(contract.Author, optional=True)
+    no_knowledge = serializers.BooleanField(allow_null=True, default=None)
+    full_size = serializers.BooleanField(allow_null=True, default=None)
+
+
+def check_distinct(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise serializers.ValidationError({"files": _("Two files are named %s.") % repeated[0]})

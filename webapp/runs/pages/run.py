@@ -1,22 +1,26 @@
 """A run's page, the parts of it that are redrawn, and its files."""
 
-import fnmatch
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
+from zlib import crc32
 
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from generator import contract, workflow
-from knowledge_base.rendering import render_markdown
-from webapp.runs import files, source
+from knowledge_base.access import Role, needs
+from webapp.fleet.waiting import waiting_for
+from webapp.reviews.panel import review_panel
+from webapp.runs import control, files, source
+from webapp.runs.filtering import all_runs
 from webapp.runs.models import Run
+from webapp.runs.pages.forms import act
 
 # The run's own documents. Markdown that was submitted beside the model is shown as source, like any other file.
 DOCUMENTS = ("trace.md", "design/*.md", "docs/*.md", "README.md", "kernel/README.md")
+MAX_CHILDREN = 8
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class PhaseRow:
 @require_safe
 def page(request: HttpRequest, run_id: int) -> HttpResponse:
     """htmx asks the same address for the code or the documents alone."""
-    run = get_object_or_404(Run.objects.select_related("owner"), pk=run_id)
+    run = get_object_or_404(all_runs(), pk=run_id)
     viewable = files.viewable_files(run)
     context = {"run": run, "files": viewable}
     match request.headers.get("HX-Target"):
@@ -46,8 +50,8 @@ def page(request: HttpRequest, run_id: int) -> HttpResponse:
             return render(request, "runs/code.html", context | _code(request, run, viewable))
         case "documents":
             return render(request, "runs/documents.html", context | _documents(request, run))
-    context |= _progress(run) | _code(request, run, viewable) | _documents(request, run)
-    return render(request, "runs/run.html", context)
+    context |= _progress(run) | _code(request, run, viewable) | _documents(request, run) | _family(request, run)
+    return render(request, "runs/run.html", context | review_panel(run, viewable))
 
 
 @require_safe
@@ -55,7 +59,7 @@ def progress(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
     if run.finished:
         return HttpResponseClientRefresh()
-    if request.GET.get("seen") == _revision(run):
+    if request.GET.get("seen") == _revision(run, _waiting(run)):
         return HttpResponse(status=204)
     return render(request, "runs/progress.html", {"run": run, "files": files.viewable_files(run), **_progress(run)})
 
@@ -75,19 +79,40 @@ def download(request: HttpRequest, run_id: int) -> FileResponse:
     return files.zip_response(get_object_or_404(Run, pk=run_id))
 
 
-def _runs_ahead(run: Run) -> int:
-    if run.status != "queued":
-        return 0
-    return Run.objects.filter(status__in=["queued", "running"], pk__lt=run.pk).exclude(owner=None).count()
+@needs(Role.ENGINEER)
+@require_POST
+def cancel(request: HttpRequest, run_id: int) -> HttpResponse:
+    return act(request, control.cancel, get_object_or_404(Run, pk=run_id))
 
 
-def _revision(run: Run) -> str:
+@needs(Role.ENGINEER)
+@require_POST
+def resume(request: HttpRequest, run_id: int) -> HttpResponse:
+    return act(request, control.resume, get_object_or_404(Run, pk=run_id))
+
+
+def _family(request: HttpRequest, run: Run) -> dict[str, Any]:
+    return {
+        "children": list(run.children.only("status", "parent").order_by("id")[: MAX_CHILDREN + 1]),
+        "max_children": MAX_CHILDREN,
+        "can_cancel": control.can_cancel(run, request.user),
+        "can_resume": control.can_resume(run, request.user),
+    }
+
+
+def _revision(run: Run, waiting: str) -> str:
     """Changes whenever the progress would look different."""
-    return f"{run.updated.timestamp()}-{sum(log.size for log in files.log_files(run).values())}-{_runs_ahead(run)}"
+    logged = sum(log.size for log in files.log_files(run).values())
+    return f"{run.updated.timestamp()}-{logged}-{crc32(waiting.encode())}"
+
+
+def _waiting(run: Run) -> str:
+    return waiting_for([run]).get(run.pk, "")
 
 
 def _progress(run: Run) -> dict[str, Any]:
-    revision = _revision(run)  # Taken first, so that a change made while drawing is drawn next time.
+    waiting = _waiting(run)
+    revision = _revision(run, waiting)  # Taken first, so that a change made while drawing is drawn next time.
     state, logs = files.state(run), files.log_files(run)
     records = {record.number: record for record in run.phase_records()}
     phases = [PhaseRow(n, phase.name, records.get(n), logs.get(f"{n}.log")) for n, phase in enumerate(workflow.PHASES)]
@@ -97,7 +122,7 @@ def _progress(run: Run) -> dict[str, Any]:
         "state": state,
         "phases": phases,
         "current": next((phase for phase in phases if phase.status == "running"), None),
-        "runs_ahead": _runs_ahead(run),
+        "waiting": waiting,
         "verdicts": _failures_first(state.verdicts),
         "unseen": _failures_first(state.unseen),
         "refused": sum(verdict.status == "refused" for verdict in state.unseen),
@@ -109,16 +134,8 @@ def _failures_first(verdicts: list[contract.CaseVerdict]) -> list[contract.CaseV
 
 
 def _code(request: HttpRequest, run: Run, viewable: dict[str, files.File]) -> dict[str, Any]:
-    panes = source.panes(viewable, run.request.model_file, request.GET.get("left"), request.GET.get("right"))
-    groups = source.grouped(viewable, run.request.model_file)
-    return {"panes": panes, "groups": groups, "stages": [group for group in groups.items() if group[0] != source.OTHER]}
+    return source.code_view(viewable, run.request.model_file, request.GET)
 
 
 def _documents(request: HttpRequest, run: Run) -> dict[str, Any]:
-    shown = {name: file for name, file in files.task_files(run).items() if file.size <= source.MAX_SHOWN_BYTES}
-    names = [name for pattern in DOCUMENTS for name in fnmatch.filter(shown, pattern)]
-    if not names:
-        return {}
-    name = asked if (asked := request.GET.get("document")) in names else names[0]
-    html = render_markdown(shown[name].text(), link=partial(source.document_link, name, shown))
-    return {"documents": names, "document": name, "document_html": html}
+    return source.document_view(files.task_files(run), DOCUMENTS, request.GET)

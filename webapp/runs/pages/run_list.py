@@ -1,17 +1,28 @@
 """The list of runs."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
+from generator import contract
 from webapp.api import field_errors
+from webapp.fleet.waiting import waiting_for
+from webapp.reviews.models import STATES
+from webapp.runs.filtering import SORTS, RunFilterSerializer
 from webapp.runs.models import STATUSES, Run
-from webapp.runs.serializers import SORTS, RunFilterSerializer
 
 PAGE_SIZE = 50
+FILTERS = {
+    "status": (_("Status"), _("Any status"), STATUSES),
+    "review": (_("Review"), _("Any review"), STATES),
+    "target": (_("Target"), _("Any target"), {name: name for name in get_args(contract.Target)}),
+    "executor": (_("Executor"), _("Any executor"), {name: name for name in get_args(contract.Executor)}),
+}
 
 
 @dataclass(frozen=True)
@@ -24,14 +35,17 @@ class Column:
 def page(request: HttpRequest) -> HttpResponse:
     query = RunFilterSerializer(data=request.GET)
     valid = query.is_valid()
-    runs = Paginator(query.runs() if valid else Run.objects.order_by("id").none(), PAGE_SIZE).get_page(
-        request.GET.get("page")
-    )
+    found = query.runs(request.user) if valid else Run.objects.order_by("id").none()
+    runs = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    waiting = waiting_for(list(runs))
     context = {
         "runs": runs,
+        "rows": [(run, waiting.get(run.pk)) for run in runs],
+        "filtered": any(value for name, value in query.validated_data.items() if name != "sort"),
+        "mine": query.validated_data.get("mine"),
         "live": any(not run.finished for run in runs),
         "errors": field_errors(query.errors),
-        "statuses": STATUSES,
+        "filters": [(name, *choice, request.GET.get(name)) for name, choice in FILTERS.items()],
         "columns": {key: _column(key, query.validated_data.get("sort")) for key in SORTS},
     }
     return render(request, "runs/list.html", context, status=200 if valid else 400)

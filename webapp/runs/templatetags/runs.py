@@ -10,7 +10,9 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 
+from webapp.reviews.models import STATES, state_of
 from webapp.runs import source
+from webapp.runs.models import STATUSES, Run
 from webapp.runs.wording import FAILURES
 
 register = template.Library()
@@ -56,6 +58,17 @@ def words(identifier: str) -> str:
 @register.filter
 def explained(kind: str) -> str:
     return str(FAILURES.get(kind, ""))
+
+
+@register.filter
+def status_label(status: str) -> str:
+    return str(STATUSES.get(status, status))
+
+
+@register.simple_tag
+def review_badge(run: Run) -> str:
+    state = state_of(run)
+    return format_html('<span class="badge review-{}">{}</span>', state, STATES[state]) if state else ""
 
 
 @register.filter

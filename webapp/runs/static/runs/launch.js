@@ -1,9 +1,11 @@
 // The launch form works without this file. With it, an uploaded model shows in the editor and errors keep the chosen files.
 
+import { limitSize, showFailures } from "./forms.js";
+
 const form = document.getElementById("launch");
 const { source, model } = form.elements;
 const gutter = document.getElementById("gutter");
-const fileName = document.getElementById("file-name");
+const fileName = document.getElementById("file-name"); // absent in a rerun, whose model keeps its name
 let edited = "edited" in form.dataset;
 
 function numberLines() {
@@ -14,7 +16,7 @@ function numberLines() {
 model.addEventListener("change", async () => {
   const [file] = model.files;
   if (!file) return;
-  fileName.textContent = form.elements.file_name.value = file.name;
+  if (fileName) fileName.textContent = form.elements.file_name.value = file.name;
   source.value = await file.slice(0, form.dataset.maxBytes).text();
   edited = true;
   numberLines();
@@ -32,23 +34,10 @@ form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
 });
 
-document.getElementById("examples").addEventListener("click", (event) => {
+document.getElementById("examples")?.addEventListener("click", (event) => {
   if (event.target.closest("a") && edited && !confirm(form.dataset.replace)) event.preventDefault();
 });
 
-function showError(message) {
-  const notice = Object.assign(document.createElement("p"), { className: "notice bad", textContent: message });
-  document.getElementById("errors").replaceChildren(notice);
-}
-
-// A server that refuses a large body closes the connection, which a browser reports without the reason.
-form.addEventListener("htmx:beforeRequest", (event) => {
-  const bytes = [...new FormData(form).values()].reduce((sum, value) => sum + new Blob([value]).size, 0);
-  if (bytes <= form.dataset.maxBytes) return;
-  event.preventDefault();
-  showError(form.dataset.tooLarge);
-});
-form.addEventListener("htmx:responseError", (event) => showError(JSON.parse(event.detail.xhr.response).detail));
-form.addEventListener("htmx:sendError", () => showError(form.dataset.unreachable));
-
+limitSize(form, "errors");
+showFailures("launch", "errors");
 numberLines();

@@ -1,0 +1,1 @@
+"""Many tasks launched at once, and the table of their results."""

@@ -1,0 +1,138 @@
+"""Launching and cancelling a batch, for the pages, REST, MCP and the command line alike."""
+
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils.translation import gettext as _
+from msgspec.structs import replace
+from rest_framework.exceptions import PermissionDenied, ValidationError
+
+from generator import contract, workflow
+from generator.workflow.needs import CASE_SUFFIXES
+from knowledge_base.access import Role, role_of
+from webapp.batches.finding import Task, find_tasks, in_natural_order
+from webapp.batches.models import Batch, Entry
+from webapp.batches.unpacking import Tree
+from webapp.runs import control
+from webapp.runs.launch import launch_staged, refusal
+from webapp.runs.lifecycle import staging_folder
+from webapp.runs.models import MAX_NAME, UNFINISHED, Run, storable
+
+MAX_TASKS = 500
+MAX_STAGED_BYTES = 2**30  # Each run gets its own copy of a file that tasks share.
+MAX_IGNORED = 200
+# Every entry starts with this, so that a launch that is cut short leaves a table that says so.
+NOT_REACHED = "The launch has not reached this task."
+
+
+class _UnfitError(Exception):
+    """One task cannot be launched. The rest go on."""
+
+
+def launch_batch(user: Any, tree: Tree, name: str = "", no_knowledge: bool = False, **options: Any) -> Batch:
+    """The arguments after `tree` are BatchOptionsSerializer's fields."""
+    if reason := refusal(user):
+        raise PermissionDenied(reason)
+    tasks = _tasks(tree)
+    batch, entries = _create(user, tree, tasks, name or tree.root.name, options)
+    launcher = _Launcher(user, tree, tasks, options | {"use_knowledge": not no_knowledge})
+    for task in tasks:
+        launcher.launch(task, entries[task.path])
+    unused = {name for name in tree.names if name.endswith(".py")} - launcher.used
+    unused |= {name for name in tree.refused if name not in entries}
+    ignored = [name for name in sorted(unused, key=in_natural_order) if not any(task.owns(name) for task in tasks)]
+    batch.ignored = [_storable(name) for name in ignored[:MAX_IGNORED]]
+    batch.save()
+    return batch
+
+
+def may_cancel(batch: Batch, user: Any) -> bool:
+    role = role_of(user)
+    return role == Role.ADMIN or (role >= Role.ENGINEER and batch.owner_id == user.pk)
+
+
+def cancel_batch(batch: Batch, user: Any) -> None:
+    """Last first, so that a worker whose run is stopped finds no other to start."""
+    if not may_cancel(batch, user):
+        raise PermissionDenied(_("Only the engineer who launched a batch, or an admin, can cancel it."))
+    for run in Run.objects.filter(batch_entry__batch=batch, status__in=UNFINISHED).order_by("-id"):
+        with suppress(control.ConflictError):  # It has just ended by itself.
+            control.cancel(run, user)
+
+
+def _tasks(tree: Tree) -> list[Task]:
+    tasks = find_tasks(tree.root, tree.names)
+    if len(tasks) > MAX_TASKS:
+        message = _("There are %(count)d tasks, and a batch can have at most %(limit)d. Launch a part at a time.")
+        raise ValidationError({"tasks": message % {"count": len(tasks), "limit": MAX_TASKS}})
+    if not tasks:
+        message = _("No task was found. A task is a Python file that defines Model, or a folder with a model.py.")
+        causes = [_storable(f"{name}: {cause}.") for name, cause in list(tree.refused.items())[:3]]
+        raise ValidationError({"tasks": [message, *causes]})
+    return tasks
+
+
+@transaction.atomic
+def _create(
+    user: Any, tree: Tree, tasks: list[Task], name: str, options: dict[str, Any]
+) -> tuple[Batch, dict[str, Entry]]:
+    name = _storable(name)[:MAX_NAME]
+    batch = Batch.objects.create(name=name, owner=user, target=options["target"], executor=options["executor"])
+    unread = [name for name in tree.refused if name.endswith(".py") and not any(task.owns(name) for task in tasks)]
+    problems = {name: f"It was not read: {tree.refused[name]}." for name in unread[:MAX_TASKS]}
+    problems |= {task.path: NOT_REACHED for task in tasks}
+    entries = {
+        path: Entry(batch=batch, path=name if path == "." else _storable(path), problem=problems[path])
+        for path in sorted(problems, key=in_natural_order)
+    }
+    Entry.objects.bulk_create(entries.values())
+    return batch, entries
+
+
+class _Launcher:
+    """Each run is a transaction of its own, so that a long launch keeps no worker from the database."""
+
+    def __init__(self, user: Any, tree: Tree, tasks: list[Task], options: dict[str, Any]) -> None:
+        self.user, self.tree, self.options = user, tree, options
+        self.stems = {task.model.removesuffix(".py") for task in tasks}
+        self.used: set[str] = set()
+        self.bytes_left = MAX_STAGED_BYTES
+
+    def launch(self, task: Task, entry: Entry) -> None:
+        try:
+            with staging_folder() as folder:
+                request = replace(self._stage(task, folder), **self.options)
+                with transaction.atomic():
+                    entry.run, entry.problem = launch_staged(self.user, folder, request, in_batch=True), ""
+                    entry.save()
+        except (_UnfitError, contract.FailureError) as error:
+            entry.problem = _storable(str(error).replace(f"{self.tree.root.resolve()}/", ""))
+            entry.save()
+
+    def _stage(self, task: Task, folder: Path) -> contract.Request:
+        for name, cause in self.tree.refused.items():
+            if task.owns(name) and not name.endswith(".md"):
+                raise _UnfitError(f"{name} was not read: {cause}.")
+        if self.bytes_left <= 0:
+            raise _UnfitError(f"The batch's runs already hold the limit of {MAX_STAGED_BYTES >> 30} GiB of files.")
+        request = workflow.stage_task(self.tree.root.resolve() / task.path, None, folder, [settings.OPWRIGHT_HOME])
+        inputs = workflow.RunFolder(folder).input
+        staged = {str(PurePosixPath(task.model).parent / name): inputs / name for name in workflow.files_under(inputs)}
+        self._check_cases(task, inputs / request.model_file, staged)
+        self.used.update(staged)
+        self.bytes_left -= sum(path.stat().st_size for path in staged.values())
+        return request
+
+    def _check_cases(self, task: Task, model: Path, staged: dict[str, Path]) -> None:
+        """A lone model with no inputs takes the one case file beside it. Here, that may be its neighbour's."""
+        owners = {name.rpartition(".")[0] for name in staged if name.endswith(CASE_SUFFIXES)} & self.stems
+        if owners and task.model.removesuffix(".py") not in owners and b"get_input" not in model.read_bytes():
+            raise _UnfitError(f"It has no input function, and no {Path(task.model).stem}.json beside it.")
+
+
+def _storable(text: str) -> str:
+    """A name in a zip or a folder can be any bytes."""
+    return storable(text.encode(errors="replace").decode())

@@ -1,0 +1,1 @@
+"""Comments on a run, and the decision to accept or reject it."""

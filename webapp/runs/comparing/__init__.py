@@ -1,0 +1,1 @@
+"""Two runs side by side: `findings` compares what the judge found, and `changes` their files."""

@@ -1,0 +1,70 @@
+"""Launches a changed copy of an earlier run, whose own files are only read."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.core.files.uploadedfile import UploadedFile
+from django.http import Http404
+from django.utils.translation import gettext as _
+from msgspec.structs import replace
+from rest_framework.exceptions import ValidationError
+
+from webapp.runs.files import File, input_files
+from webapp.runs.launch import launch_staged
+from webapp.runs.lifecycle import staging_folder
+from webapp.runs.models import Run
+from webapp.runs.serializers import check_distinct
+
+
+def submitted(run: Run) -> dict[str, File]:
+    found = input_files(run)
+    if run.request.model_file not in found:
+        raise Http404(_("This run's folder has been removed from the data folder."))
+    return found
+
+
+def rerun(
+    parent: Run,
+    user: Any,
+    model: UploadedFile | None = None,
+    cases: UploadedFile | None = None,
+    files: Sequence[UploadedFile] = (),
+    remove: Sequence[str] = (),
+    no_knowledge: bool | None = None,
+    **options: Any,
+) -> Run:
+    """The arguments are RerunSerializer's fields. The model keeps its name, by which it may find its other files."""
+    earlier = parent.request
+    cases_file = None if earlier.cases_file in remove else earlier.cases_file
+    cases_file = cases_file or (cases.name if cases else None)
+    uploads = [(earlier.model_file, model), (cases_file, cases), *((file.name, file) for file in files)]
+    contents = _kept(parent, remove) | _named([(str(name), file) for name, file in uploads if file])
+    _check_layout(contents, earlier.model_file, cases_file)
+    options["use_knowledge"] = None if no_knowledge is None else not no_knowledge
+    changed = {name: value for name, value in options.items() if value is not None}
+    with staging_folder() as folder:
+        for name, file in contents.items():
+            (folder / "input" / name).parent.mkdir(parents=True, exist_ok=True)
+            with file.open() as content, (folder / "input" / name).open("xb") as target:
+                shutil.copyfileobj(content, target)
+        return launch_staged(user, folder, replace(earlier, cases_file=cases_file, **changed), parent=parent)
+
+
+def _kept(parent: Run, remove: Sequence[str]) -> dict[str, File | UploadedFile]:
+    earlier = submitted(parent)
+    for name in remove:
+        if name not in earlier or name == parent.request.model_file:
+            raise ValidationError({"remove": _("%(name)s is not a file beside the earlier model.") % {"name": name}})
+    return {name: file for name, file in earlier.items() if name not in remove}
+
+
+def _named(uploads: list[tuple[str, UploadedFile]]) -> dict[str, UploadedFile]:
+    check_distinct([name for name, _file in uploads])
+    return dict(uploads)
+
+
+def _check_layout(contents: dict[str, Any], model_file: str, cases_file: str | None) -> None:
+    folders = {str(folder) for name in contents for folder in PurePosixPath(name).parents}
+    check_distinct([*contents, *folders, *([model_file] if cases_file == model_file else [])])
