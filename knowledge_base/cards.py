@@ -47,6 +47,7 @@ class Card(Struct, frozen=True):
     body: str
     text: str
     warnings: list[str] = []  # values that could not be understood, each with the cause
+    disputes: list[str] = []  # how devices have contradicted the emulated results that it rests on
 
 
 def parse(card_id: str, text: str) -> Card:
@@ -80,6 +81,7 @@ def parse(card_id: str, text: str) -> Card:
         body=body,
         text=text,
         warnings=warnings,
+        disputes=list(filter(None, map(_line, _listed(fields.get("disputed"))))),
     )
 
 

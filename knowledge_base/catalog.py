@@ -35,6 +35,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     replaced_by: str = ""
     links: tuple[str, ...] = ()  # the ids that its body links to, which need not exist
     stale_after: str = ""
+    disputes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, card: Card, stamp: Stamp) -> Self:
@@ -51,6 +52,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
             cann_versions=tuple(version.casefold() for version in card.cann_versions),
             generated_by=card.generated_by,
             amends=card.amends,
+            disputes=tuple(card.disputes),
             replaced_by=card.replaced_by,
             links=tuple(links.linked_from(card.id, card.body)),
         )
@@ -63,4 +65,4 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     @property
     def standing(self) -> float:
         """How far the card can be relied on, as a factor for its score."""
-        return _TRUST_WEIGHTS[self.trust] * (_DRAFT_WEIGHT if self.status == "draft" else 1.0)
+        return _TRUST_WEIGHTS[self.trust] * (_DRAFT_WEIGHT if self.status == "draft" or self.disputes else 1.0)

@@ -29,8 +29,8 @@ def preflight(library: Library, family: Family, paradigms: list[Paradigm], targe
 
 
 def is_cleared(entry: Entry) -> bool:
-    """Drafts made from our own templates are used at once. Any other draft waits for a curator."""
-    return entry.in_use and (entry.status == "stable" or entry.generated_by == lessons.AUTHOR)
+    """Our own drafts are used at once. Any other draft, and a disputed card, waits for a curator."""
+    return entry.in_use and not entry.disputes and (entry.status == "stable" or entry.generated_by == lessons.AUTHOR)
 
 
 def _choose(entries: list[Entry], family: Family, paradigms: list[Paradigm], target: Target) -> list[Entry]:

@@ -31,6 +31,7 @@ class Reading(Struct, frozen=True):
     type: str
     status: Status
     trust: Trust
+    disputes: Annotated[list[str], Meta(description="How a device contradicted what it rests on. Usually empty.")]
     tags: list[str]
     platforms: list[str]
     cann_versions: list[str]
@@ -56,6 +57,7 @@ def read(library: Library, part: Part) -> Reading:
         type=card.type,
         status=card.status,
         trust=card.trust,
+        disputes=card.disputes,
         tags=card.tags,
         platforms=card.platforms,
         cann_versions=card.cann_versions,

@@ -28,6 +28,7 @@ class Hit(Struct, frozen=True):
     score: float
     status: Status
     trust: Trust
+    disputes: Annotated[list[str], Meta(description="How a device contradicted what it rests on. Usually empty.")]
     type: str
     tags: list[str]
 
@@ -76,6 +77,7 @@ def _hit(library: Library, match: ranking.Match, pattern: snippets.Pattern) -> H
         score=round(match.score, 3),
         status=entry.status,
         trust=entry.trust,
+        disputes=list(entry.disputes),
         type=entry.type,
         tags=list(entry.tags),
     )

@@ -29,7 +29,8 @@ def caller() -> Caller:
 
 
 def paragraph(card: Any, text: str) -> str:
-    return f"{card.title}\n  {card.id} ({card.status}, {card.trust})\n{text}"
+    disputed = ", disputed by a device" if getattr(card, "disputes", None) else ""
+    return f"{card.title}\n  {card.id} ({card.status}, {card.trust}{disputed})\n{text}"
 
 
 def count_shown(shown: int, total: int) -> str:

@@ -81,7 +81,8 @@ def approve(order: Order, card: Card) -> list[Change]:
     if card.status == "deprecated":
         raise RefusedError(_("It is retired. Restore it first."))
     if not card.amends:
-        return [Change(card.id, _approved(card.text, card.text, order.actor), "Approved")]
+        settled = edited(card.text, {}, without=("disputed",))
+        return [Change(card.id, _approved(settled, card.text, order.actor), "Approved")]
     if card.amends == card.id:
         raise RefusedError(_("It names itself in amends. Edit that first."))
     amendment = merging.amendment(order.library, card)
@@ -164,6 +165,8 @@ def _applied(order: Order, proposal: Card, text: str) -> list[Change]:
         earlier = order.library.bundle.read(proposal.amends).text
     except CardError:
         earlier = ""
+    if disputes := cards.parse("", earlier).disputes:  # only approving the card itself settles these
+        text = edited(text, {"disputed": disputes})
     return [
         Change(proposal.amends, _approved(text, earlier, order.actor), f"Approved the proposal {proposal.id}"),
         Change(proposal.id, None, f"Applied to {proposal.amends}"),

@@ -23,12 +23,12 @@ _EVIDENCE_CHARACTERS = 320
 
 def shelves(library: Library, words: str = "") -> dict[str, list[Entry]]:
     """The cards on each shelf that have all the words in their id or title."""
-    found: dict[str, list[Entry]] = {"drafts": [], "proposals": [], "stable": [], "retired": []}
+    found: dict[str, list[Entry]] = {"disputed": [], "drafts": [], "proposals": [], "stable": [], "retired": []}
     wanted = words.casefold().split()
     for entry in library.snapshot().entries.values():
         if not entry.problem and (not wanted or all(map(f"{entry.id} {entry.title}".casefold().__contains__, wanted))):
             found[_shelf(entry)].append(entry)
-    return {"waiting": found["drafts"] + found["proposals"], **found}
+    return {"waiting": found["disputed"] + found["drafts"] + found["proposals"], **found}
 
 
 def newest_first(entries: list[Entry]) -> list[Entry]:
@@ -101,6 +101,8 @@ def item(library: Library, card_id: str) -> Item:
 
 
 def _shelf(entry: Entry) -> str:
+    if entry.disputes and entry.status != "deprecated":
+        return "disputed"
     if entry.status == "draft":
         return "proposals" if entry.amends else "drafts"
     return "stable" if entry.status == "stable" else "retired"

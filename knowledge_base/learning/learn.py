@@ -14,6 +14,7 @@ from generator.contract import Evidence
 from knowledge_base import cards, frontmatter, history, proposals, sections
 from knowledge_base.durable import write_atomically
 from knowledge_base.errors import BrokenCardError, CardError
+from knowledge_base.learning import disputes
 from knowledge_base.learning.lessons import AUTHOR, PLATFORMS, Lesson, lesson_of
 from knowledge_base.learning.record import Record
 from knowledge_base.library import Library
@@ -27,8 +28,9 @@ def learn(library: Library, evidence: Evidence) -> list[str]:
     with library.writing():
         if not receipt.exists():
             card_id = next(place for place in _places(lesson) if _add(library, place, lesson, evidence))
-            write_atomically(receipt, card_id.encode())
-        return [receipt.read_text()]
+            written = dict.fromkeys([card_id, *disputes.settle(library, evidence, card_id)])
+            write_atomically(receipt, "\n".join(written).encode())
+        return receipt.read_text().split("\n")
 
 
 def receipt_of(library: Library, run_id: str) -> Path:
@@ -51,7 +53,7 @@ def _add(library: Library, card_id: str, lesson: Lesson, evidence: Evidence) -> 
             library.bundle.read(card_id) if exists else cards.parse(card_id, _start(library, card_id, lesson, evidence))
         )
         fields, _ = frontmatter.read(card.text)
-        record = _record(card.text)
+        record = Record.of(card.text)
         if record.has(evidence.run_id):  # an attempt that was killed before it wrote its receipt
             return True
         if card.status != "draft" or card.trust != "unverified":
@@ -81,13 +83,9 @@ def _start(library: Library, card_id: str, lesson: Lesson, evidence: Evidence) -
         return blank
     with suppress(CardError, msgspec.ValidationError):
         text = library.bundle.read(lesson.card_id).text
-        _record(text)  # a copy of evidence that cannot be read could not be extended either
+        Record.of(text)  # a copy of evidence that cannot be read could not be extended either
         return proposals.as_proposal(library, lesson.card_id, text)
     return proposals.as_proposal(library, lesson.card_id, blank)
-
-
-def _record(text: str) -> Record:
-    return msgspec.convert(frontmatter.read(text)[0].get("evidence") or {}, Record, strict=False)
 
 
 def _extended(card: cards.Card, fields: dict[str, Any], old: Record, lesson: Lesson, evidence: Evidence) -> str:

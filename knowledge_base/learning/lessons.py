@@ -13,8 +13,8 @@ TARGET_NAMES: dict[Target, str] = {"ascend950": "Ascend 950"}
 PLATFORMS: dict[Target, tuple[str, ...]] = {"ascend950": ("950", "ascend950", "a5")}
 
 _SCHEDULES_BODY = """\
-Start from a schedule below when designing a similar operator. Each was part of a run that passed all its cases
-on the emulator, which shows that it works there and not that it is the fastest.
+Start from a schedule below when designing a similar operator. Each was part of a run that passed all its cases,
+on the emulator or on a device as its line says, which shows that it works there and not that it is the fastest.
 
 ## Schedules
 
@@ -59,7 +59,7 @@ def _clean_pass(evidence: Evidence) -> Lesson:
         card_id=schedules_id(evidence.target, evidence.family),
         type="Optimization",
         title=f"Schedules that passed for {evidence.family} operators on {target}",
-        description=f"Tile sizes, core counts and buffering from {evidence.family} runs that passed when emulated.",
+        description=f"Tile sizes, core counts and buffering from {evidence.family} runs that passed.",
         body=_SCHEDULES_BODY,
         tags=["schedule", family_tag(evidence.family, evidence.paradigms)],
     )

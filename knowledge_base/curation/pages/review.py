@@ -22,6 +22,7 @@ from knowledge_base.rendering import render_card
 _PAGE_SIZE = 20
 _SHELVES = {
     "waiting": pgettext_lazy("for a curator", "Waiting"),
+    "disputed": _("Disputed"),
     "drafts": _("Drafts"),
     "proposals": _("Proposed changes"),
     "stable": _("Stable"),

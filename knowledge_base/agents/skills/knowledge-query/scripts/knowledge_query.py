@@ -104,6 +104,8 @@ def _quoted(card_id: str) -> str:
 
 def _shown(card: dict[str, Any]) -> str:
     head = f"[{card['id']}: {card['status']}, {card['trust']}]"
+    if card["disputes"]:
+        head += f" Disputed: {' '.join(card['disputes'])}"
     if card["replaced_by"]:
         head += f" Retired. Read {card['replaced_by']} instead."
     rest = f"\n[Cut. The rest: --offset {card['next_offset']}]" if card["next_offset"] else ""
