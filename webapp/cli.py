@@ -12,7 +12,7 @@ from importlib import import_module, metadata
 from webapp import home
 from webapp.commands import BAD_INPUT, BROKEN, CommandError
 
-OURS = ("serve", "worker", "backup", "restore", "prune", "generate", "batch", "archive", "token", "user")
+OURS = ("serve", "worker", "backup", "restore", "prune", "generate", "doctor", "batch", "archive", "token", "user")
 INTERRUPTED = 130
 HELP = """\
 usage: opwright COMMAND [ARGUMENTS]
@@ -30,6 +30,7 @@ commands:
   token create USER       print a new token for the REST API and MCP; also list and revoke
   user ...                add people, list them, set their roles, or deactivate them
   changepassword USER     set a user's password
+  doctor                  check this installation, and compare an NPU with the emulator
   backup FILE             write the database and the data folder to one file, while the server runs
   restore FILE            restore a backup into an empty data folder
   prune --older-than DAYS show, or remove, the old runs that nothing depends on

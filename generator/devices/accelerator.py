@@ -86,7 +86,7 @@ class Accelerator(ABC):
         except RuntimeError as error:
             kind = "memory" if isinstance(error, torch.OutOfMemoryError) else self.kind_of(str(error))
             message = f"The device's runtime reports: {str(error).strip()[:MESSAGE_CHARACTERS]}"
-            place = kernel and source_path(kernel.name)
+            place = source_path(kernel.name) if kernel else None
             raise FailureError(Failure("B" if kind == "environment" else "A", kind, message, place=place)) from error
 
     def measure(self, prepare: Callable[[], Call], size: int, folder: Path) -> float:

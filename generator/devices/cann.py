@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -46,7 +47,7 @@ class Installation(Struct, frozen=True):
 
 def inspect_installation() -> Installation:
     home = os.environ.get("ASCEND_HOME_PATH") or os.environ.get("ASCEND_TOOLKIT_HOME")
-    version = _version(Path(home)) if home else None
+    version = read_version(Path(home), VERSION_FILES) if home else None
     if not _bisheng():
         return Installation(version, problem=home and f"There is no bisheng on the PATH or in BISHENG_HOME. {REPAIR}")
     answer = _run(["--version"])
@@ -70,6 +71,12 @@ def check_compiler(folder: Path) -> None:
     if (step := _compile("empty", EMPTY_KERNEL, folder)).returncode:
         message = f"bisheng cannot build even an empty kernel: {step.stdout.strip()[:OUTPUT_CHARACTERS]} {REPAIR}"
         raise FailureError(Failure("B", "environment", message))
+
+
+def read_version(folder: Path, patterns: Iterable[str]) -> str | None:
+    """From the first of the vendor's `key=value` files that has one."""
+    texts = (path.read_text(errors="replace") for pattern in patterns for path in folder.glob(pattern))
+    return next((found[1] for text in texts if (found := re.search(r'(?im)^version="?([\w.-]+)', text))), None)
 
 
 def _diagnose(kernel: Kernel, step: subprocess.CompletedProcess[str]) -> Finding:
@@ -105,8 +112,3 @@ def _bisheng() -> str | None:
 
 def _architecture() -> str:
     return os.environ.get("ASCEND_NPU_ARCH", ARCHITECTURE)
-
-
-def _version(home: Path) -> str | None:
-    texts = (path.read_text(errors="replace") for pattern in VERSION_FILES for path in home.glob(pattern))
-    return next((found[1] for text in texts if (found := re.search(r'(?im)^version="?([\w.-]+)', text))), None)

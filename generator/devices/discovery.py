@@ -8,10 +8,12 @@ import subprocess
 from msgspec import Struct
 
 from generator.contract import Device, Executor, Failure, FailureError, Target
+from generator.devices.cann import read_version
 from generator.sandbox.ascend import host_root
 
 OVERRIDE = "OPWRIGHT_DEVICES"
 DRIVER_PROGRAMS = ("/usr/local/bin", "/usr/local/sbin")
+DRIVER_VERSION = "usr/local/Ascend/driver/version.info"
 SECONDS = 20
 # The 950 was called 910_95 before its release.
 TARGETS: dict[Target, tuple[str, ...]] = {"ascend950": ("Ascend950", "Ascend910_95")}
@@ -59,6 +61,10 @@ def no_device(target: Target, problems: list[str]) -> FailureError:
     advice = "`opwright doctor` checks the installation. Use `--executor emulator` to run without one."
     message = " ".join([f"The run asks for an NPU, but this machine has no usable {target} device.", *problems, advice])
     return FailureError(Failure("B", "environment", message))
+
+
+def driver_version() -> str | None:
+    return read_version(host_root(), [DRIVER_VERSION])
 
 
 def target_of(soc: str) -> Target | None:

@@ -1,7 +1,11 @@
 """One judge for every author. Only `generator.judge.jobs` imports torch; docs/judge.md says what is checked."""
 
-from generator.judge.data import CaseInfo, Inspection
+from generator.judge.data import CaseInfo, Inspection, Tools
+from generator.judge.environment import check_environment, examine_tools
 from generator.judge.selection import Selection, select_cases
-from generator.judge.session import Judge, check_environment, inspect
+from generator.judge.session import Judge, inspect
 
-__all__ = ["CaseInfo", "Inspection", "Judge", "Selection", "check_environment", "inspect", "select_cases"]
+__all__ = [
+    "CaseInfo", "Inspection", "Judge", "Selection", "Tools", "check_environment", "examine_tools", "inspect",
+    "select_cases",
+]  # fmt: skip

@@ -120,6 +120,17 @@ class Toolchain(Struct, frozen=True):
     cann: Installation
 
 
+class Tools(Struct, frozen=True):
+    """Versions, or None for what is not installed."""
+
+    gxx: str | None
+    cann: Installation
+    has_msprof: bool
+    torch: str
+    torch_has_cuda: bool
+    torch_npu: str | None
+
+
 class Built(Struct, frozen=True):
     kernel: Kernel
     library: Path

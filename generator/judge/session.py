@@ -5,14 +5,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 from generator.contract import CaseVerdict, Device, Failure, FailureError, Request, VendorBuild
-from generator.devices.cann import Installation
 from generator.emulator.kernel import Kernel
 from generator.judge import data
 from generator.judge.batch import Batch, batches, verdict
-from generator.judge.builds import Builds, find_toolchain
+from generator.judge.builds import Builds
 from generator.judge.data import Built, CaseInfo, Inspection, Recorded, TaskFiles, Trial
 from generator.judge.degradation import check_degradation
 from generator.judge.device import DeviceJobs
@@ -27,22 +25,10 @@ SOURCE_BYTES = 2**20
 Progress = Callable[[int, int], None]
 
 
-class Environment(NamedTuple):
-    cann: Installation
-    soc: str | None  # of the device
-
-
 def inspect(sandbox: Sandbox, folder: Path, request: Request, scratch: Path) -> Inspection:
     """The cases and the profile of the task in `folder`. Raises FailureError if it is not a valid task."""
     runner, task = Runner(sandbox, scratch), TaskFiles(folder.absolute(), request.model_file, request.cases_file)
     return runner.run("inspect", task, Inspection, runner.folder(), [task.folder], seconds=LOADING_SECONDS)
-
-
-def check_environment(sandbox: Sandbox, scratch: Path, device: Device | None) -> Environment:
-    """Raises a class B failure if kernels could not be built here, or not run on the device."""
-    runner = Runner(sandbox, scratch)
-    cann = find_toolchain(runner, for_device=device is not None).cann
-    return Environment(cann, device and DeviceJobs(runner, device).open())
 
 
 class Judge:
@@ -67,7 +53,7 @@ class Judge:
         self._candidate = candidate.absolute()
         self._runner = Runner(sandbox, scratch)
         self._builds = Builds(self._runner, cache, for_device=device is not None)
-        self._device = device and DeviceJobs(self._runner, device)
+        self._device = DeviceJobs(self._runner, device) if device else None
 
     def judge(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
         """A verdict for each case, in the task's order. `progress` is told how many are done, and of how many."""

@@ -6,8 +6,9 @@ with LandlockSandbox() as sandbox:
     outcome = run_all(Context(run_id, folder, sandbox, knowledge, recorder))
 """
 
-from generator.devices.discovery import find_devices, first_device, survey_devices
+from generator.devices.discovery import driver_version, find_devices, first_device, survey_devices
 from generator.emulator.project import KERNEL_HEADERS, kernel_headers
+from generator.judge import Tools, examine_tools
 from generator.sandbox import (
     ContainerSandbox,
     ContainerSettings,
@@ -37,7 +38,10 @@ __all__ = [
     "Sandbox",
     "Skimmed",
     "State",
+    "Tools",
     "confinement_problem",
+    "driver_version",
+    "examine_tools",
     "exit_code",
     "files_under",
     "find_devices",

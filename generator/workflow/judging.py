@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from generator import judge as judges
 from generator.contract import CaseCounts, CaseVerdict, Device, Failure, FailureError
 from generator.devices.discovery import no_device
 from generator.emulator.kernel import Kernel
 from generator.emulator.project import write_project
-from generator.judge import Inspection, Judge
+from generator.judge import Inspection, Judge, check_environment
 from generator.workflow import project, second_opinion, wording
 from generator.workflow.context import Step
 from generator.workflow.documents import performance, review
@@ -20,9 +19,9 @@ def inspection(step: Step) -> Inspection:
     return step.folder.load("inspection", Inspection)
 
 
-def check_environment(step: Step) -> None:
+def check_executor(step: Step) -> None:
     device = _device(step)
-    soc = judges.check_environment(step, step.scratch, device).soc
+    soc = check_environment(step, step.scratch, device)
     step.state.device = replace(device, soc=soc) if device and soc else None
 
 
@@ -67,7 +66,7 @@ def _device(step: Step) -> Device | None:
 def _own_judge(step: Step) -> Judge:
     device, checked = _device(step), step.state.device
     if device and (not checked or checked.index != device.index):  # the run was resumed elsewhere
-        check_environment(step)
+        check_executor(step)
     return _judge(step, device)
 
 

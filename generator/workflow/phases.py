@@ -25,7 +25,7 @@ def classify(step: Step) -> str:
 
 def prepare(step: Step) -> str:
     project.create(step.folder, step.state.request)
-    judging.check_environment(step)
+    judging.check_executor(step)
     device = f" NPU {step.state.device.index}, an {step.state.device.soc}, answers." if step.state.device else ""
     return f"The task folder is ready, with {plural(step.state.case_count, 'case')}.{device}"
 

@@ -5,12 +5,13 @@ from generator.judge.jobs.building import build, build_runtime, build_with_cann,
 from generator.judge.jobs.comparing import compare
 from generator.judge.jobs.describing import inspect, propose_reduced, propose_unseen
 from generator.judge.jobs.drawing import postprocess, reference
+from generator.judge.jobs.examining import examine_tools
 from generator.judge.jobs.on_device import open_device, replay_on_device, time_baseline
 from generator.judge.jobs.recording import record
 from generator.judge.jobs.replaying import replay
 
 __all__ = [
-    "build", "build_runtime", "build_with_cann", "compare", "find_toolchain", "inspect", "lower", "open_device",
-    "postprocess", "propose_reduced", "propose_unseen", "record", "reference", "replay", "replay_on_device",
-    "time_baseline", "trace_baseline",
+    "build", "build_runtime", "build_with_cann", "compare", "examine_tools", "find_toolchain", "inspect", "lower",
+    "open_device", "postprocess", "propose_reduced", "propose_unseen", "record", "reference", "replay",
+    "replay_on_device", "time_baseline", "trace_baseline",
 ]  # fmt: skip

@@ -7,6 +7,7 @@
 Its times are the emulator's estimates, so they show that the plumbing works and nothing about a chip.
 """
 
+import importlib.metadata
 import json
 import os
 import shutil
@@ -58,6 +59,7 @@ def install(root, chips=("Ascend950PR",)):
         (host.cann / folder).mkdir(parents=True)
     (host.cann / "compiler/version.info").write_text("Version=9.1.0\nversion_dir=cann\n")
     shutil.copy(HERE / "torch_npu.py", host.cann / "python/site-packages")
+    _record_torch_npu(host, importlib.metadata.version("torch").partition("+")[0])
     for name in ("bisheng", "msprof"):
         source = (HERE / f"{name}.py").read_text().replace("GENERATOR_FILE", generator.__file__)
         _program(host.cann / "bin" / name, f"#!{sys.executable} -I\n{source}")
@@ -77,6 +79,13 @@ def plug_in(host, chips):
     rows = [COLUMNS, *((index, index, 0, index, chip) for index, chip in enumerate(chips))]
     table = "\n".join("\t" + "".join(f"{cell!s:<31}" for cell in row) for row in rows)
     _program(host.cann / "bin/npu-smi", f"#!/bin/sh\necho '{table}'\n")
+
+
+def _record_torch_npu(host, version):
+    (folder := host.cann / f"python/site-packages/torch_npu-{version}.dist-info").mkdir()
+    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: torch_npu\nVersion: {version}\n")
+    (driver := host.root / "usr/local/Ascend/driver").mkdir()
+    (driver / "version.info").write_text("Version=25.7.rc1\nascendhal_version=7.35.23\n")
 
 
 def _program(path, text):
