@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
+from django.utils import translation
 from django.utils.translation import gettext as _
 
 from knowledge_base import tokens
@@ -90,8 +91,9 @@ def _load(root: Path, stamps: tuple[tuple[str, int, int], ...]) -> Glossary:
 
 def _groups(card: Card) -> Iterator[Group]:
     for number, group in bullets(card) if card.status == "stable" else ():
-        if fault := _fault(group):
-            logging.getLogger(__name__).warning("%s.md, line %d is left out: %s", card.id, number, fault)
+        if _fault(group):
+            with translation.override("en"):  # as the rest of the server's output is
+                logging.getLogger(__name__).warning("%s.md, line %d is left out: %s", card.id, number, _fault(group))
         else:
             yield group
 

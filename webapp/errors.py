@@ -1,12 +1,21 @@
 """Error responses: a page for people, and `{"detail": ...}` for programs."""
 
-from http import HTTPStatus
-
 from django.conf import settings
 from django.core.exceptions import DisallowedHost, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+_TITLES = {
+    400: gettext_lazy("Bad Request"),
+    403: gettext_lazy("Forbidden"),
+    404: gettext_lazy("Not Found"),
+    409: gettext_lazy("Conflict"),
+    413: gettext_lazy("Request Too Large"),
+    429: gettext_lazy("Too Many Requests"),
+    500: gettext_lazy("Internal Server Error"),
+}
 
 
 def is_for_programs(request: HttpRequest) -> bool:
@@ -16,7 +25,7 @@ def is_for_programs(request: HttpRequest) -> bool:
 def error_response(request: HttpRequest, status: int, detail: str) -> HttpResponse:
     if is_for_programs(request) or "HX-Request" in request.headers:
         return JsonResponse({"detail": detail}, status=status)
-    return render(request, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status=status)
+    return render(request, "error.html", {"title": _TITLES.get(status, _TITLES[400]), "detail": detail}, status=status)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 from django.utils.module_loading import autodiscover_modules
+from django.utils.translation import gettext_lazy
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView
 
@@ -15,7 +16,7 @@ from webapp.interface import preferences
 admin.autodiscover()  # here and not at start-up, which every command pays for
 autodiscover_modules("mcp_tools")
 admin.site.site_header = admin.site.site_title = "Opwright"
-admin.site.index_title = "Administration"
+admin.site.index_title = gettext_lazy("Administration")
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="runs:list")),

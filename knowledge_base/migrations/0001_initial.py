@@ -14,12 +14,13 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("card_id", models.TextField(db_index=True, verbose_name="card")),
-                ("helped", models.BooleanField()),
-                ("note", models.TextField(blank=True)),
-                ("reporter", models.CharField(blank=True, max_length=150)),
-                ("reported", models.DateTimeField()),
+                ("helped", models.BooleanField(verbose_name="helped")),
+                ("note", models.TextField(verbose_name="note", blank=True)),
+                ("reporter", models.CharField(verbose_name="reporter", blank=True, max_length=150)),
+                ("reported", models.DateTimeField(verbose_name="reported")),
             ],
             options={
+                "verbose_name": "feedback",
                 "verbose_name_plural": "feedback",
             },
         ),
@@ -28,12 +29,13 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("key", models.CharField(editable=False, max_length=64, unique=True)),
-                ("text", models.TextField()),
-                ("count", models.PositiveIntegerField(default=0)),
-                ("last_asked", models.DateTimeField()),
-                ("dismissed", models.BooleanField(default=False)),
+                ("text", models.TextField(verbose_name="query")),
+                ("count", models.PositiveIntegerField(verbose_name="count", default=0)),
+                ("last_asked", models.DateTimeField(verbose_name="last asked")),
+                ("dismissed", models.BooleanField(verbose_name="dismissed", default=False)),
             ],
             options={
+                "verbose_name": "missed query",
                 "verbose_name_plural": "missed queries",
             },
         ),
@@ -42,11 +44,13 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("card_id", models.TextField(verbose_name="card")),
-                ("via", models.CharField(max_length=20)),
-                ("count", models.PositiveIntegerField(default=0)),
-                ("last_used", models.DateTimeField()),
+                ("via", models.CharField(verbose_name="via", max_length=20)),
+                ("count", models.PositiveIntegerField(verbose_name="count", default=0)),
+                ("last_used", models.DateTimeField(verbose_name="last used")),
             ],
             options={
+                "verbose_name": "card use",
+                "verbose_name_plural": "card uses",
                 "constraints": [
                     models.UniqueConstraint(fields=("card_id", "via"), name="one_count_per_card_and_route")
                 ],

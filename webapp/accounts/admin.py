@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 
 from knowledge_base.admin import RecordAdmin
 from webapp.accounts.models import Token
@@ -21,13 +22,13 @@ class TokenAdmin(RecordAdmin):
     fields = ["user", "name", "scope", "created", "expires", "last_used", "revoked"]
     actions = ["revoke"]
 
-    @admin.display(boolean=True, description="valid")
+    @admin.display(boolean=True, description=_("valid"))
     def is_valid(self, token: Token) -> bool:
         return token.is_valid
 
-    @admin.action(description="Revoke selected tokens", permissions=["delete"])
+    @admin.action(description=_("Revoke selected tokens"), permissions=["delete"])
     def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
         for token in tokens.filter(revoked=None):
             token.revoke()
             self.log_change(request, token, "Revoked.")
-        self.message_user(request, "The selected tokens no longer work.")
+        self.message_user(request, _("The selected tokens no longer work."))

@@ -24,14 +24,20 @@ def _digest(secret: str) -> str:
 
 
 class Token(models.Model):
-    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="tokens")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="tokens", verbose_name=_("user"))
     digest = models.CharField(max_length=64, unique=True, editable=False)
-    name = models.CharField(max_length=100, blank=True, validators=[_ONE_LINE])
-    scope = models.PositiveSmallIntegerField(choices=ROLE_CHOICES, null=True, blank=True)  # None narrows nothing
-    created = models.DateTimeField(auto_now_add=True)
-    expires = models.DateTimeField(null=True, blank=True)
-    last_used = models.DateTimeField(null=True, editable=False)
-    revoked = models.DateTimeField(null=True, editable=False)
+    name = models.CharField(_("name"), max_length=100, blank=True, validators=[_ONE_LINE])
+    scope = models.PositiveSmallIntegerField(
+        _("scope"), choices=ROLE_CHOICES, null=True, blank=True
+    )  # None narrows nothing
+    created = models.DateTimeField(_("created"), auto_now_add=True)
+    expires = models.DateTimeField(_("expires"), null=True, blank=True)
+    last_used = models.DateTimeField(_("last used"), null=True, editable=False)
+    revoked = models.DateTimeField(_("revoked"), null=True, editable=False)
+
+    class Meta:
+        verbose_name = _("token")
+        verbose_name_plural = _("tokens")
 
     def __str__(self) -> str:
         return f"Token {self.pk} of {self.user}"

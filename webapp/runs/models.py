@@ -38,10 +38,12 @@ def storable(value: Any) -> Any:
 
 
 class Run(models.Model):
-    name = models.CharField(max_length=MAX_NAME, db_index=True)
+    name = models.CharField(_("name"), max_length=MAX_NAME, db_index=True)
     # A run of `opwright generate` has no owner.
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="runs")
-    status = models.CharField(max_length=10, choices=STATUSES, default="queued", db_index=True)
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.PROTECT, related_name="runs", verbose_name=_("owner")
+    )
+    status = models.CharField(_("status"), max_length=10, choices=STATUSES, default="queued", db_index=True)
     # The run that this one was edited from.
     parent = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="children")
     # The queue matches these two with a device, and takes the lowest turn first. Only a batch's runs have one above 0.
@@ -49,15 +51,19 @@ class Run(models.Model):
     executor = models.CharField(max_length=20, default="emulator")
     turn = models.PositiveIntegerField(default=0)
     losses = models.PositiveSmallIntegerField(default=0)  # workers that died under it since it last finished a phase
-    request_json = models.JSONField()
-    result_json = models.JSONField()
-    created = models.DateTimeField(auto_now_add=True)
-    started = models.DateTimeField(null=True)
+    request_json = models.JSONField(_("request"))
+    result_json = models.JSONField(_("result"))
+    created = models.DateTimeField(_("created"), auto_now_add=True)
+    started = models.DateTimeField(_("started"), null=True)
     updated = models.DateTimeField(auto_now=True)
     # Lists sort by these.
-    seconds = models.FloatField(null=True, db_index=True)
+    seconds = models.FloatField(_("seconds"), null=True, db_index=True)
     geomean_us = models.FloatField(null=True, db_index=True)
     roofline_ratio = models.FloatField(null=True, db_index=True)
+
+    class Meta:
+        verbose_name = _("run")
+        verbose_name_plural = _("runs")
 
     def get_absolute_url(self) -> str:
         return reverse("runs:run", args=[self.pk])

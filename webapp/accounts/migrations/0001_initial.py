@@ -22,6 +22,7 @@ class Migration(migrations.Migration):
                 (
                     "name",
                     models.CharField(
+                        verbose_name="name",
                         blank=True,
                         max_length=100,
                         validators=[
@@ -36,19 +37,29 @@ class Migration(migrations.Migration):
                 (
                     "scope",
                     models.PositiveSmallIntegerField(
-                        blank=True, choices=[(1, "reader"), (2, "engineer"), (3, "curator"), (4, "admin")], null=True
+                        verbose_name="scope",
+                        blank=True,
+                        choices=[(1, "reader"), (2, "engineer"), (3, "curator"), (4, "admin")],
+                        null=True,
                     ),
                 ),
-                ("created", models.DateTimeField(auto_now_add=True)),
-                ("expires", models.DateTimeField(blank=True, null=True)),
-                ("last_used", models.DateTimeField(editable=False, null=True)),
-                ("revoked", models.DateTimeField(editable=False, null=True)),
+                ("created", models.DateTimeField(verbose_name="created", auto_now_add=True)),
+                ("expires", models.DateTimeField(verbose_name="expires", blank=True, null=True)),
+                ("last_used", models.DateTimeField(verbose_name="last used", editable=False, null=True)),
+                ("revoked", models.DateTimeField(verbose_name="revoked", editable=False, null=True)),
                 (
                     "user",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="tokens", to=settings.AUTH_USER_MODEL
+                        verbose_name="user",
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tokens",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
+            options={
+                "verbose_name": "token",
+                "verbose_name_plural": "tokens",
+            },
         ),
     ]

@@ -17,10 +17,11 @@ class Migration(migrations.Migration):
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(db_index=True, max_length=100)),
+                ("name", models.CharField(verbose_name="name", db_index=True, max_length=100)),
                 (
                     "status",
                     models.CharField(
+                        verbose_name="status",
                         choices=[
                             ("queued", "Queued"),
                             ("running", "Running"),
@@ -39,17 +40,18 @@ class Migration(migrations.Migration):
                 ("executor", models.CharField(default="emulator", max_length=20)),
                 ("turn", models.PositiveIntegerField(default=0)),
                 ("losses", models.PositiveSmallIntegerField(default=0)),
-                ("request_json", models.JSONField()),
-                ("result_json", models.JSONField()),
-                ("created", models.DateTimeField(auto_now_add=True)),
-                ("started", models.DateTimeField(null=True)),
+                ("request_json", models.JSONField(verbose_name="request")),
+                ("result_json", models.JSONField(verbose_name="result")),
+                ("created", models.DateTimeField(verbose_name="created", auto_now_add=True)),
+                ("started", models.DateTimeField(verbose_name="started", null=True)),
                 ("updated", models.DateTimeField(auto_now=True)),
-                ("seconds", models.FloatField(db_index=True, null=True)),
+                ("seconds", models.FloatField(verbose_name="seconds", db_index=True, null=True)),
                 ("geomean_us", models.FloatField(db_index=True, null=True)),
                 ("roofline_ratio", models.FloatField(db_index=True, null=True)),
                 (
                     "owner",
                     models.ForeignKey(
+                        verbose_name="owner",
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="runs",
@@ -63,6 +65,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "verbose_name": "run",
+                "verbose_name_plural": "runs",
+            },
         ),
         migrations.CreateModel(
             name="Phase",

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from webapp.reviews.models import STATES, state_of
 from webapp.runs import source
 from webapp.runs.models import STATUSES, Run
+from webapp.runs.terms import TERMS
 from webapp.runs.wording import FAILURES
 
 register = template.Library()
@@ -52,7 +53,7 @@ def ago(moment: datetime) -> str:
 
 @register.filter
 def words(identifier: str) -> str:
-    return identifier.replace("_", " ")
+    return str(TERMS.get(identifier, identifier))
 
 
 @register.filter

@@ -46,6 +46,17 @@ document.addEventListener("htmx:afterSwap", () => queueMicrotask(() => { // afte
   announceChanges();
 }));
 
+// A run's page reloads itself when the run ends.
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  if (event.detail.xhr.getResponseHeader("HX-Refresh")) sessionStorage.focused = document.activeElement.closest("[id]")?.id ?? "";
+});
+if ("focused" in sessionStorage) {
+  restoreFocus(document.getElementById(sessionStorage.focused));
+  delete sessionStorage.focused;
+  known = [];
+  announceChanges();
+}
+
 // Pinyin that is still being composed is not yet a search.
 document.addEventListener("input", (event) => {
   if (event.isComposing && event.target.type === "search") event.stopPropagation();
