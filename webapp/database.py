@@ -1,6 +1,7 @@
 """The database that OPWRIGHT_DATABASE_URL names, for Django and for DBOS. Without it, SQLite in the data folder."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,7 +71,9 @@ def changing_schema() -> Iterator[None]:
     try:
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
+                # To wait inside a statement would deadlock with DBOS's CREATE INDEX CONCURRENTLY, which waits for it.
+                while cursor.execute("SELECT pg_try_advisory_lock(%s)", [SCHEMA_LOCK]).fetchone() != (True,):
+                    time.sleep(0.05)
         yield
     finally:
         connection.close()  # which releases the lock
