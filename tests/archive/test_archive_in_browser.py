@@ -9,7 +9,7 @@ def test_a_new_servers_example_is_offered_a_shipped_task(server, page):
     page.goto(server.url + "/runs/1/")
     expect(page.locator("#similar")).to_contain_text("silu, mul")
     page.locator("#similar").get_by_role("link", name="clamped_swiglu").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("clamped_swiglu Passed on the emulator")
+    expect(page.locator("h1").first).to_have_text("clamped_swiglu Passed on the emulator")
 
 
 def test_a_curator_imports_a_folder_then_finds_reads_and_withdraws_a_task(server, page, tmp_path):
@@ -22,7 +22,7 @@ def test_a_curator_imports_a_folder_then_finds_reads_and_withdraws_a_task(server
     page.get_by_role("searchbox").fill("尾块 DataCopyPad")
     expect(page.locator("#tasks .name").first).to_have_text("4_RowNorm")
     page.get_by_role("link", name="4_RowNorm").click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("Not verified here")
+    expect(page.locator("h1").first).to_contain_text("Not verified here")
     expect(page.locator("#claims")).to_contain_text("1.85x")
     expect(page.locator("#code")).to_contain_text("DataCopyPad")
     page.get_by_label("File on the right").select_option("times.csv")

@@ -21,7 +21,7 @@ def test_what_a_task_says_of_itself_is_only_quoted(api, curator):
     assert (task["origin"], task["verification"], task["result"]) == ("imported", "not verified here", None)
     assert [(claim["file"], claim["line"], claim["text"]) for claim in task["upstream_claims"]] == [
         ("trace.md", 5, "最终结果: PASS (tilelang) PASS (ascendc)"),
-        ("trace.md", 17, "加速比 : 1.85x"),
+        ("trace.md", 17, "加速比: 1.85x"),
         ("times.csv", 1, "Impl Status Mean(ms)"),
         ("times.csv", 2, "reference OK 0.370"),
         ("times.csv", 3, "ascendc OK 0.200"),

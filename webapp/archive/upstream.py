@@ -12,6 +12,7 @@ from webapp.archive.store import MODEL, Contents
 
 MAX_CLAIMS = 20
 _READ_BYTES = 1 << 20
+_LONGEST_LINE = 1000
 _LONGEST_CLAIM = 200
 
 _DTYPE = re.compile(r"(?:torch\.|\")((?:b?float|u?int|fp|bf)\d\d?|bool(?!\"))\b")
@@ -53,10 +54,16 @@ def claims_of(contents: Contents) -> list[Claim]:
 def _claims(contents: Contents) -> Iterator[Claim]:
     for pattern, statement in _CLAIMS:
         for name in sorted(name for name in contents if fnmatch(name, pattern)):
-            for number, line in enumerate(_text(contents[name]).split("\n"), start=1):
-                if statement.search(line[:1000]):
-                    words = " ".join(re.sub(r"[*`|\0]|^[-# ]+", " ", line[:1000]).split())
-                    yield Claim(name, number, snippets.shorten(words, _LONGEST_CLAIM))
+            first: dict[str, int] = {}  # a report repeats its rows in its summary
+            for number, line in enumerate(re.split(r"\r\n?|\n", _text(contents[name])), start=1):
+                if statement.search(line[:_LONGEST_LINE]):
+                    first.setdefault(_plain(line[:_LONGEST_LINE]), number)
+            yield from (Claim(name, number, text) for text, number in first.items())
+
+
+def _plain(line: str) -> str:
+    words = re.sub(r"[|\0]", " ", re.sub(r"[*`]|^[-# ]+", "", line)).split()
+    return snippets.shorten(" ".join(words), _LONGEST_CLAIM)
 
 
 def _text(content: bytes) -> str:
