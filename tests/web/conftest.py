@@ -84,3 +84,17 @@ def make_run(user):
         return run
 
     return make
+
+
+@pytest.fixture
+def count_queries():
+    from django.db import connection
+    from django.test.utils import CaptureQueriesContext
+
+    def count(client, address):
+        client.get(address)  # The first use of a token is recorded.
+        with CaptureQueriesContext(connection) as captured:
+            assert client.get(address).status_code == 200
+        return len(captured)
+
+    return count

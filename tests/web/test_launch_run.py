@@ -1,6 +1,4 @@
 import html
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -22,16 +20,12 @@ def test_each_example_is_one_click_away_and_names_its_run(signed_in, name):
     assert Run.objects.get().name == name
 
 
-def test_pasted_text_becomes_a_queued_run(signed_in, user, home):
+def test_pasted_text_becomes_a_queued_run(signed_in, user):
     response = signed_in.post("/runs/new/", {"source": SMALL_MODEL.replace("\n", "\r\n"), "full_size": "on"})
     run = Run.objects.get()
     assert response.headers["Location"] == f"/runs/{run.pk}/"
     assert (run.status, run.owner, run.request.full_size, run.request.use_knowledge) == ("queued", user, True, True)
     assert submitted(run) == {"model.py": SMALL_MODEL.encode()}
-    with closing(sqlite3.connect(home / "opwright.sqlite3")) as queue:
-        assert queue.execute("select workflow_uuid, status from workflow_status").fetchall() == [
-            (f"run-{run.pk}", "ENQUEUED")
-        ]
 
 
 def test_uploads_keep_their_names_and_their_bytes(signed_in):

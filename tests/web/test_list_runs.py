@@ -7,6 +7,9 @@ from msgspec.structs import replace
 
 from generator.contract import Failure
 from tests.web.conftest import PASSED
+from webapp.accounts.users import get_or_create_user
+from webapp.batches.models import Batch
+from webapp.reviews.reviewing import decide
 from webapp.runs.models import Run
 
 
@@ -38,10 +41,36 @@ def test_the_page_and_the_api_filter_and_sort_alike(signed_in, api, three_runs, 
     assert [run["name"] for run in api.get(f"/api/v1/runs/?{query}").json()["results"]] == expected
 
 
+def test_runs_are_filtered_by_review_owner_executor_batch_and_parent(signed_in, api, user, make_run):
+    colleague = get_or_create_user("colleague")
+    fresh, accepted, reopened = make_run("fresh"), make_run("accepted"), make_run("reopened", owner=colleague)
+    failed = make_run("failed", "failed", owner=colleague)
+    decide(accepted, user, "accepted")
+    decide(reopened, user, "rejected", "Slow.")
+    decide(reopened, user, "reopened", "It was the emulator.", 1)
+    Run.objects.filter(pk=failed.pk).update(executor="npu", parent=fresh)
+    batch = Batch.objects.create(name="many", owner=user)
+    batch.entries.create(path="fresh.py", run=fresh)
+    for query, expected in {
+        "review=waiting": ["reopened", "fresh"],
+        "review=accepted": ["accepted"],
+        "review=rejected": [],
+        "review=waiting&mine=true": ["fresh"],
+        "owner=colleague&batch=&target=ascend950": ["failed", "reopened"],
+        "executor=npu": ["failed"],
+        f"batch={batch.pk}": ["fresh"],
+        f"parent={fresh.pk}": ["failed"],
+    }.items():
+        assert names(signed_in.get(f"/runs/?{query}")) == expected, query
+        assert [run["name"] for run in api.get(f"/api/v1/runs/?{query}").json()["results"]] == expected, query
+    listed = api.get("/api/v1/runs/").json()["results"]
+    assert [run["review"] for run in listed] == [None, "waiting", "accepted", "waiting"]
+
+
 def test_a_pass_says_that_it_is_emulated_and_its_time_estimated(signed_in, three_runs):
     page = signed_in.get("/runs/").text
     assert page.count(">emulated<") == 2
-    assert "Estimated time" in page
+    assert page.count(">estimated ·<") == 2
 
 
 def test_an_unknown_filter_is_explained(signed_in, api):
@@ -57,6 +86,8 @@ def test_pages_keep_the_filter_and_take_the_same_queries_however_long(signed_in,
         return len(captured)
 
     run = make_run()
+    make_run(status="queued")
+    queries()  # The first use of a token is recorded.
     few = queries()
     copied = {"name": "copy", "owner": run.owner, "request_json": run.request_json, "result_json": run.result_json}
     Run.objects.bulk_create(Run(**copied) for _ in range(60))

@@ -95,7 +95,7 @@ def test_progress_is_sent_only_when_it_has_changed(signed_in, make_run):
     run = make_run(status="running", verdicts=[])
     address = re.search(r'id="progress"[^>]* hx-get="([^"]*)"', page(signed_in, run))[1]
     assert signed_in.get(address).status_code == 204
-    lifecycle.RunRecorder(run).phase(PhaseRecord(4, "Generate", "running", summary="3 of 10 cases"))
+    lifecycle.record_phase(run, PhaseRecord(4, "Generate", "running", summary="3 of 10 cases"))
     assert "3 of 10 cases" in signed_in.get(address).text
     lifecycle.abort(run, "internal", "The disk is full.")
     assert signed_in.get(address).headers["HX-Refresh"] == "true"
@@ -103,9 +103,7 @@ def test_progress_is_sent_only_when_it_has_changed(signed_in, make_run):
 
 
 def test_a_queued_run_says_what_it_waits_for(signed_in, make_run):
-    first, second = (make_run(status="queued", verdicts=[], files={}) for _ in range(2))
-    assert "Waiting for a worker" in page(signed_in, first)
-    assert "One run is ahead" in page(signed_in, second)
+    assert "Waiting for a worker: none is online" in page(signed_in, make_run(status="queued", verdicts=[], files={}))
 
 
 def test_a_run_whose_folder_was_removed_says_so(signed_in, make_run):

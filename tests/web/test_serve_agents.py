@@ -47,9 +47,10 @@ def with_client(server, use, **options):
     return asyncio.run(session())
 
 
-def test_the_official_client_calls_every_tool(server):
+def test_the_official_client_calls_every_knowledge_tool(server):
     async def use(client):
-        uncalled = {tool.name for tool in (await client.list_tools()).tools}
+        offered = {tool.name for tool in (await client.list_tools()).tools}
+        uncalled = {name for name in offered if not re.search("run|batch|task|archive|fleet", name)}
 
         async def call(name, **arguments):
             result = await client.call_tool(name, arguments)

@@ -26,7 +26,7 @@ class Task(NamedTuple):
     def owns(self, name: str) -> bool:
         if self.whole_folder:
             return PurePosixPath(name).is_relative_to(self.path)
-        return name.startswith(self.model.removesuffix(".py") + ".")
+        return name in (self.model.removesuffix(".py") + suffix for suffix in (".py", *_OWN_CASES))
 
 
 def find_tasks(root: Path, names: Iterable[str]) -> list[Task]:
