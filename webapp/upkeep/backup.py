@@ -10,7 +10,6 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db.models import Q
-from django.utils import timezone
 
 from knowledge_base import usage
 from knowledge_base.curation import tally
@@ -18,16 +17,18 @@ from knowledge_base.library import live_library
 from webapp import home
 from webapp.archive.models import ArchivedTask
 from webapp.runs.models import Run
-from webapp.upkeep import UpkeepError, counters, pairing, tables, tarball
+from webapp.upkeep import UpkeepError, pairing, tables, tarball
 from webapp.upkeep.folders import Folder, Reader, stamp
 from webapp.upkeep.tarball import Manifest, Member
 
 # Whatever is not named here is in the backup, so that no new kind of state is lost by oversight.
-_DISPOSABLE = ("*.lock", "cache", "work", "lost+found")
+_DISPOSABLE = ("*.lock", "cache", "work", "limits.sqlite3*", "lost+found")
 _REST = Folder("", (*_DISPOSABLE, f"{home.DATABASE_FILE}*", "runs", "archive", "knowledge"))
 _KNOWLEDGE = Folder("knowledge", ("*.lock", "lock", "index", "bundle", "history.sqlite3*", "usage.*"))
 _BUNDLE = Folder("knowledge/bundle")
 _HISTORY = "knowledge/history.sqlite3"
+# Workers, devices and leases belong to the running server. Like DBOS's tables, they are rebuilt by its workers.
+_TRANSIENT_APPS = ("fleet",)
 
 SETTLED = Q(status__in=("passed", "failed"))  # Any other run's folder can still change.
 
@@ -71,8 +72,7 @@ class _Moment:
             with closing(sqlite3.connect(self._scratch / "history")) as copy:
                 history.backup(copy)
             self._folders += self._folders_of_rows()
-            dumped = tables.dump(self._scratch / tarball.TABLES)
-            return Manifest(tarball.FORMAT, timezone.now(), tables.applied_migrations(), dumped, counters.read())
+            return tables.dump(self._scratch / tarball.TABLES, left_out=_TRANSIENT_APPS)
 
     def members(self) -> Iterator[Member]:
         copies = {f"{tarball.TABLES}/{path.name}": path for path in sorted((self._scratch / tarball.TABLES).iterdir())}

@@ -1,6 +1,6 @@
 """The database as JSON lines, a file for each table, which SQLite and Postgres read alike."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -16,12 +16,11 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
+from django.utils import timezone
 
 from webapp.upkeep import counters
-from webapp.upkeep.tarball import Manifest, Table
+from webapp.upkeep.tarball import FORMAT, Manifest, Table
 
-# Workers, devices and leases belong to the running server. Like DBOS's tables, they are rebuilt by its workers.
-_TRANSIENT_APPS = {"fleet"}
 _ROWS_AT_ONCE = 2000
 
 
@@ -39,18 +38,17 @@ def frozen() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def applied_migrations() -> list[tuple[str, str]]:
-    return sorted(MigrationRecorder(connection).applied_migrations())
-
-
 def unknown(migrations: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return sorted(set(migrations) - MigrationLoader(None, replace_migrations=False).graph.nodes.keys())
 
 
-def dump(folder: Path) -> dict[str, Table]:
+def dump(folder: Path, left_out: Collection[str] = ()) -> Manifest:
+    """Without the rows of the apps that are left out."""
     folder.mkdir()
-    models = _models(apps)
-    return {name: _dump(model, folder / f"{name}.jsonl") for name, model in models.items() if _lasts(model)}
+    models = {name: model for name, model in _models(apps).items() if model._meta.app_label not in left_out}
+    dumped = {name: _dump(model, folder / f"{name}.jsonl") for name, model in models.items()}
+    migrations = sorted(MigrationRecorder(connection).applied_migrations())
+    return Manifest(FORMAT, timezone.now(), migrations, dumped, counters.read())
 
 
 def load(manifest: Manifest, folder: Path) -> None:
@@ -76,10 +74,6 @@ def load(manifest: Manifest, folder: Path) -> None:
 def _models(registry: Apps) -> dict[str, type[Model]]:
     every = registry.get_models(include_auto_created=True)
     return {model._meta.db_table: model for model in every if model._meta.managed and not model._meta.proxy}
-
-
-def _lasts(model: type[Model]) -> bool:
-    return model._meta.app_label not in _TRANSIENT_APPS
 
 
 def _dump(model: type[Model], path: Path) -> Table:
