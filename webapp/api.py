@@ -18,12 +18,17 @@ class Error(msgspec.Struct):
 
 def field_errors(detail: Any) -> dict[str, list[str]]:
     """A serializer's errors, with those of a list's items moved up to the list."""
-    return {name: _messages(errors) for name, errors in detail.items()}
+    return {_encodable(name): _messages(errors) for name, errors in detail.items()}
+
+
+def _encodable(text: str) -> str:
+    """A message may quote what was sent, and JSON can carry half of a surrogate pair."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _messages(errors: Any) -> list[str]:
     if isinstance(errors, str):
-        return [str(errors)]
+        return [_encodable(errors)]
     return [
         message for item in (errors.values() if isinstance(errors, dict) else errors) for message in _messages(item)
     ]

@@ -25,7 +25,9 @@ def is_for_programs(request: HttpRequest) -> bool:
 def error_response(request: HttpRequest, status: int, detail: str) -> HttpResponse:
     if is_for_programs(request) or "HX-Request" in request.headers:
         return JsonResponse({"detail": detail}, status=status)
-    return render(request, "error.html", {"title": _TITLES.get(status, _TITLES[400]), "detail": detail}, status=status)
+    context = {"title": _TITLES.get(status, _TITLES[400]), "detail": detail}
+    # With a request, the page's frame would ask the database who is signed in, and that may be what failed.
+    return render(None if status == 500 else request, "error.html", context, status=status)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

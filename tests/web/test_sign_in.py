@@ -1,6 +1,10 @@
 import re
 
 import pytest
+from django.contrib.auth.models import User
+from django.utils.functional import SimpleLazyObject
+
+from webapp import errors
 
 
 def test_signing_in_leads_to_the_page_that_was_asked_for(client, user):
@@ -33,3 +37,10 @@ def test_an_unlisted_host_name_is_refused_with_the_fix(client, home):
     response = client.get("/sign-in/", headers={"Host": "other.example"})
     assert response.status_code == 400
     assert "OPWRIGHT_ALLOWED_HOSTS" in response.text
+
+
+def test_the_page_for_a_failure_needs_no_database(rf, user, django_assert_num_queries):
+    request = rf.get("/runs/")
+    request.user = SimpleLazyObject(User.objects.get)
+    with django_assert_num_queries(0):
+        assert "failed to answer" in errors.server_error(request).text

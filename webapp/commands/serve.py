@@ -57,6 +57,7 @@ def _address(listener: socket.socket) -> str:
 
 def _welcome(address: str) -> None:
     """Say how to sign in. The first start also makes the administrator and queues an example."""
+    from django.conf import settings
     from django.contrib.auth.models import User
     from django.db import connection
 
@@ -64,6 +65,8 @@ def _welcome(address: str) -> None:
     from webapp.runs.launch import launch_example
 
     print(f"Opwright is at {address}/\n  Data folder: {home.location()}")
+    if settings.PUBLIC_URL:
+        print(f"  Public URL:  {settings.PUBLIC_URL.origin}/")
     if password := create_first_admin():
         print(f"  User name:   {ADMIN}\n  Password:    {password}  (shown only this once)", flush=True)
         example = launch_example(User.objects.get(username=ADMIN))

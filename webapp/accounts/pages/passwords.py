@@ -7,11 +7,15 @@ from django.contrib.auth.views import LoginView, PasswordChangeView
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse_lazy
+from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
 from django.views.generic import FormView
 
 from knowledge_base.access import Role, needs
 from webapp.accounts.limits import Guess, too_many_guesses
+
+_form_methods = method_decorator(require_http_methods(["GET", "HEAD", "POST"]), "dispatch")
 
 
 class _Guarded(FormView):
@@ -41,6 +45,7 @@ class _Guarded(FormView):
 
 
 @needs(Role.ANONYMOUS)
+@_form_methods
 class SignIn(_Guarded, LoginView):
     redirect_authenticated_user = True
 
@@ -53,6 +58,7 @@ class SignIn(_Guarded, LoginView):
 
 
 @needs(Role.READER)
+@_form_methods
 class ChangePassword(_Guarded, PasswordChangeView):
     template_name = "accounts/password.html"
     success_url = reverse_lazy("accounts:password")

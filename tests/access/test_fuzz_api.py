@@ -1,0 +1,57 @@
+"""Schemathesis against a real server. FUZZ_EXAMPLES and FUZZ_SEED make it a longer or another run."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.web.server import SMALL_MODEL, Opwright, Server
+
+# Made-up ids would only ever get a 404, so most requests name things that exist.
+CONFIGURATION = """
+[dictionaries]
+runs.values = [1, 2]
+phases.values = [0, 4]
+files.values = ["model.py", "trace.md"]
+tasks.values = {tasks}
+cards.values = {cards}
+
+[parameters]
+"path.other" = {{ dictionary = "runs", probability = 0.8 }}
+"path.phase" = {{ dictionary = "phases", probability = 0.8 }}
+"path.path" = {{ dictionary = "files", probability = 0.8 }}
+"path.card_id" = {{ dictionary = "cards", probability = 0.8 }}
+
+[[operations]]
+include-path-regex = "^/api/v1/(runs|batches)/[{{]id[}}]"
+parameters."path.id" = {{ dictionary = "runs", probability = 0.8 }}
+
+[[operations]]
+include-path-regex = "^/api/v1/archive/[{{]id[}}]"
+parameters."path.id" = {{ dictionary = "tasks", probability = 0.8 }}
+"""
+CHECKS = "not_a_server_error,response_schema_conformance"
+
+
+def fill(server, tmp_path):
+    """Beside the example, which stays queued, a run that has passed. Returns Schemathesis's configuration."""
+    (tmp_path / "model.py").write_text(SMALL_MODEL)
+    assert server.opwright("generate", "model.py").returncode == 0
+    assert server.opwright("user", "role", "engineer", "admin").returncode == 0
+    tasks, cards = (server.get(path)["results"][:3] for path in ("archive/", "knowledge/search/?q=softmax"))
+    return CONFIGURATION.format(tasks=[task["id"] for task in tasks], cards=[card["id"] for card in cards])
+
+
+def test_no_request_gets_a_server_error_or_an_undocumented_answer(tmp_path):
+    with Server(Opwright(tmp_path, OPWRIGHT_REQUESTS_PER_MINUTE="0"), "--no-worker") as server:
+        (tmp_path / "schemathesis.toml").write_text(fill(server, tmp_path))
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/schema/"]
+        command += ["--header", f"Authorization: Bearer {server.token}", "--checks", CHECKS, "--no-color"]
+        command += ["--seed", os.environ.get("FUZZ_SEED", "1"), "--max-examples", os.environ.get("FUZZ_EXAMPLES", "5")]
+        command += [] if "FUZZ_EXAMPLES" in os.environ else ["--phases", "fuzzing"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        operations = sum(len(methods) for methods in server.get("schema/")["paths"].values())
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
+    assert int(re.search(r"Tested: (\d+)", done.stdout)[1]) == operations
