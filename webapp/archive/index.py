@@ -1,6 +1,7 @@
 """The archive's search index: the knowledge base's own, in a folder of its own, with each task weighed as a card.
 
-It catches up with the database whenever it is read, so it can be deleted at any time.
+It catches up with the database whenever it is read, so it can be deleted at any time. After a change to what is
+indexed, raise `knowledge_base.index.VERSION`.
 """
 
 from functools import lru_cache
