@@ -41,11 +41,11 @@ def _case_files(model: Path) -> list[Path]:
     if own or b"get_input" in model.read_bytes():
         return own
     # A model with no input function may keep its cases under the operator's name, if there is no doubt which file.
-    others = [path for path in model.parent.iterdir() if path.suffix.lower() in CASE_SUFFIXES and _holds_cases(path)]
+    others = [path for path in model.parent.iterdir() if path.suffix.lower() in CASE_SUFFIXES and holds_cases(path)]
     return others if len(others) == 1 else []
 
 
-def _holds_cases(path: Path) -> bool:
+def holds_cases(path: Path) -> bool:
     if path.name == "verdicts.json" or not _is_file(path) or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:

@@ -34,7 +34,8 @@ SUITE = {
     "level1/base.py": NO_INPUTS,
     "level2/deep/norm/model.py": SMALL_MODEL,
     "level2/deep/norm/norm.json": CASES,
-    "level2/deep/norm/model_new_ascendc.py": "class ModelNew: ...\ndef get_inputs(): ...\n",
+    "level2/deep/norm/model_new_ascendc.py": SMALL_MODEL,
+    "level1/answer.py": "class ModelNew: ...\ndef get_inputs(): ...\n",
     "level2/deep/norm/design/tile_level/norm.py": SMALL_MODEL,
     "plot.py": "print(1)\n",
     "README.md": "# Tasks\n",
@@ -88,7 +89,7 @@ def test_a_zip_s_tasks_are_found_in_order_each_with_its_own_files(api, home, fil
     assert list(launched().items()) == list(LAUNCHED.items())
     assert (batch["name"], batch["ignored"], batch["statuses"]) == (
         "suite",
-        ["plot.py"],
+        ["level1/answer.py", "plot.py"],
         {"not_launched": 1, "queued": 5},
     )
     assert [run.name for run in queue.queued()] == ["2_Add", "4_Typo", "5_模型", "10_Gelu", "norm"]

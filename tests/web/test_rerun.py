@@ -98,3 +98,9 @@ def test_a_model_in_another_encoding_is_repeated_whole_or_not_at_all(signed_in, 
     assert "is not UTF-8" in signed_in.post(f"/runs/{run.pk}/rerun/", form | {"source": form["source"] + "#"}).text
     signed_in.post(f"/runs/{run.pk}/rerun/", form)
     assert contents(run.children.get().folder / "input") == {"a.py": model}
+
+
+@pytest.mark.parametrize(("text", "is_offered"), [('{"inputs": []}', True), ('{"scale": 2}', False)])
+def test_a_task_folder_s_case_file_can_be_edited_whatever_its_name(signed_in, api, text, is_offered):
+    created = api.post("/api/v1/runs/", {"model": upload("model.py"), "files": upload("Norm.json", text)}).json()
+    assert ("cases_text" in as_shown(signed_in, Run.objects.get(pk=created["id"]))) == is_offered

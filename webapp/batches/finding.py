@@ -12,6 +12,7 @@ from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIX, MODEL
 _DEFINES_MODEL = re.compile(rb"^(\xef\xbb\xbf)?([ \t]*class[ \t]+Model\b|Model[ \t]*=)", re.MULTILINE)
 _DEFINES_INPUTS = re.compile(rb"^def[ \t]+get_input(s|_groups)\b", re.MULTILINE)
 _CANDIDATE = re.compile(rb"^class[ \t]+ModelNew\b", re.MULTILINE)
+_RESULT = re.compile(r"model_new\w*\.py|previous-\d+")  # A kernel's wrapper may call itself Model, too.
 _OWN_CASES = (*CASE_SUFFIXES, GIVEN_CASES_SUFFIX)
 
 
@@ -66,7 +67,7 @@ def _is_delivered(name: str, present: set[str]) -> bool:
     """Whether it is among the results that an earlier run left in a task folder."""
     parts = name.split("/")
     return any(
-        (part in GENERATED or re.fullmatch(r"previous-\d+", part)) and "/".join([*parts[:depth], MODEL]) in present
+        (part in GENERATED or _RESULT.fullmatch(part)) and "/".join([*parts[:depth], MODEL]) in present
         for depth, part in enumerate(parts)
     )
 

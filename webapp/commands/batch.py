@@ -53,7 +53,7 @@ def _launch(options: Namespace) -> Any:
     from webapp.batches import launching, unpacking
     from webapp.batches.serializers import BatchOptionsSerializer
 
-    given = {name: value for name in BatchOptionsSerializer().fields if (value := getattr(options, name))}
+    given = {name: value for name, value in vars(options).items() if value and name in BatchOptionsSerializer().fields}
     try:
         with unpacking.at_path(options.tasks) as tree:
             return launching.launch_batch(_owner(options.user), tree, **BatchOptionsSerializer.checked(given))

@@ -142,7 +142,7 @@ def _line(run: documents.RunSummary) -> Line:
 
 
 def _case(verdict: contract.CaseVerdict, executed_on: contract.Executor | None) -> dict[str, Any]:
-    found = {
+    found: dict[str, Any] = {
         "case": verdict.name,
         "inputs": cut(verdict.inputs, MAX_LINE),
         "status": verdict.status,

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from django.http import FileResponse, Http404
 
 from generator import workflow
-from generator.workflow.needs import CASE_SUFFIXES
+from generator.workflow.needs import CASE_SUFFIXES, holds_cases
 from webapp.runs.models import Run
 
 LOG_TAIL_BYTES = 32 << 10
@@ -63,7 +63,11 @@ def input_files(run: Run) -> dict[str, File]:
 def cases_name(run: Run, submitted: dict[str, File]) -> str | None:
     """The submitted file that holds the cases: the one that was given for them, or the model's own."""
     own = (Path(run.request.model_file).stem + suffix for suffix in CASE_SUFFIXES)
-    return next((name for name in (run.request.cases_file, *own) if name in submitted), None)
+    if named := next((name for name in (run.request.cases_file, *own) if name in submitted), None):
+        return named
+    # A task folder's model.py keeps its cases under the operator's name.
+    others = [name for name in submitted if name.endswith(CASE_SUFFIXES) and "/" not in name]
+    return others[0] if len(others) == 1 and holds_cases(run.folder / "input" / others[0]) else None
 
 
 def viewable_files(run: Run) -> dict[str, File]:

@@ -48,7 +48,7 @@ class RunFilterSerializer(serializers.Serializer[None]):
     target = one_of(contract.Target, optional=True)
     executor = one_of(contract.Executor, optional=True)
     batch = _id("Only this batch's runs.")
-    parent = _id("Only the reruns of this run.")
+    parent = _id("Only the reruns of this run.")  # type: ignore[assignment]
     sort = serializers.ChoiceField([sign + key for key in SORTS for sign in ("", "-")], default="-id")
 
     def runs(self, user: Any) -> QuerySet[Run]:
@@ -58,9 +58,11 @@ class RunFilterSerializer(serializers.Serializer[None]):
             wanted &= Q(owner=user)
         if "review" in options:
             wanted &= in_state(options["review"])
-        key = options["sort"].removeprefix("-")
-        column = F(SORTS[key])
-        order = column.desc if options["sort"].startswith("-") else column.asc
-        return (
-            all_runs().filter(wanted).order_by(*([options["sort"]] if key == "id" else [order(nulls_last=True), "-id"]))
-        )
+        return all_runs().filter(wanted).order_by(*_order(options["sort"]))
+
+
+def _order(sort: str) -> list[Any]:
+    if sort.endswith("id"):  # NULLS LAST would keep the database from using the key's index.
+        return [sort]
+    column = F(SORTS[sort.removeprefix("-")])
+    return [column.desc(nulls_last=True) if sort.startswith("-") else column.asc(nulls_last=True), "-id"]

@@ -160,7 +160,8 @@ def compare_runs(asked: TwoRuns, user: Any) -> Struct:
 
 
 def _as_uploads(asked: Launch | Rerun) -> dict[str, Any]:
-    data = asked.given("id") | {"files": [text_file("files", name, text) for name, text in asked.files.items()]}
+    data = asked.given("id")
+    data["files"] = [text_file("files", name, text) for name, text in asked.files.items()]
     for field, name in (("model", "model.py"), ("cases", "cases.jsonl")):
         if field in data:
             data[field] = text_file(field, name, data[field])

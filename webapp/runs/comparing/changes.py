@@ -1,9 +1,9 @@
 """Which of two runs' files belong together, and how each pair differs."""
 
+import fnmatch
 import posixpath
 from dataclasses import dataclass
 from difflib import get_close_matches
-from fnmatch import fnmatch
 from functools import partial
 from itertools import takewhile, zip_longest
 from typing import Literal
@@ -24,18 +24,22 @@ CONTEXT = 3
 Group = Literal["model", "cases", "inputs", "tilelang", "ascendc", "documents"]
 GROUPS: dict[Group, object] = {
     "model": _("Model"),
-    "cases": _("Cases"),
+    "cases": _("Cases file"),
     "inputs": _("Files beside the model"),
     "tilelang": _("TileLang"),
     "ascendc": _("Ascend C"),
     "documents": _("Documents"),
 }
-# A delivered file belongs to the first group that matches. The rest repeat the inputs or the verdicts.
+# A delivered file belongs to the first group that matches, and is shown in this order. The rest repeat the inputs or
+# the verdicts.
 DELIVERED: list[tuple[Group, str]] = [
+    ("documents", "trace.md"),
     ("documents", "*.md"),
     ("documents", "design/ir.txt"),
+    ("tilelang", "design/tile_level/*.py"),
     ("tilelang", "design/*.py"),
     ("tilelang", "model_new_tilelang.py"),
+    ("ascendc", "kernel/*.asc"),
     ("ascendc", "kernel/*"),
 ]
 Side = dict[str, files.File]
@@ -93,8 +97,8 @@ def diff(pair: Pair) -> Diff:
     if "\0" in old + new:
         return Diff([], "binary")
     before, after, skipped = _without_common_ends(old.splitlines(), new.splitlines())
-    texts = ("".join(f"{line}\n" for line in lines[:MAX_COMPARED_LINES]) for lines in (before, after))
-    hunks = diffs.hunks(*texts, limit=MAX_SHOWN_LINES)
+    old, new = ("".join(f"{line}\n" for line in lines[:MAX_COMPARED_LINES]) for lines in (before, after))
+    hunks = diffs.hunks(old, new, limit=MAX_SHOWN_LINES)
     cut = max(len(before), len(after)) > MAX_COMPARED_LINES or sum(map(len, hunks)) == MAX_SHOWN_LINES
     return Diff([[_shown(line, skipped) for line in hunk] for hunk in hunks], "cut" if cut else None)
 
@@ -135,10 +139,9 @@ def _grouped(run: Run) -> dict[Group, Side]:
     roles: dict[str | None, Group] = {run.request.model_file: "model", files.cases_name(run, submitted): "cases"}
     for name, file in submitted.items():
         groups[roles.get(name, "inputs")][name] = file
-    for name, file in files.task_files(run).items():
-        group = next((group for group, pattern in DELIVERED if fnmatch(name, pattern)), None)
-        if group and name not in submitted:
-            groups[group][name] = file
+    delivered = {name: file for name, file in files.task_files(run).items() if name not in submitted}
+    for group, pattern in DELIVERED:
+        groups[group] |= {name: delivered.pop(name) for name in fnmatch.filter(delivered, pattern)}
     return groups
 
 

@@ -30,6 +30,12 @@ document.addEventListener("click", (event) => {
   event.target.after(offer);
 });
 
+// Following a link to another of the run's files loads the page again, which must not lose a half-written comment.
+const draftKey = `review ${location.pathname}`;
+const draft = () => document.getElementById("review-text") ?? {};
+draft().value ||= sessionStorage.getItem(draftKey) ?? "";
+addEventListener("pagehide", () => sessionStorage.setItem(draftKey, draft().value ?? ""));
+
 document.addEventListener("htmx:afterSwap", markLines);
 showFailures("review-form", "review-errors");
 markLines();
