@@ -112,12 +112,23 @@ def test_only_a_workspace_whose_worker_is_dead_is_cleared(offer, home):
     alive, dead = (workspace.Workspace(offer().worker) for _ in range(2))
     alive.create()
     dead.folder.mkdir()
-    workspace.notice_the_dead()
+    workspace.look_at_neighbours()
     assert [path.name for path in home.glob("work/*/")] == [alive.folder.name]
     assert [str(worker.pk) for worker in Worker.objects.filter(expires__lt=Now() + timedelta(seconds=2))] == [
         dead.folder.name
     ]
     alive.remove()
+
+
+def test_a_suspended_command_keeps_its_run(queue_run, offer):
+    run = queue_run()
+    start(command := offer(is_command=True, own_run=run))
+    (suspended := workspace.Workspace(command.worker)).create()
+    kill(command)
+    workspace.look_at_neighbours()
+    leases.reap()
+    assert now(run).status == "running"
+    suspended.remove()
 
 
 def test_each_reason_to_wait_is_named(queue_run, offer, django_assert_max_num_queries):

@@ -7,7 +7,7 @@ import threading
 from argparse import ArgumentParser, Namespace
 from typing import get_args
 
-from generator import contract
+from generator import contract, workflow
 from webapp import home
 from webapp.commands import BROKEN, CommandError
 from webapp.fleet import sandboxes
@@ -26,15 +26,20 @@ def run(options: Namespace) -> int:
         from webapp.fleet.presence import Presence
         from webapp.fleet.worker import work
 
-        try:
-            presence = Presence(options.executor or EXECUTORS, sandbox.containers)
-        except contract.FailureError as error:
-            raise CommandError(str(error), BROKEN) from error
+        _name_unusable_devices()
+        presence = Presence(options.executor or EXECUTORS, sandbox.containers)
         if not presence.offers:
             raise CommandError("This host has no such device. `opwright doctor` says what it looked for.", BROKEN)
         print(f"Worker {presence.worker.name} offers {', '.join(map(str, presence.offers))}.", file=sys.stderr)
         work(presence, sandbox, _stop_signal())
     os._exit(0)  # A thread that waits for an absent database would keep the process for ever.
+
+
+def _name_unusable_devices() -> None:
+    try:
+        sys.stderr.writelines(f"{problem}\n" for problem in workflow.survey_devices().problems)
+    except contract.FailureError as error:
+        raise CommandError(str(error), BROKEN) from error
 
 
 def _stop_signal() -> threading.Event:

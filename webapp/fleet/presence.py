@@ -74,7 +74,9 @@ class Presence:
         self._renew()
         with suppress(RefusedError, UnreachableError):
             self._greet()
-        tasks = (self._beat, BEAT_SECONDS), (self._follow_leases, POLL_SECONDS), (self._fence, POLL_SECONDS)
+        self._renew()
+        tasks = [(task, BEAT_SECONDS) for task in (self._renew, self._greet, self._sweep)]
+        tasks += [(task, POLL_SECONDS) for task in (self._follow_leases, self._fence)]
         self._threads = [threading.Thread(target=self.repeat, args=task, daemon=True) for task in tasks]
         for thread in self._threads:
             thread.start()
@@ -153,21 +155,23 @@ class Presence:
 
     def _fence(self) -> None:
         """It has a thread of its own and never waits for the network."""
+        if self.worker.is_command and not any(map(devices.described, self.offers)):
+            return  # Nobody else can use its run or its emulator, so it may outlast a Ctrl-Z.
         if self._overdue() or _clock() > self._greeted + WEB_PATIENCE_SECONDS:
             self.drop_all()
 
     def _overdue(self) -> bool:
         return _clock() > self._renewed + settings.LEASE_SECONDS * TRUSTED_SHARE
 
-    def _beat(self) -> None:
-        self._renew()
-        workspace.notice_the_dead()
-        leases.reap()
-        self._greet()
+    def _sweep(self) -> None:
+        workspace.look_at_neighbours()
+        if not self._overdue():  # or it would give itself up
+            leases.reap()
 
     def _renew(self) -> None:
         asked, expires = _clock(), Now() + timedelta(seconds=settings.LEASE_SECONDS)
-        if not Worker.objects.filter(pk=self.worker.pk).update(seen=Now(), expires=expires):
+        row = Worker.objects.filter(pk=self.worker.pk)
+        if not row.update(seen=Now(), expires=expires, reaches_web=self.worker.reaches_web):
             with transaction.atomic():
                 self.worker.expires = expires
                 self.worker.save(force_insert=True)
@@ -176,14 +180,12 @@ class Presence:
 
     def _greet(self) -> None:
         """A worker that could not fetch a run's files takes none, and the fleet page says so."""
-        reached = False
         try:
             self.host.greet()
-            reached, self._greeted = True, _clock()
-        finally:
-            if reached != self.worker.reaches_web:
-                Worker.objects.filter(pk=self.worker.pk).update(reaches_web=reached)
-                self.worker.reaches_web = reached
+        except Exception:
+            self.worker.reaches_web = False
+            raise
+        self.worker.reaches_web, self._greeted = True, _clock()
 
 
 def _clock() -> float:

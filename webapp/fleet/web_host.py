@@ -13,7 +13,7 @@ from django.db import InterfaceError, OperationalError
 from webapp.fleet import exchange, parcels
 from webapp.fleet.models import Worker
 
-GREETING_SECONDS, TRANSFER_SECONDS = 2, 60
+GREETING_SECONDS, TRANSFER_SECONDS = 10, 60
 TRY_AGAIN = (408, 429, 502, 503, 504)
 
 

@@ -1,6 +1,5 @@
 """Where a worker keeps its copies of runs. The folder's lock also shows its neighbours at once that it has died."""
 
-from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -31,13 +30,17 @@ class Workspace:
         self._lock.release()
 
 
-def notice_the_dead() -> None:
-    """Their runs need not wait for a whole lease to run out."""
-    soon = Now() + JOBS_DIE_WITHIN
+def look_at_neighbours() -> None:
+    """A dead one's runs need not wait a whole lease, and a command that is only suspended keeps its emulator run."""
+    soon, later = Now() + JOBS_DIE_WITHIN, Now() + timedelta(seconds=settings.LEASE_SECONDS)
     for folder in _root().glob(UUID_PATTERN):
-        with suppress(Timeout), _lock(folder):
-            Worker.objects.filter(pk=folder.name, expires__gt=soon).update(expires=soon)
-            _remove(folder)
+        worker = Worker.objects.filter(pk=folder.name)
+        try:
+            with _lock(folder):
+                worker.filter(expires__gt=soon).update(expires=soon)
+                _remove(folder)
+        except Timeout:
+            worker.filter(own_run__executor="emulator").update(expires=later)
 
 
 def _root() -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, transaction
 from msgspec.structs import replace
 
 from generator import contract, workflow
@@ -41,6 +41,9 @@ def create_run(staged: Path, request: contract.Request, owner: User | None, **fi
 
 def locked(run_id: int) -> Run:
     """The run as it is now. Nobody else changes it until this transaction ends."""
+    if connection.vendor == "postgresql":  # A host that vanishes now must not keep the row until TCP notices.
+        with connection.cursor() as cursor:
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '60s'")
     return Run.objects.select_for_update().get(pk=run_id)
 
 
