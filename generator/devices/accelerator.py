@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
+from msgspec.structs import replace
 
 from generator.contract import Failure, FailureError, FailureKind
 from generator.devices.settings import REPEATS, WARMUP
@@ -81,12 +82,14 @@ class Accelerator(ABC):
 
     @contextmanager
     def typed_errors(self, kernel: Kernel | None = None) -> Iterator[None]:
+        place = source_path(kernel.name) if kernel else None
         try:
             yield
+        except FailureError as error:
+            raise FailureError(replace(error.failure, place=error.failure.place or place)) from error
         except RuntimeError as error:
             kind = "memory" if isinstance(error, torch.OutOfMemoryError) else self.kind_of(str(error))
             message = f"The device's runtime reports: {str(error).strip()[:MESSAGE_CHARACTERS]}"
-            place = source_path(kernel.name) if kernel else None
             raise FailureError(Failure("B" if kind == "environment" else "A", kind, message, place=place)) from error
 
     def measure(self, prepare: Callable[[], Call], size: int, folder: Path) -> float:
@@ -109,7 +112,7 @@ class Accelerator(ABC):
 def time_of_a_call(durations: list[float]) -> float:
     """The median over the repeats of the sum of a call's kernels."""
     each, left_over = divmod(len(durations), REPEATS)
-    if left_over or not each or min(durations) <= 0:
+    if left_over or not each:
         raise ProfilerError(f"The profiler recorded {len(durations)} kernels, which are not {REPEATS} equal calls.")
     return statistics.median(sum(durations[start : start + each]) for start in range(0, len(durations), each))
 

@@ -1,20 +1,17 @@
 """An Ascend NPU through torch_npu, timed by the vendor's profiler."""
 
-import csv
 import ctypes
 import importlib
 import re
-import subprocess
-from decimal import Decimal
 from pathlib import Path
 
+import msgspec
 import torch
 
 from generator.contract import Failure, FailureError, FailureKind
 from generator.devices.accelerator import Accelerator, Call, ProfilerError
+from generator.devices.profile_records import read_durations
 
-SUMMARIES = "mindstudio_profiler_output/op_summary*.csv"
-START, DURATION = "Task Start Time(us)", "Task Duration(us)"
 ERROR_CODE = re.compile(r"(?:error code is|aclError):? ?(\d+)")  # torch_npu's words, and the launcher's
 # From CANN's rt_error_codes.h. Any other error is the runtime's own, and says nothing about the kernel.
 ERROR_CODES: dict[str, FailureKind] = {
@@ -49,35 +46,22 @@ class Npu(Accelerator):
 
     def profile(self, work: Call, folder: Path) -> list[float]:
         profiler = self._profiler
-        # torch_npu's own analysis would only copy these columns from msprof's export, in a pool of processes.
+        settings = profiler._ExperimentalConfig(
+            profiler_level=profiler.ProfilerLevel.Level1, aic_metrics=profiler.AiCMetrics.PipeUtilization
+        )
+        keep = profiler.tensorboard_trace_handler(str(folder), analyse_flag=False)
         with profiler.profile(
-            activities=[profiler.ProfilerActivity.NPU],
-            on_trace_ready=profiler.tensorboard_trace_handler(str(folder), analyse_flag=False),
-            experimental_config=profiler._ExperimentalConfig(profiler_level=profiler.ProfilerLevel.Level1),
+            activities=[profiler.ProfilerActivity.NPU], on_trace_ready=keep, experimental_config=settings
         ):
             work()
-        return read_durations(_export(folder))
+        recording = next(folder.glob("*_ascend_pt/PROF_*/device_*"), None)
+        if recording is None:  # torch_npu's profiler prints its errors and raises none
+            raise ProfilerError("torch_npu's profiler recorded nothing; the phase's log may say why.")
+        try:
+            return read_durations(recording)
+        except (ValueError, msgspec.DecodeError) as error:
+            raise ProfilerError(f"The profiler's recording cannot be read: {error}.") from error
 
     def kind_of(self, error: str) -> FailureKind:
         codes = (code for code in ERROR_CODE.findall(error) if code in ERROR_CODES)
         return ERROR_CODES.get(next(codes, ""), "environment")
-
-
-def read_durations(summaries: list[Path]) -> list[float]:
-    """A long summary comes in slices, and its rows need not be in the order of time."""
-    rows = [row for path in summaries for row in csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())]
-    try:
-        return [float(row[DURATION]) for row in sorted(rows, key=lambda row: Decimal(row[START]))]
-    except (KeyError, TypeError, ValueError, ArithmeticError) as error:
-        raise ProfilerError(f"msprof's summary has no usable {START!r} and {DURATION!r}.") from error
-
-
-def _export(folder: Path) -> list[Path]:
-    recording = next(folder.glob("*_ascend_pt/PROF_*"), None)
-    if recording is None:  # torch_npu's profiler prints its errors and raises none
-        raise ProfilerError("torch_npu's profiler recorded nothing; the phase's log may say why.")
-    try:
-        subprocess.run(["msprof", "--export=on", f"--output={recording}"], check=True)
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise ProfilerError(f"msprof could not export the profile: {error}") from error
-    return sorted(recording.glob(SUMMARIES))

@@ -125,7 +125,6 @@ class Tools(Struct, frozen=True):
 
     gxx: str | None
     cann: Installation
-    has_msprof: bool
     torch: str
     torch_has_cuda: bool
     torch_npu: str | None

@@ -34,21 +34,33 @@ def settle(library: Library, evidence: Evidence, card_id: str) -> list[str]:
 
 def _resting_on(library: Library, found: Contradiction, evidence: Evidence) -> list[Card]:
     """The card that has the emulated run as evidence, and the one that recommends the failed kernel's schedule."""
-    cited = _successor(library, found.emulated.card) if found.emulated.card else None
-    family = _successor(library, lessons.schedules_id(evidence.target, evidence.family))
+    cited = _citing(library, found.emulated.card, found.emulated.run) if found.emulated.card else None
+    is_news = found.real.run == evidence.run_id  # a curator may have settled an older failure
+    family = _successor(library, lessons.schedules_id(evidence.target, evidence.family)) if is_news else None
     return [card for card in (cited, family if family and _lists(family, found) else None) if card]
 
 
 def _lists(card: Card, found: Contradiction) -> bool:
-    with suppress(msgspec.ValidationError):
-        return any((each.dtype, each.schedule) in found.schedules for each in Record.of(card.text).schedules)
-    return False
+    return any((each.dtype, each.schedule) in found.schedules for each in _record(card).schedules)
+
+
+def _citing(library: Library, card_id: str, run: str) -> Card | None:
+    """The proposal that took a run may have been applied since, and its id given to another."""
+    lesson = _successor(library, re.sub(r"-proposal-\d+$", "", card_id))
+    if (lesson and _record(lesson).has(run)) or not library.bundle.path(card_id).exists():
+        return lesson
+    return _successor(library, card_id)
+
+
+def _record(card: Card) -> Record:
+    try:
+        return Record.of(card.text)
+    except msgspec.ValidationError:
+        return Record()
 
 
 def _successor(library: Library, card_id: str) -> Card | None:
-    """Where a card's text is now: a proposal may have been applied since, and a card merged into another."""
-    if not library.bundle.path(card_id).exists():
-        card_id = re.sub(r"-proposal-\d+$", "", card_id)
+    """The card, or the one that it was merged into. None if it was retired outright."""
     with suppress(CardError):
         for _ in range(MAX_MERGES):
             card = library.bundle.read(card_id)

@@ -73,7 +73,7 @@ class Examination:
         yield from (found := list(installation.tools(tools, has_device=self.device is not None)))
         broken = {check.name for check in found if check.status == "broken"}
         if "g++" not in broken:
-            yield from self._operators(bench, None if broken - {"msprof"} else self.device)
+            yield from self._operators(bench, None if broken else self.device)
 
     def _operators(self, bench: Bench, device: Device | None) -> Iterator[Check]:
         with ThreadPoolExecutor(2) as pool:

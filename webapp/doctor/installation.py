@@ -91,8 +91,6 @@ def _cann(found: workflow.Tools, missing: Status) -> Iterator[Check]:
         yield Check("bisheng", "broken" if needed else "warning", cann.problem, SET_ENV)
     else:
         yield Check("bisheng", "ok", f"{cann.compiler}; it builds for {cann.architecture}")
-    if needed and not found.has_msprof:
-        yield Check("msprof", "broken", "not on the PATH, so nothing can be timed", SET_ENV)
 
 
 def _torch_npu(found: workflow.Tools, missing: Status) -> Check:

@@ -71,7 +71,7 @@ def _compared(name: str, trial: Trial, estimate: float, real: CaseVerdict) -> Ch
     if errors:
         found += f", with largest errors of {errors[0]:.1e} emulated and {errors[1]:.1e} on the device"
     if not real.timing:
-        fix = "Check that msprof works for this user; see Timing in docs/npu.md."
+        fix = "Check that torch_npu.profiler works for this user and that no other program is profiling the NPU."
         return Check(name, "broken", f"{found}, but was not timed. {real.timing_error}", fix)
     measured, reference = real.timing.time_us, real.timing.reference_us
     found += f"; {estimate:,.1f} µs estimated, {measured:,.1f} µs measured, "

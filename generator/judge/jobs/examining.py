@@ -23,7 +23,6 @@ def examine_tools(_: None, scratch: Path) -> Tools:
     return Tools(
         gxx=run(["g++", "-dumpfullversion"]).stdout.strip() if shutil.which("g++") else None,
         cann=installation,
-        has_msprof=shutil.which("msprof") is not None,
         torch=str(torch.__version__),
         torch_has_cuda=torch.version.cuda is not None,
         torch_npu=next((package.version for package in importlib.metadata.distributions(name="torch_npu")), None),

@@ -15,9 +15,9 @@ ESTIMATED = {
     **dict.fromkeys(["warmup", "repeats", "device_select_source"]),
 }
 MEASURED = {
-    "timing_method": "msprof.op_summary.Task_Duration",
-    "note": "Kernel time on the device, summed over one call: the median of the repeats, with the L2 cache flushed "
-    "and the buffers rotated. The reference is the model's own operators on the same device.",
+    "timing_method": "msprof.ffts_profile.core_time",
+    "note": "The profiler's time on the AI cores, summed over one call: the median of the repeats, with the L2 cache "
+    "flushed and the buffers rotated. The reference is the model's own operators on the same device.",
     "warmup": WARMUP,
     "repeats": REPEATS,
     "device_select_source": "auto",

@@ -16,7 +16,7 @@ OUTCOMES = {"passed": "pass (通过)", "failed": "fail (失败)", "errored": "er
 SELECT, DESIGN, GENERATE, PROFILE, VERIFY = range(2, 7)
 QUOTED_FAILURES = 10
 ESTIMATING = "a model of the chip, applied to the bytes and operations that the kernels issued on the emulator"
-MEASURING = f"msprof's kernel times; {WARMUP} warm-ups, the median of {REPEATS} calls, L2 flushed, buffers rotated"
+MEASURING = f"the profiler's times; {WARMUP} warm-ups, the median of {REPEATS} calls, L2 flushed, buffers rotated"
 NOT_MEASURED = "not measured"
 
 

@@ -60,9 +60,8 @@ def install(root, chips=("Ascend950PR",)):
     (host.cann / "compiler/version.info").write_text("Version=9.1.0\nversion_dir=cann\n")
     shutil.copy(HERE / "torch_npu.py", host.cann / "python/site-packages")
     _record_torch_npu(host, importlib.metadata.version("torch").partition("+")[0])
-    for name in ("bisheng", "msprof"):
-        source = (HERE / f"{name}.py").read_text().replace("GENERATOR_FILE", generator.__file__)
-        _program(host.cann / "bin" / name, f"#!{sys.executable} -I\n{source}")
+    source = (HERE / "bisheng.py").read_text().replace("GENERATOR_FILE", generator.__file__)
+    _program(host.cann / "bin/bisheng", f"#!{sys.executable} -I\n{source}")
     library = ["g++", "-x", "c", "-shared", "-fPIC", "-o", host.cann / "lib64/libascendcl.so", "-"]
     subprocess.run(library, input=ASCENDCL, text=True, check=True)
     build_runtime(host.cann / "runtime")

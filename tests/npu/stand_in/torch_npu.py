@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import json
 import os
+import struct
 import sys
 import threading
 import types
@@ -91,15 +92,27 @@ def profile(*, activities, on_trace_ready, experimental_config):
     yield
     if BEHAVIOUR.get("profiler") != "broken":
         recording = Path(on_trace_ready, "host_1_20260101000000000_ascend_pt", "PROF_000001_20260101000000000_ABC")
-        recording.mkdir(parents=True)
-        (recording / "tasks.json").write_text(json.dumps(state.tasks))
+        write_recording(recording / "device_0")
+
+
+def write_recording(folder):
+    (folder / "data").mkdir(parents=True)
+    (folder / "info.json.0").write_text(json.dumps({"DeviceInfo": [{"id": 0, "hwts_frequency": "1000"}]}))
+    records = b""
+    for task, (_, duration) in enumerate(state.tasks):
+        start = 10**12 + task * 10**9
+        fields = [0b101010, 0x6BD3, task, 0, 999, 0, 0, 0, 1, 0, 0, 0, 0, 0, *range(10)]
+        records += struct.pack("<4HQ2BH2B3HL12Q", *fields, start, start + round(duration * 1000))
+    (folder / "data/ffts_profile.data.0.slice_0").write_bytes(records)
+    (folder / "data/ffts_profile.data.0.slice_0.done").write_text(f"filesize:{len(records)}")
 
 
 profiler = types.SimpleNamespace(
     profile=profile,
     ProfilerActivity=types.SimpleNamespace(NPU="NPU"),
     ProfilerLevel=types.SimpleNamespace(Level1="Level1"),
-    _ExperimentalConfig=lambda profiler_level: None,
+    _ExperimentalConfig=lambda profiler_level, aic_metrics: None,
+    AiCMetrics=types.SimpleNamespace(PipeUtilization="PipeUtilization"),
     tensorboard_trace_handler=lambda dir_name, analyse_flag: dir_name,
 )
 this, device._run_on_host = sys.modules[__name__], run_operator

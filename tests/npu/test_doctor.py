@@ -1,0 +1,70 @@
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from generator.contract import CaseTiming, CaseVerdict, Failure
+from generator.devices.cann import Installation
+from generator.workflow import Tools
+from tests.web.server import Opwright
+from webapp.doctor import installation, operators
+from webapp.doctor.operators import Outcome, Trial
+
+HEALTHY = Tools("12.2.0", Installation("9.1.0", "clang version 15.0.5"), "2.9.0+cpu", False, "2.9.0.post1")
+
+
+def passed(time_us, **more):
+    return Outcome(None, CaseVerdict("1", "", "passed", timing=time_us and CaseTiming(time_us, 1, "", 0, 0, **more)))
+
+
+def test_every_part_of_the_chip_is_compared_with_the_emulator(host, tmp_path):
+    host.behave(slowdown=2)
+    done = Opwright(tmp_path, **host.environment)("doctor", "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["status"], report["device"]["soc"]) == (0, "passed", "Ascend950PR"), done.stderr
+    assert [check["name"] for check in report["checks"] if check["status"] == "absent"] == ["Containers"]
+    assert [trial["unit"] for trial in report["operators"]] == ["vector", "row", "Cube", "SIMT"]
+    for trial in report["operators"]:
+        estimate, measured = (trial[side]["verdict"]["timing"] for side in ("emulator", "device"))
+        assert (estimate["method"], measured["method"]) == ("model", "device")
+        assert measured["time_us"] == pytest.approx(2 * estimate["time_us"], rel=0.05)
+
+
+def test_an_unusable_data_folder_is_named_with_its_fix(tmp_path):
+    opwright = Opwright(tmp_path)
+    opwright.home.write_text("a file")
+    done = opwright("doctor")
+    assert (done.returncode, done.stderr) == (3, "")
+    assert "OPWRIGHT_HOME" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "name", "without_device"),
+    [
+        ({"gxx": "9.4.0"}, "g++", "broken"),
+        ({"cann": Installation()}, "CANN", "absent"),
+        ({"cann": Installation("8.2", problem="It does not know dav-3510.")}, "bisheng", "warning"),
+        ({"torch_npu": None}, "torch_npu", "absent"),
+        ({"torch": "2.10.0+cpu"}, "torch_npu", "warning"),
+        ({"torch_has_cuda": True}, "torch_npu", "warning"),
+    ],
+)
+def test_the_vendors_software_is_needed_only_with_a_device(change, name, without_device):
+    tools = replace(HEALTHY, **change)
+    (broken,) = [check for check in installation.tools(tools, has_device=True) if check.status == "broken"]
+    assert (broken.name, bool(broken.fix)) == (name, True)
+    assert {check.name: check.status for check in installation.tools(tools, has_device=False)}[name] == without_device
+
+
+@pytest.mark.parametrize(
+    ("device", "status"),
+    [
+        (passed(25, reference_us=9), "ok"),
+        (passed(90, reference_us=9), "warning"),
+        (passed(None), "broken"),
+        (Outcome(Failure("D", "precision", ""), None), "wrong"),
+        (Outcome(Failure("B", "environment", ""), None), "broken"),
+    ],
+)
+def test_a_device_that_disagrees_is_reported(device, status):
+    assert operators.check(Trial("row", "rms_norm", passed(20), device)).status == status
