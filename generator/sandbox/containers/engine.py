@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from docker.client import from_env
 from docker.errors import APIError, DockerException, NotFound
 from docker.models.containers import Container
 from requests import RequestException
 
-import docker
 from generator.contract import Failure, FailureError
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ OWN_ID = re.compile(r"containers/([0-9a-f]{64})/\S*hostname /etc/hostname ")
 class Engine:
     def __init__(self) -> None:
         with _as_failure():
-            self._client = docker.from_env(timeout=ANSWER_SECONDS)
+            self._client = from_env(timeout=ANSWER_SECONDS)
 
     def start(self, name: str, image: str, labels: dict[str, str], **options: Any) -> Container:
         with _as_failure():
