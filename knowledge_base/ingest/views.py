@@ -42,7 +42,7 @@ def ingest_page(request: HttpRequest) -> HttpResponseBase:
     return render(request, "transfer/ingest.html", context, status=400 if "error" in result else 200)
 
 
-def _stream(work: Callable[[Progress], dict[str, object]], language: str) -> Iterator[bytes]:
+def _stream(work: Callable[[Progress], dict[str, object]], language: str | None) -> Iterator[bytes]:
     """If the browser goes away, the ingest still finishes: leaving the block waits for it."""
     latest: dict[str, object] = {"stage": "Waiting", "done": 0, "total": 0}
 

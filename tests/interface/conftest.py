@@ -16,8 +16,10 @@ from tests.web.conftest import PASSED, TASK_FILES, make_run, opwright, page, ser
 from tests.web.server import SMALL_MODEL, upload
 
 CARDS = {
-    "尾块.md": "---\ntype: 指南\ntitle: 尾块对齐\ntags: [对齐]\n---\n# 症状\n\n见[缓冲](/缓冲.md)和[它](/无.md)。\n\n# 根因\n",
-    "缓冲.md": "---\ntype: 指南\ntitle: 双缓冲\nstatus: draft\n---\n尾块。\n\n```python\ndef f(x: int):  # 注\n    return 'a', 1\n```\n",
+    "尾块.md": "---\ntype: 指南\ntitle: 尾块对齐\ntags: [对齐]\n---\n"
+    "# 症状\n\n见[缓冲](/缓冲.md)和[它](/无.md)。\n\n# 根因\n",
+    "缓冲.md": "---\ntype: 指南\ntitle: 双缓冲\nstatus: draft\n---\n"
+    "尾块。\n\n```python\ndef f(x: int):  # 注\n    return 'a', 1\n```\n",
     "旧.md": "---\ntype: 指南\ntitle: 旧卡片\nstatus: deprecated\nreplaced_by: 尾块\n---\n旧。\n",
     "search_glossary/术语.md": "---\ntype: 术语\ntitle: 术语\n---\n- 核, 核心\n- 孤\n",
 }
@@ -105,7 +107,9 @@ def _runs(make):
 def _fleet(running):
     from webapp.fleet.models import Lease, Worker
 
-    worker = Worker.objects.create(id=uuid.uuid4(), name="一号机", expires=timezone.now() + timedelta(hours=1))
+    worker = Worker.objects.create(
+        id=uuid.uuid4(), name="一号机", reaches_web=True, expires=timezone.now() + timedelta(hours=1)
+    )
     worker.offers.create(device="甲", executor="emulator", target="ascend950")
     worker.offers.create(device="乙", executor="npu", target="ascend950", index=0)
     Lease.objects.create(run=running, worker=worker, worker_name=worker.name, device="甲")

@@ -38,7 +38,7 @@ def test_every_kind_of_page_passes(chinese, site):
         if path.startswith("/static/"):
             route.fulfill(path=Path(finders.find(path.removeprefix("/static/"))))
         elif route.request.is_navigation_request():
-            route.fulfill(body=pages[address].content, content_type="text/html")
+            route.fulfill(body=pages[address].content, content_type="text/html; charset=utf-8")
         else:
             route.fulfill(status=204)
 

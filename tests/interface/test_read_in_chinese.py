@@ -8,13 +8,13 @@ from typing import get_args
 import pytest
 from babel.messages import Catalog, mofile
 
-from generator import contract
+from generator import contract, workflow
 from tests.interface.crawling import Words, crawl
 from webapp.interface import catalogue
 
 # A word, but not a part of a file name, an address or an identifier.
 WORD = re.compile(r"(?<![A-Za-z0-9_./-])[A-Za-z][a-z]{2,}(?![A-Za-z0-9_/]|[.-][a-z0-9])")
-NAMES = {"Opwright", "Ascend", "Markdown", "Roofline", "Trace", "npu", "emulator", *get_args(contract.Paradigm)}
+NAMES = {"Opwright", "Ascend", "Markdown", "Roofline", "Trace", "npu", *get_args(contract.Paradigm)}
 
 
 def english(message):
@@ -61,16 +61,32 @@ def test_where_a_result_comes_from_survives_translation(word, term):
     assert [english(message) for message in saying if term not in chinese_of(message)] == []
 
 
+def test_every_kind_of_failure_and_phase_has_a_name():
+    from webapp.runs import summaries, terms
+
+    assert set(get_args(contract.FailureKind)) <= set(terms.TERMS)
+    assert [str(name) for name in summaries.NAMES] == [phase.name for phase in workflow.PHASES]
+
+
+def test_a_run_is_summed_up_from_its_state(chinese, site):
+    passed, failed = chinese.get("/runs/1/").text, chinese.get("/runs/2/").text
+    assert "仿真通过：精简用例 1 / 1。" in passed and "估算值（非实测）：单次调用 12.5 µs" in passed
+    assert "泛化尺寸 1 / 1（其中 1 个已缩小规模）" in passed and "In English." not in passed
+    assert (
+        "核函数读写越界。" in failed and "前面的阶段未通过" in failed and "The kernel wrote past its output." in failed
+    )
+
+
 def test_no_page_has_unmarked_english(chinese, site):
     pages = crawl(chinese, site)
     translations = [re.sub(r"%(\(\w+\))?\w", "\0", chinese_of(message)) for message in catalogue.read() if message.id]
     pieces = {piece.strip() for text in translations for piece in re.split(r"\0|<.*?>", text)}
-    ours = sorted((piece for piece in pieces if WORD.search(piece)), key=len, reverse=True)
+    ours = re.compile("|".join(map(re.escape, sorted(filter(WORD.search, pieces), key=len, reverse=True))))
     found = {}
     for address, response in pages.items():
         assert '<html lang="zh-hans"' in response.text
         for phrase in Words(response.text).phrases:
-            if set(WORD.findall(re.sub("|".join(map(re.escape, ours)), " ", phrase))) - NAMES:
+            if WORD.search(phrase) and set(WORD.findall(ours.sub(" ", phrase))) - NAMES:
                 found.setdefault(phrase, address)
     assert not found, "\n".join(f"{key}: {value}" for key, value in found.items())
     sections = {address.split("/")[1] for address in pages}

@@ -10,6 +10,7 @@ from django.utils.translation import ngettext
 from webapp.fleet.models import Lease, Offer
 from webapp.runs import queue
 from webapp.runs.models import Run
+from webapp.runs.terms import TERMS
 
 
 def waiting_for(runs: Iterable[Run]) -> dict[int, str]:
@@ -41,7 +42,7 @@ def _reason(run: Run, offers: list[Offer], busy: set[str], ahead: int) -> str:
     offers = [offer for offer in offers if offer.worker.serves(run.pk)]
     matching = [offer for offer in offers if (offer.executor, offer.target) == (run.executor, run.target)]
     devices = {offer.device for offer in matching if offer.worker.reaches_web}
-    kind = {"executor": run.executor, "target": run.target}
+    kind = {"executor": TERMS.get(run.executor, run.executor), "target": run.target}
     if not offers:
         return _("Waiting for a worker: none is online. “opwright worker” starts one.")
     if not matching:

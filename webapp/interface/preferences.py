@@ -23,7 +23,8 @@ def context(request: HttpRequest) -> dict[str, object]:
 @require_POST
 def choose(request: HttpRequest) -> HttpResponse:
     response = HttpResponse(status=204) if "HX-Request" in request.headers else HttpResponseRedirect(_back(request))
-    fields = {"language": (settings.LANGUAGE_COOKIE_NAME, dict(settings.LANGUAGES)), "theme": (THEME_COOKIE, THEMES)}
+    languages = [code for code, _name in settings.LANGUAGES]
+    fields = {"language": (settings.LANGUAGE_COOKIE_NAME, languages), "theme": (THEME_COOKIE, list(THEMES))}
     for field, (cookie, choices) in fields.items():
         if value := request.POST.get(field):
             if value not in choices:

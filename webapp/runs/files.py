@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from django.http import FileResponse, Http404
+from django.utils.translation import gettext as _
 
 from generator import workflow
 from generator.workflow.needs import CASE_SUFFIXES, holds_cases
@@ -33,7 +34,7 @@ class File:
 
 def listing(folder: Path) -> dict[str, File]:
     files = []
-    for parent, _, names in os.walk(folder):
+    for parent, _folders, names in os.walk(folder):
         for name in names:
             path = Path(parent, name)
             try:
@@ -49,7 +50,7 @@ def state(run: Run) -> workflow.State:
     try:
         return workflow.read_state(run.folder)
     except FileNotFoundError as error:
-        raise Http404("This run's folder has been removed from the data folder.") from error
+        raise Http404(_("This run's folder has been removed from the data folder.")) from error
 
 
 def task_files(run: Run) -> dict[str, File]:
@@ -88,14 +89,14 @@ def log_tail(log: File) -> str:
 def text_response(files: dict[str, File], name: str) -> FileResponse:
     """Always plain text, so that a browser never runs what somebody submitted."""
     if name not in files:
-        raise Http404(f"This run has no file named {name}.")
+        raise Http404(_("This run has no file named %(name)s.") % {"name": name})
     return FileResponse(files[name].open(), content_type="text/plain; charset=utf-8", filename=Path(name).name)
 
 
 def zip_response(run: Run) -> FileResponse:
     files = task_files(run)
     if not files:
-        raise Http404("This run has no task folder to download.")
+        raise Http404(_("This run has no task folder to download."))
     root = f"{run.slug}-{run.pk}"
     archive = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
     with zipfile.ZipFile(archive, "w") as zipped:

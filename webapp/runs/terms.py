@@ -38,10 +38,14 @@ TERMS = {
     "running": pgettext_lazy("term", "running"),
     "errored": pgettext_lazy("term", "errored"),
     "skipped": pgettext_lazy("term", "skipped"),
-    # Paths, and the forms of a schedule
+    # Paths, families, and the forms of a schedule
     "simple": pgettext_lazy("term", "simple"),
     "complex": pgettext_lazy("term", "complex"),
     "elementwise": pgettext_lazy("term", "elementwise"),
+    "reduction": pgettext_lazy("term", "reduction"),
+    "normalization": pgettext_lazy("term", "normalization"),
+    "matmul": pgettext_lazy("term", "matmul"),
+    "other": pgettext_lazy("term", "other"),
     "row": pgettext_lazy("term", "row"),
     "column": pgettext_lazy("term", "column"),
     # What a kernel is bound by
