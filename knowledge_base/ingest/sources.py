@@ -53,7 +53,7 @@ class File(NamedTuple):
                 content = stream.read(limit + 1)
         except OSError as error:
             raise RefusedError(_("the file cannot be read: %s") % error.strerror) from None
-        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError):
             raise RefusedError(_("this part of the zip is damaged")) from None
         if len(content) > limit:
             raise RefusedError(_("the file is larger than %s MiB") % (limit // 2**20))

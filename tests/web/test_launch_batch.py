@@ -26,7 +26,7 @@ SUITE = {
     "level1/2_Add.py": NO_INPUTS,
     "level1/2_Add.json": CASES,
     "level1/3_No_cases.py": NO_INPUTS,
-    "level1/4_Typo.py": SMALL_MODEL.replace("x):", "x)"),
+    "level1/4_Typo.py": SMALL_MODEL.replace("x):", "x)").replace("\n", "\r"),
     "level1/5_模型.py": b"\xef\xbb\xbf"
     + NO_INPUTS.partition("\n\n\n")[2].replace("\n", "\r\n").encode()
     + b"get_inputs = 1",

@@ -1,6 +1,7 @@
 """Tells a folder's tasks from its helper modules, by reading its Python files and running none."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from generator.workflow.needs import CASE_SUFFIXES, MAX_SOURCE_BYTES, needed_fil
 from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIX, MODEL
 
 # Patterns, because a task with a syntax error is still a task, and its run says where the error is.
-_DEFINES_MODEL = re.compile(rb"^(\xef\xbb\xbf)?([ \t]*class[ \t]+Model\b|Model[ \t]*=)", re.MULTILINE)
+_DEFINES_MODEL = re.compile(rb"^([ \t]*class[ \t]+Model\b|Model[ \t]*=)", re.MULTILINE)
 _DEFINES_INPUTS = re.compile(rb"^def[ \t]+get_input(s|_groups)\b", re.MULTILINE)
 _CANDIDATE = re.compile(rb"^class[ \t]+ModelNew\b", re.MULTILINE)
 _RESULT = re.compile(r"model_new\w*\.py|previous-\d+")  # A kernel's wrapper may call itself Model, too.
@@ -48,7 +49,7 @@ def in_natural_order(name: str) -> list[str | int]:
 def _signs(root: Path, name: str, present: set[str]) -> set[str]:
     """What marks a file as a task: a model, and inputs for it."""
     with (root / name).open("rb") as file:
-        text = file.read(MAX_SOURCE_BYTES)
+        text = file.read(MAX_SOURCE_BYTES).removeprefix(BOM_UTF8).replace(b"\r", b"\n")
     if _CANDIDATE.search(text) and not _DEFINES_MODEL.search(text):
         return set()
     has_cases = any(name.removesuffix(".py") + suffix in present for suffix in _OWN_CASES)

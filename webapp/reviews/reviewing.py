@@ -116,9 +116,5 @@ def _tidied(text: str) -> str:
 
 
 def _html(text: str) -> str:
-    try:
-        html = render_markdown(text)
-    except RecursionError:
-        raise ValidationError(_("This Markdown is nested too deeply to be shown.")) from None
     # A heading such as "Code" would otherwise take the id of a part of the run's page.
-    return re.sub(r'(<\w+) id="[^"]*"', r"\1", html)
+    return re.sub(r'(<\w+) id="[^"]*"', r"\1", render_markdown(text))
