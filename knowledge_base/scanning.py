@@ -4,11 +4,12 @@ import re
 import time
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import re2
 from django.utils.translation import gettext as _
+from msgspec import Struct
 
 from knowledge_base.catalog import Entry
 from knowledge_base.errors import QueryError
@@ -23,7 +24,7 @@ _OVERLAP_BYTES = 2**12
 _SEES_FILE_ENDS = re.compile(r"\\[AzC]|\(\?\w*-")
 
 
-class Hit(NamedTuple):
+class Hit(Struct, gc=False):
     entry: Entry
     segment: Segment
     place: int

@@ -1,5 +1,7 @@
 """What gunicorn serves."""
 
+import gc
+
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.urls import reverse
@@ -15,3 +17,4 @@ shipped.install()
 connection.close()  # gunicorn forks next, and its workers must not share a connection
 application = get_wsgi_application()
 reverse("sign-in")  # Imports every view now, not during somebody's first request.
+gc.freeze()  # Or now and then a request waits while every imported object is checked for garbage.

@@ -1,5 +1,6 @@
 """The text that a card gets when a proposal is applied to it, or another card is folded into it."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from knowledge_base import frontmatter, links, listings, proposals, sections
@@ -62,6 +63,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
+@lru_cache(maxsize=32)  # editing YAML is slow, and most cards are still as their proposals found them
 def _content(text: str) -> str:
     try:
         return text and proposals.edited(text, {"status": "stable"}, without=_REVIEW_KEYS)

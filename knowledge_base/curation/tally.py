@@ -2,15 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.db.models import F
 from filelock import FileLock
 
 from knowledge_base import tokens, usage
@@ -89,23 +89,34 @@ def _leads_to(search: Searched, later: Searched) -> bool:
 
 
 def _count_misses(searches: list[Searched]) -> None:
-    for search in reversed(searches):
-        words = " ".join(sorted(tokens.query_terms(search.missed))) or search.missed
-        first = {"text": search.missed, "last_asked": _at(search)}
-        query, _ = MissedQuery.objects.get_or_create(key=sha256(words.encode()).hexdigest(), defaults=first)
-        MissedQuery.objects.filter(pk=query.pk).update(count=F("count") + 1, last_asked=_at(search))
+    keyed = [(_key(search), search) for search in reversed(searches)]
+    queries = MissedQuery.objects.in_bulk({key for key, _ in keyed}, field_name="key")
+    for key, search in keyed:
+        query = queries.setdefault(key, MissedQuery(key=key, text=search.missed))
+        query.pk, query.count, query.last_asked = None, query.count + 1, _at(search)
+    _save(MissedQuery, queries.values(), ["key"], ["count", "last_asked"])
     if searches:
         surplus = MissedQuery.objects.order_by("-last_asked").values("pk")[MAX_MISSED_QUERIES:]
         MissedQuery.objects.filter(pk__in=surplus).delete()
 
 
+def _key(search: Searched) -> str:
+    words = " ".join(sorted(tokens.query_terms(search.missed))) or search.missed
+    return sha256(words.encode()).hexdigest()
+
+
 def _count_uses(uses: list[Used]) -> None:
-    counts = Counter((card_id, use.via) for use in uses for card_id in use.card_ids)
+    known = CardUse.objects.filter(card_id__in={card_id for use in uses for card_id in use.card_ids})
+    counts = Counter({(card_id, via): count for card_id, via, count in known.values_list("card_id", "via", "count")})
+    counts.update((card_id, use.via) for use in uses for card_id in use.card_ids)
     latest = {(card_id, use.via): _at(use) for use in uses for card_id in use.card_ids}
-    for (card_id, via), count in counts.items():
-        at = latest[card_id, via]
-        if not CardUse.objects.filter(card_id=card_id, via=via).update(count=F("count") + count, last_used=at):
-            CardUse.objects.create(card_id=card_id, via=via, count=count, last_used=at)
+    rows = (CardUse(card_id=key[0], via=key[1], count=counts[key], last_used=at) for key, at in latest.items())
+    _save(CardUse, rows, ["card_id", "via"], ["count", "last_used"])
+
+
+def _save(model: Any, rows: Iterable[Any], key: list[str], changed: list[str]) -> None:
+    """All at once, because a page waits for this. Under the lock, no count has changed since it was read."""
+    model.objects.bulk_create(rows, update_conflicts=True, unique_fields=key, update_fields=changed)
 
 
 def _at(event: Event) -> datetime:

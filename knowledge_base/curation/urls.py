@@ -18,6 +18,7 @@ urlpatterns = [
     _curators_path("", review.queue, "queue"),
     _curators_path("decide/", review.decide, "decide"),
     _curators_path("suggest/", review.suggest, "suggest"),
+    _curators_path("queued/<path:card_id>/", review.queued, "queued"),
     _curators_path("review/<path:card_id>/", review.card, "review"),
     _curators_path("merge/<path:card_id>/", editor.merge, "merge"),
     _curators_path("new/", editor.new, "new"),

@@ -47,3 +47,16 @@ def test_the_queue_an_edit_conflict_a_revert_and_the_admin(page, server):
     first.get_by_label("User:").select_option("admin")
     first.get_by_role("button", name="Save", exact=True).click()
     expect(first.locator("#new-token")).to_contain_text("opw_")
+
+
+def test_every_row_of_a_long_queue_comes_to_show_its_diff(page, server):
+    library = Library(server.home / "knowledge")
+    for number in range(6):
+        library.bundle.path(f"pond{number}").write_text("---\ntitle: Pond\n---\nOld.\n")
+        proposal = f"---\ntitle: Pond\nstatus: draft\namends: pond{number}\n---\nNew.\n"
+        library.bundle.path(f"pond{number}-change").write_text(proposal)
+    wait_for(lambda: "pond5-change" in library.snapshot().by_id)
+    page.goto(f"{server.url}/curation/?q=pond")
+    expect(page.locator(".queued-card .diff .added", has_text="New.")).to_have_count(6)
+    page.locator(".queued-card").last.get_by_role("button", name="Approve").click()
+    expect(page.locator(".queued-card")).to_have_count(5)

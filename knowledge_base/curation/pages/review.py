@@ -20,6 +20,8 @@ from knowledge_base.library import live_library
 from knowledge_base.rendering import render_card
 
 _PAGE_SIZE = 20
+# A diff or a search for duplicates takes 10 to 20 ms, so the rows below the first screen ask for theirs themselves.
+_COMPARED_AT_ONCE = 3
 _SHELVES = {
     "waiting": pgettext_lazy("for a curator", "Waiting"),
     "disputed": _("Disputed"),
@@ -48,7 +50,19 @@ def queue(request: HttpRequest) -> HttpResponse:
         with suppress(CardError):  # it changed on disk a moment ago
             items.append(waiting.item(library, entry.id))
     tabs = [(name, label, len(shelves[name])) for name, label in _SHELVES.items()]
-    return render(request, "curation/queue.html", {"shelf": shelf, "tabs": tabs, "page": page, "items": items})
+    context = {"shelf": shelf, "tabs": tabs, "page": page, "items": items, "compared_at_once": _COMPARED_AT_ONCE}
+    return render(request, "curation/queue.html", context)
+
+
+@require_safe
+def queued(request: HttpRequest, card_id: str) -> HttpResponse:
+    """One row of the queue, with its diff or its likely duplicates."""
+    try:
+        item = waiting.item(live_library(), card_id)
+    except CardError as error:
+        raise Http404(str(error)) from error
+    context = {"item": item, "card": item.card, "shelf": request.GET.get("shelf"), "compared": True}
+    return render(request, "curation/queued.html", context)
 
 
 @require_safe

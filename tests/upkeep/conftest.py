@@ -1,0 +1,1 @@
+from tests.web.conftest import make_run, opwright  # noqa: F401
