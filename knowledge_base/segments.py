@@ -111,7 +111,7 @@ def merge(folder: Path, parts: Sequence[tuple[Segment, Array]]) -> str:
         cards[places], weights[places] = part.cards + len(entries), part.weights
         free[slots] += sizes
         entries += [segment.entries[place] for place in np.flatnonzero(mask)]
-        texts += [segment.text(place, place) for place in np.flatnonzero(mask)]
+        texts += [segment.text(place, place) for place in np.flatnonzero(mask).tolist()]
     return _write(folder, _Postings(terms, starts, cards, weights), entries, texts)
 
 

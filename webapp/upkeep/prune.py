@@ -92,7 +92,7 @@ def _needed_by_others(going: set[int]) -> set[int]:
     staying, needed = list((parents.keys() | batch_of.keys()) - going), set()
     while staying:
         run_id = staying.pop()
-        related = [parents.get(run_id), *members.pop(batch_of.get(run_id), [])]
+        related = [parents.get(run_id), *members.pop(batch_of.get(run_id, 0), [])]
         found = {other for other in related if other in going and other not in needed}
         needed |= found
         staying += found

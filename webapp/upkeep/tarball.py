@@ -58,7 +58,7 @@ class _Hashed:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream, self._digest = stream, hashlib.sha256()
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = -1) -> bytes:
         self._digest.update(chunk := self._stream.read(size))
         return chunk
 
