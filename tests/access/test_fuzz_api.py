@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.web.server import SMALL_MODEL, Opwright, Server
+from tests.access.things import Things
+from tests.web.server import SMALL_MODEL, Opwright, Server, upload
 
 # Made-up ids would only ever get a 404, so most requests name things that exist.
 CONFIGURATION = """
@@ -15,7 +16,7 @@ runs.values = [1, 2]
 phases.values = [0, 4]
 files.values = ["model.py", "trace.md"]
 tasks.values = {tasks}
-cards.values = {cards}
+cards.values = ["tails"]
 
 [parameters]
 "path.other" = {{ dictionary = "runs", probability = 0.8 }}
@@ -30,17 +31,23 @@ parameters."path.id" = {{ dictionary = "runs", probability = 0.8 }}
 [[operations]]
 include-path-regex = "^/api/v1/archive/[{{]id[}}]"
 parameters."path.id" = {{ dictionary = "tasks", probability = 0.8 }}
+
+[[operations]]
+include-path = "/api/v1/knowledge/feedback/"
+parameters."body.id" = {{ dictionary = "cards", probability = 0.8 }}
 """
 CHECKS = "not_a_server_error,response_schema_conformance"
 
 
 def fill(server, tmp_path):
-    """Beside the example, which stays queued, a run that has passed. Returns Schemathesis's configuration."""
+    """Adds a run that has passed, a batch and a card to the queued example. Returns Schemathesis's configuration."""
     (tmp_path / "model.py").write_text(SMALL_MODEL)
     assert server.opwright("generate", "model.py").returncode == 0
     assert server.opwright("user", "role", "engineer", "admin").returncode == 0
-    tasks, cards = (server.get(path)["results"][:3] for path in ("archive/", "knowledge/search/?q=softmax"))
-    return CONFIGURATION.format(tasks=[task["id"] for task in tasks], cards=[card["id"] for card in cards])
+    things = Things(None, None)
+    assert server.request("/api/v1/batches/", {"tasks": things.tasks_zip})[0] == 201
+    assert server.request("/api/v1/knowledge/ingest/", {"files": upload("tails.md", things.text)})[0] == 200
+    return CONFIGURATION.format(tasks=[task["id"] for task in server.get("archive/")["results"][:3]])
 
 
 def test_no_request_gets_a_server_error_or_an_undocumented_answer(tmp_path):

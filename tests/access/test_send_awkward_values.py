@@ -34,8 +34,7 @@ def things(make_run, admin):
 
 @pytest.fixture
 def client(admin):
-    client = Client(raise_request_exception=False, headers={"Authorization": f"Bearer {Token.issue(admin)}"})
-    return client
+    return Client(raise_request_exception=False, headers={"Authorization": f"Bearer {Token.issue(admin)}"})
 
 
 def addresses(address, things):
