@@ -54,6 +54,7 @@ def test_an_error_keeps_the_chosen_files_and_a_failure_leads_to_its_line(page, t
 
     page.get_by_label("Files beside the model").set_input_files([])
     page.get_by_role("button", name="Launch").click()
+    expect(page.locator("#verdict")).to_contain_text("Failed.")
     page.locator("#verdict").get_by_role("link", name="broken.py:5").click()
     expect(page.locator("li:target")).to_contain_text("def forward(self, x)")
     expect(page.locator("li:target")).to_be_in_viewport()

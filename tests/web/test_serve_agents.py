@@ -160,7 +160,7 @@ def test_cannbot_s_calls_keep_working(skill):
 def test_a_skill_says_what_is_wrong(skill):
     for line, changed, code, cause in [
         ("get missing", {}, 2, b"no card"),
-        ("discover", {"OPWRIGHT_TOKEN": "wrong"}, 3, b"not valid"),
+        ("discover", {"OPWRIGHT_TOKEN": "wrong"}, 3, b"unknown, expired or revoked"),
         ("discover", {"OPWRIGHT_URL": ""}, 3, b"OPWRIGHT_URL is not set"),
     ]:
         done = skill(f"knowledge_query.py {line}", **changed)
