@@ -48,7 +48,7 @@ def listeners(tmp_path):
 
 def test_in_no_phase_does_a_model_reach_the_data_folder_or_a_listener(server, listeners):
     database, key, planted = (server.home / name for name in ("opwright.sqlite3", "secret_key", "planted"))
-    assert database.stat().st_size and key.stat().st_size
+    assert (server.opwright.database or database.stat().st_size) and key.stat().st_size
     attempts = [
         f"open({str(database)!r}, 'rb')",
         f"open({str(key)!r})",
