@@ -70,7 +70,7 @@ def test_a_persons_edits_survive(library, evidence):
     edit(library, "status: draft", "status: draft  # look at this\nowner: {team: '007', code: 0x10}")
     edit(library, "title: Schedules", "title: Our schedules")
     edit(library, "tags: [schedule, ", "tags: [ours, ")
-    edit(library, "buffering depth 2.", "buffering depth 2. Best on our board.\n\nA paragraph of ours.")
+    edit(library, "depth 2 (emulated).", "depth 2 (emulated). Best on our board.\n\nA paragraph of ours.")
     for run in range(2, 16):
         learn(library, evidence(run, tile=run))
     card = library.get(SOFTMAX)

@@ -6,7 +6,7 @@ import markdown
 import pytest
 
 from generator import workflow
-from generator.sandbox import GIB
+from generator.sandbox import GIB, system
 
 GOOD_CASE = '{"inputs": [{"name": "x", "type": "tensor", "dtype": "float32", "shape": [4]}]}\n'
 
@@ -108,8 +108,10 @@ def test_submitted_text_stays_text_in_the_trace(new_run):
 
 
 def test_a_missing_compiler_is_the_environments_fault(new_run, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    result = workflow.run_all(new_run())
+    monkeypatch.setattr(system, "environment", lambda home, usual=system.environment: usual(home) | {"PATH": ""})
+    with workflow.LandlockSandbox() as bare:
+        result = workflow.run_all(replace(new_run(), sandbox=bare))
+    assert "g++" in result.failure.message
     assert (result.status, result.failure.kind, workflow.exit_code(result)) == ("errored", "environment", 3)
 
 
