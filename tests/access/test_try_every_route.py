@@ -1,7 +1,7 @@
 """Every route, method and tool against every kind of caller. expected.py says what should happen."""
 
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import pytest
@@ -125,18 +125,35 @@ def address_of(route, call, things):
     return address
 
 
-def try_call(caller, route, call, things_for):
+def prepare(caller, route, call, things_for):
+    """Makes what the call acts on, and returns a function that sends it and yields what is wrong with its status."""
     allowed = caller.may(route, call.least)
     things = things_for(caller, call.method == "POST", allowed and call.changes)
     address, body = address_of(route, call, things), call.body(things)
     options = {"content_type": "application/json"} if call.is_json else {}
-    with watching() as changes:
-        status = outcome(getattr(caller.client, call.method.lower())(address, body or None, **options))
     wanted = call.status if allowed else refusal(caller, route)
-    if status not in (wanted if isinstance(wanted, tuple) else [wanted]):
-        yield f"{call.method} {address} by {caller.name}: {status}, not {wanted}"
-    elif (changes and not allowed) or (allowed and call.changes and not changes):
-        yield f"{call.method} {address} by {caller.name} changed {changes}"
+
+    def send():
+        status = outcome(getattr(caller.client, call.method.lower())(address, body or None, **options))
+        if status not in (wanted if isinstance(wanted, tuple) else [wanted]):
+            yield f"{call.method} {address} by {caller.name}: {status}, not {wanted}"
+
+    return send
+
+
+def try_call(callers, route, call, things_for):
+    refused = [prepare(caller, route, call, things_for) for caller in callers if not caller.may(route, call.least)]
+    with watching() as changes:
+        for send in refused:
+            yield from send()
+    if changes:
+        yield f"Refusals of {call.method} {route} changed {changes}"
+    for caller in (caller for caller in callers if caller.may(route, call.least)):
+        send = prepare(caller, route, call, things_for)
+        with watching() if call.changes else nullcontext() as changes:
+            yield from send()
+        if call.changes and not changes:
+            yield f"{call.method} {route} by {caller.name} changed nothing"
 
 
 def try_other_methods(callers, route, calls, things_for):
@@ -175,8 +192,7 @@ def test_each_route_lets_through_only_whom_it_should(area, callers, things_for):
     for route, calls in AREAS[area].items():
         faults += try_other_methods(callers, route, calls, things_for)
         for call in calls:
-            for caller in callers:
-                faults += try_call(caller, route, call, things_for)
+            faults += try_call(callers, route, call, things_for)
             if call.method == "POST" and route.endswith(("sign-in/", "sign-out/", "logout/", "password/", "_change/")):
                 for caller in callers:
                     caller.renew()
@@ -199,7 +215,7 @@ def test_each_tool_serves_only_whom_it_should(callers, things_for):
         for caller in callers:
             allowed = caller.may("mcp", least)
             given = arguments(things_for(caller, should_change, allowed and should_change))
-            with watching() as changes:
+            with watching() if should_change or not allowed else nullcontext() as changes:
                 response = ask_mcp(caller, "tools/call", name=name, arguments=given)
             about = f"{name} by {caller.name}: {response.text}"
             if allowed:

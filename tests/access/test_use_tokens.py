@@ -9,8 +9,11 @@ from django.utils import timezone
 
 from knowledge_base.access import Role
 from knowledge_base.library import live_library
+from tests.access.things import worker
+from tests.web.server import upload
 from webapp.accounts import users
 from webapp.accounts.models import Token
+from webapp.fleet.models import Worker
 
 CARD = "---\ntype: Guide\ntitle: Tails\ndescription: Copy a tail with padding.\nstatus: stable\n---\n\nPad it.\n"
 
@@ -64,6 +67,17 @@ def test_a_scope_holds_inside_an_endpoint_and_follows_a_demotion(user):
     assert [live_library().get(name).status for name in ("narrow", "wide")] == ["draft", "stable"]
     users.set_role(user, Role.READER)
     assert "yours is reader" in hand_in(wide).json()["detail"]
+
+
+def test_an_admins_narrow_token_cannot_launch_unconfined_code(admin_user, home, monkeypatch):
+    def launch(scope):
+        return agent(Token.issue(admin_user, scope=scope)).post("/api/v1/runs/", {"model": upload("a.py")}).status_code
+
+    Worker.objects.filter(pk=worker().pk).update(confined=False)
+    assert [launch(Role.ENGINEER), launch(Role.ADMIN)] == [403, 201]
+    Worker.objects.all().delete()
+    monkeypatch.setattr("generator.workflow.confinement_problem", lambda: "Landlock is not available.")
+    assert [launch(Role.ENGINEER), launch(Role.ADMIN)] == [403, 201]
 
 
 def test_a_token_decides_even_beside_a_session(signed_in, user):

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from rest_framework.exceptions import PermissionDenied
 
 from generator import contract, workflow
+from knowledge_base.access import Role, role_of
 from webapp.fleet.models import Worker
 from webapp.runs import examples, queue
 from webapp.runs.lifecycle import create_run, staging_folder
@@ -18,8 +19,12 @@ from webapp.runs.models import Run
 
 def refusal(user: Any) -> str | None:
     """Why this user may not launch runs here, if there is a reason."""
+    if role_of(user) == Role.ADMIN:
+        return None
+    if user.is_superuser and Worker.objects.filter(confined=False).exists():  # Such a worker goes by the run's owner.
+        return "A worker cannot confine a model's code and takes admins' runs, so this token needs the admin scope."
     problem = workflow.confinement_problem()
-    if problem and not user.is_superuser and not Worker.objects.filter(confined=True).exists():
+    if problem and not Worker.objects.filter(confined=True).exists():
         return _("Only administrators can launch runs, because this server cannot confine a model's code. %s") % problem
     return None
 
