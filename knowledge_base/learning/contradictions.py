@@ -48,6 +48,8 @@ class Contradiction(NamedTuple):
             return f"Kernels took {self.ratio:.2g} times as long in {device} as was estimated in {emulator}."
         if self.kind == "fails":
             failure = self.real.seen.failure_kind
+            if self.emulated.run == self.real.run:
+                return f"A kernel with a schedule listed here failed with {failure} in {device}, yet passes emulated."
             return f"A kernel that passed on the emulator in {emulator} failed with {failure} in {device}."
         failure = self.emulated.seen.failure_kind
         return f"A kernel that failed with {failure} on the emulator in {emulator} passed in {device}."
