@@ -101,8 +101,6 @@ def _restrict_files(order: Order) -> None:
     if order.device:
         rules.add_path_rule(*ascend.nodes(order.device), access=USE_DEVICE)
         readable += [*ascend.driver_files(), *map(Path, ascend.MACHINE_FILES)]
-    if order.device and order.container_bytes:  # for the profiler's semaphores; a host's /dev/shm holds others' too
-        rules.allow_write("/dev/shm").add_path_rule("/dev/shm", access=AccessFs.READ_FILE)
     for path in readable:
         if os.access(path, os.F_OK):
             rules.add_path_rule(path, access=READ_FOLDER if path.is_dir() else READ_FILE)

@@ -36,7 +36,7 @@ REFUSED = """
 """
 # For the NPU's driver, its runtime, and its profiler, which keeps SQLite files.
 FOR_A_DEVICE = """
-    ioctl fcntl flock link linkat fallocate mlock mlock2 munlock mbind set_mempolicy memfd_create
+    ioctl fcntl flock fallocate mlock mlock2 munlock mbind set_mempolicy memfd_create
     timer_create timer_settime timer_delete timerfd_create timerfd_settime
 """
 # The profiler gives up when it cannot set its files' modes. Landlock does not guard these, so they only pretend.

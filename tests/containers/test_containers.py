@@ -97,6 +97,10 @@ def test_the_container_is_shut_in(new_run, engine):
     assert mounts == {run.folder: False, run.cache: False, run.folder / "scratch": True}
     assert (container.attrs["HostConfig"]["PidsLimit"], container.attrs["HostConfig"]["Memory"]) == (200, 3 * GIB)
 
+    run("for _ in range(1500): os.mkdir('a'); os.chdir('a')")
+    assert "nested folders" in failure_of(run, "result = 1").message
+    workflow.remove_tree(run.folder)
+
 
 def test_a_device_is_visible_only_to_the_run_that_leased_it(new_run, engine, tmp_path, monkeypatch):
     make_host(tmp_path / "host", monkeypatch)
@@ -115,8 +119,7 @@ def test_a_device_is_visible_only_to_the_run_that_leased_it(new_run, engine, tmp
     assert "does not hold" in failure_of(runs[0], DEVICES_SEEN, device=fifth).message
 
     source = """
-        import importlib.metadata, multiprocessing, torch
-        multiprocessing.Lock()  # as the profiler does
+        import importlib.metadata, torch
         result = [os.environ["ASCEND_HOME_PATH"], importlib.metadata.version("torch_npu"), str(torch.__version__)]
     """
     home, torch_npu, torch = runs[0](source, device=third)

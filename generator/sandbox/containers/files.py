@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from generator.contract import Failure, FailureError
+
 IMAGE_USER = 10001
+DEPTH = 100  # the walk takes a descriptor and a stack frame for each level
 
 
 def user() -> tuple[int, int]:
@@ -36,6 +39,7 @@ def bytes_under(path: Path) -> int:
 
 def _entries(path: Path) -> Iterator[tuple[int, str]]:
     """Names with their open folders, so that no link that a job has planted is followed."""
-    if path.is_dir():
-        for _, folders, files, folder in os.fwalk(path):
-            yield from ((folder, name) for name in folders + files)
+    for inside, folders, files, folder in os.fwalk(path) if path.is_dir() else ():
+        if inside.count("/") > len(path.parts) + DEPTH:
+            raise FailureError(Failure("A", "crash", f"A job nested folders more than {DEPTH} deep."))
+        yield from ((folder, name) for name in folders + files)
