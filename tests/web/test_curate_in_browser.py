@@ -42,11 +42,10 @@ def test_the_queue_an_edit_conflict_a_revert_and_the_admin(page, server):
     expect(second.get_by_role("status")).to_have_text("Reverted zoo/gamma.")
     assert path.read_text() == approved
 
-    for address in ("auth/user/", "auth/user/1/change/", "auth/group/1/change/", "accounts/token/add/"):
-        first.goto(f"{server.url}/admin/{address}")
-    first.get_by_label("User:").select_option("admin")
-    first.get_by_role("button", name="Save", exact=True).click()
-    expect(first.locator("#new-token")).to_contain_text("opw_")
+    first.context.add_cookies([{"name": "opwright_theme", "value": "dark", "url": server.url}])
+    first.goto(f"{server.url}/admin/accounts/token/")
+    expect(first.locator("#result_list")).to_contain_text("engineer")
+    expect(first.locator("html")).to_have_attribute("data-theme", "dark")
 
 
 def test_every_row_of_a_long_queue_comes_to_show_its_diff(page, server):
