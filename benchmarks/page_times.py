@@ -31,6 +31,7 @@ from webapp import database, home
 TARGET_MS = 150
 SLOWEST_SHOWN = 25
 EDITS = 2
+WARM_UPS = 4  # A web process compiles a template, and opens an index, on its first request for it.
 ABOUT_CARDS = re.compile(r"(api/v1/)?(cards|knowledge|curation|export)/")
 EXAMPLE = Path(OPWRIGHT[1]).parent / "webapp/examples/rms_norm.py"
 
@@ -113,6 +114,7 @@ def measure(requests: int, only: str) -> dict[str, Figures]:
     with server(visitor.credentials) as get:
         for route, listed in addresses().items():
             if re.search(only, route) and (costs := visitor.costs(listed)):
+                _percentiles(get, listed[0], WARM_UPS)
                 cuts = {address: _percentiles(get, address, requests) for address in costs}
                 worst = max(cuts, key=lambda address: cuts[address][1])
                 edited = [_after_an_edit(get, worst) for _ in range(EDITS if ABOUT_CARDS.match(route) else 0)]
