@@ -1,5 +1,6 @@
 import json
 import signal
+from copy import copy
 
 import pytest
 
@@ -60,3 +61,12 @@ def test_a_killed_command_does_not_leave_its_run_running(server, tmp_path):
     run = server.finished(run_id)
     assert (run["status"], run["phases"][0]["status"]) == ("errored", "errored")
     assert "was killed" in run["failure"]["message"]
+
+
+def test_a_commands_run_can_be_cancelled_from_the_server(server, tmp_path):
+    process, run_id = start_endless(server.opwright, tmp_path)
+    admin = copy(server)
+    admin.token = server.opwright("token", "create", "admin").stdout.strip()
+    assert admin.request(f"/api/v1/runs/{run_id}/cancel/", {})[0] == 200
+    assert json.loads(process.communicate()[0])["status"] == "cancelled"
+    assert (process.returncode, server.get(f"runs/{run_id}/")["status"]) == (130, "cancelled")

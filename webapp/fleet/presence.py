@@ -27,7 +27,7 @@ from webapp.runs import queue
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
-BEAT_SECONDS = 1
+BEAT_SECONDS = 1.0
 # The rest of a lease's term is the time that jobs have to die before anybody else can be given their device.
 TRUSTED_SHARE = 0.75
 WEB_PATIENCE_SECONDS = 300
