@@ -1,7 +1,6 @@
-"""The database that OPWRIGHT_DATABASE_URL names, for Django and for DBOS. Without it, SQLite in the data folder."""
+"""The database that OPWRIGHT_DATABASE_URL names. Without it, SQLite in the data folder."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,19 +49,6 @@ def _parameters(url: str) -> dict[str, Any]:
     return parameters
 
 
-def dbos_url() -> str:
-    from django.db import connection
-    from sqlalchemy import URL
-
-    given = connection.settings_dict
-    if connection.vendor == "sqlite":
-        return URL.create("sqlite", database=str(given["NAME"])).render_as_string()
-    query = {key: str(value) for key, value in given["OPTIONS"].items()}
-    query |= {key: given[key.upper()] for key in ("host", "port") if given[key.upper()]}
-    url = URL.create("postgresql", given["USER"] or None, given["PASSWORD"] or None, None, None, given["NAME"], query)
-    return url.render_as_string(hide_password=False)
-
-
 @contextmanager
 def changing_schema() -> Iterator[None]:
     """Of processes on any number of hosts, one at a time. On SQLite the caller holds the data folder's lock."""
@@ -71,9 +57,7 @@ def changing_schema() -> Iterator[None]:
     try:
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
-                # To wait inside a statement would deadlock with DBOS's CREATE INDEX CONCURRENTLY, which waits for it.
-                while cursor.execute("SELECT pg_try_advisory_lock(%s)", [SCHEMA_LOCK]).fetchone() != (True,):
-                    time.sleep(0.05)
+                cursor.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
         yield
     finally:
         connection.close()  # which releases the lock

@@ -27,7 +27,7 @@ _REST = Folder("", (*_DISPOSABLE, f"{home.DATABASE_FILE}*", "runs", "archive", "
 _KNOWLEDGE = Folder("knowledge", ("*.lock", "lock", "index", "bundle", "history.sqlite3*", "usage.*"))
 _BUNDLE = Folder("knowledge/bundle")
 _HISTORY = "knowledge/history.sqlite3"
-# Workers, devices and leases belong to the running server. Like DBOS's tables, they are rebuilt by its workers.
+# Workers, devices and leases belong to the running server, and are rebuilt by its workers.
 _TRANSIENT_APPS = ("fleet",)
 
 SETTLED = Q(status__in=("passed", "failed"))  # Any other run's folder can still change.
