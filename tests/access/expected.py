@@ -209,6 +209,7 @@ CURATION = {
     "curation/": [get(CURATOR)],
     "curation/decide/": [post(CURATOR, "", lambda t: {"decision": "approve", "card": t.seen})],
     "curation/suggest/": [get(CURATOR)],
+    "curation/queued/<path:card_id>/": [get(CURATOR, "curation/queued/{card}/")],
     "curation/review/<path:card_id>/": [get(CURATOR, "curation/review/{card}/")],
     "curation/merge/<path:card_id>/": [
         get(CURATOR, "curation/merge/{card}/?other={stable_card}"),
