@@ -10,7 +10,7 @@ from knowledge_base.models import CardUse, Feedback, MissedQuery
 
 
 class RecordAdmin(admin.ModelAdmin):
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         return "\0" not in value and super().lookup_allowed(lookup, value, request)  # Postgres takes no NUL.
 
     def has_add_permission(self, request: HttpRequest) -> bool:
