@@ -27,7 +27,7 @@ def timed(name: str) -> Iterator[None]:
 
 
 def small_job(sandbox: Sandbox, folder: Path) -> None:
-    sandbox.run(Job("generator.judge.jobs:runtime_key", None, folder / "scratch" / "job"), str)
+    sandbox.run(Job("os.path:join", "", folder / "scratch" / "job"), str)  # any function of two arguments will do
 
 
 def measure(kind: str, sandbox: workflow.LandlockSandbox | workflow.ContainerSandbox, task: Path, folder: Path) -> None:
