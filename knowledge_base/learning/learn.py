@@ -26,15 +26,16 @@ def learn(library: Library, evidence: Evidence) -> list[str]:
         return []
     receipt = receipt_of(library, evidence.run_id)
     with library.writing():
-        if not receipt.exists():
+        learned = msgspec.json.decode(receipt.read_bytes(), type=dict[str, list[str]]) if receipt.exists() else {}
+        if lesson.card_id not in learned:  # A run that errored and was resumed has a second ending, and its lesson.
             card_id = next(place for place in _places(lesson) if _add(library, place, lesson, evidence))
-            written = dict.fromkeys([card_id, *disputes.settle(library, evidence, card_id)])
-            write_atomically(receipt, "\n".join(written).encode())
-        return receipt.read_text().split("\n")
+            learned[lesson.card_id] = list(dict.fromkeys([card_id, *disputes.settle(library, evidence, card_id)]))
+            write_atomically(receipt, msgspec.json.encode(learned))
+        return learned[lesson.card_id]
 
 
 def receipt_of(library: Library, run_id: str) -> Path:
-    """A card remembers only its latest runs, so a receipt says where each run went."""
+    """A card remembers only its latest runs, so a receipt says where each of a run's lessons went."""
     return library.folder / "receipts" / f"run-{quote(run_id, safe='')}"
 
 

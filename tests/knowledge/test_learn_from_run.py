@@ -183,3 +183,11 @@ def test_a_draft_that_someone_put_in_a_lessons_place_is_not_passed_off_as_learne
     before = path.read_text()
     assert [learn(library, evidence(run)) for run in (1, 2)] == [[f"{SOFTMAX}-proposal-1"]] * 2
     assert (shown(library), path.read_text()) == ([], before)
+
+
+def test_a_run_that_errored_and_was_resumed_leaves_the_evidence_of_both_endings(library, evidence):
+    errored = msgspec.structs.replace(evidence(1), failure_class="B", failure_kind="environment")
+    for _ in range(2):
+        assert learn(library, errored) == ["learned/ascend950/failures/environment"]
+        assert learn(library, evidence(1)) == [SOFTMAX]
+    assert runs_on(library, SOFTMAX) == runs_on(library, "learned/ascend950/failures/environment") == 1
