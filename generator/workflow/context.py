@@ -22,6 +22,7 @@ class Context:
     cache: Path | None = None  # builds that runs share; without it, each run starts cold
     device: Device | None = None  # the one that this run holds, unless it runs on the emulator
     cancel: threading.Event = field(default_factory=threading.Event)  # set it to kill the run's jobs and end it
+    device_answered: threading.Event = field(default_factory=threading.Event)  # not yet, for a run that is resumed
 
 
 class Step:

@@ -23,6 +23,7 @@ def check_executor(step: Step) -> None:
     device = _device(step)
     soc = check_environment(step, step.scratch, device)
     step.state.device = replace(device, soc=soc) if device and soc else None
+    step.context.device_answered.set()
 
 
 def judge_selected(step: Step) -> CaseCounts:
@@ -64,9 +65,12 @@ def _device(step: Step) -> Device | None:
 
 
 def _own_judge(step: Step) -> Judge:
-    device, checked = _device(step), step.state.device
-    if device and (not checked or checked.index != device.index):  # the run was resumed elsewhere
+    """A resumed run may be on another host, where the same number is another kind of chip."""
+    device, earlier = _device(step), step.state.result().soc
+    if device and not step.context.device_answered.is_set():
         check_executor(step)
+        if earlier != step.state.result().soc:  # A result names one chip, so it holds no other's verdicts or times.
+            step.state.attempts[-1].verdicts = []
     return _judge(step, device)
 
 

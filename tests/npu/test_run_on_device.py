@@ -95,6 +95,16 @@ def test_a_device_that_cannot_be_used_stops_the_run_before_any_kernel(host, run,
     assert words in state.failure.message
 
 
+def test_a_run_that_goes_on_with_another_kind_of_chip_is_judged_there_whole(host, host_sandbox, run):
+    (sandbox, device), folder = host_sandbox, run(until=5)
+    before = workflow.read_state(folder).verdicts
+    host.behave(soc="Ascend950PR_957b", slowdown=10)  # another host's NPU, which has the same number
+    workflow.run_phase(6, workflow.Context("resumed", folder, sandbox, device=device))
+    state = workflow.read_state(folder)
+    assert (state.failure, state.result().soc) == (None, "Ascend950PR_957b")
+    assert all(new.timing.time_us > 5 * old.timing.time_us for old, new in zip(before, state.verdicts, strict=True))
+
+
 def test_the_command_does_not_fall_back_to_the_emulator(tmp_path, monkeypatch):
     monkeypatch.setenv("OPWRIGHT_DEVICES", "0:Ascend910B3")
     command = [sys.executable, "-m", "generator", "webapp/examples/swiglu.py", "--executor", "npu", "--json"]
