@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from generator import contract, workflow
 from knowledge_base.library import Library, live_library
-from webapp.runs import control
+from webapp.runs import control, lifecycle
+from webapp.runs.models import Run
 from webapp.upkeep import UpkeepError, pairing, resuming, tarball
 from webapp.upkeep.backup import back_up
 
@@ -89,6 +90,16 @@ def test_rows_catch_up_with_folders_that_were_copied_a_moment_later(make_run, us
     resuming.requeue_all()
     found = [(run.status, run.phases.count()) for run in user.runs.order_by("id")]
     assert found == [("queued", 4), ("passed", 8), ("queued", 1), ("cancelled", 2), ("errored", 2)]
+
+
+def test_a_run_that_was_ended_away_from_its_folder_stays_ended(make_run):
+    interrupted, given_up = make_run(status="queued", phases=[]), make_run(status="running", phases=phases(7))
+    interrupted.owner = None
+    lifecycle.cancel(interrupted)  # as Ctrl-C does to a command that waits for a device
+    given_up.phases.create(number=7, name="Learn", status="running", seconds=0, summary="", files=[])
+    lifecycle.abort(given_up, "environment", "Its workers died.")
+    resuming.requeue_all()
+    assert list(Run.objects.order_by("id").values_list("status", flat=True)) == ["cancelled", "errored"]
 
 
 def test_an_earlier_backup_is_replaced_only_on_request_and_by_a_whole_one(home, tmp_path, monkeypatch):

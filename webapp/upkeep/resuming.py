@@ -21,9 +21,10 @@ def requeue_all() -> None:
 
 
 def _was_resumed(run: Run, state: workflow.State) -> bool:
-    """A run that `abort` ended has an unfinished folder too, but never reached its last phase."""
-    had_ended = run.status == "cancelled" or any(phase.number == lifecycle.LAST_PHASE for phase in run.phases.all())
-    return had_ended and state.status in UNFINISHED
+    """An unfinished folder says so only if the run's end was written there, which `abort` and a command do not do."""
+    cancelled_here = run.status == "cancelled" and run.owner_id is not None
+    went_through = any((phase.number, phase.status) == (lifecycle.LAST_PHASE, "passed") for phase in run.phases.all())
+    return (cancelled_here or went_through) and state.status in UNFINISHED
 
 
 def _catch_up(run: Run, state: workflow.State) -> None:
