@@ -66,6 +66,16 @@ def public_url(name: str) -> PublicUrl | None:
     return _read(name, parse, None, "Give the address that people open, with no path: https://opwright.example.org")
 
 
+def web_url(name: str) -> str:
+    def parse(text: str) -> str:
+        url = urlsplit(text)
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or url.query or url.fragment:
+            raise ValueError
+        return text
+
+    return _read(name, parse, "", "Give the web server's address with its scheme: http://web.example.org:8000")
+
+
 def _host(text: str) -> str:
     if not _HOST.fullmatch(text.lower()):
         raise ValueError

@@ -79,7 +79,7 @@ TEMPLATES = [
 DATABASES = {"default": database.django_settings(OPWRIGHT_HOME / home.DATABASE_FILE)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-WEB_URL = env.str("OPWRIGHT_WEB_URL", default="").strip()
+WEB_URL = environment.web_url("OPWRIGHT_WEB_URL")
 WORKER_NAME = env.str("OPWRIGHT_WORKER_NAME", default="")
 LEASE_SECONDS = environment.number("OPWRIGHT_LEASE_SECONDS", 30, 8, 3600)
 

@@ -37,10 +37,10 @@ def test_one_setting_makes_the_deployment_checks_clean(tmp_path):
     assert opwright("check", "--deploy").stdout == "System check identified no issues (0 silenced).\n"
 
 
-def test_a_bad_setting_fails_the_check_and_stops_the_server(tmp_path):
+def test_a_bad_setting_fails_the_check_and_stops_the_server_and_a_worker(tmp_path):
     opwright = Opwright(tmp_path)
     opwright.options["env"]["OPWRIGHT_PUBLIC_URL"] = "opwright.example.org"
-    for done in (opwright("check"), opwright("serve", "--port", "0")):
+    for done in (opwright("check"), opwright("serve", "--port", "0"), opwright("worker")):
         assert done.returncode
         assert "OPWRIGHT_PUBLIC_URL is 'opwright.example.org'. Give the address" in done.stderr
         assert "Traceback" not in done.stderr
@@ -52,6 +52,8 @@ def test_a_bad_setting_fails_the_check_and_stops_the_server(tmp_path):
         ("PUBLIC_URL", "https://example.org/opwright"),
         ("PUBLIC_URL", "https://example.org:port"),
         ("PUBLIC_URL", "https://"),
+        ("WEB_URL", "example.org:8000"),
+        ("WEB_URL", "http://example.org:port"),
         ("ALLOWED_HOSTS", "example.org:8000"),
         ("MAX_UPLOAD_MIB", "16M"),
         ("MAX_UPLOAD_MIB", "0"),

@@ -49,9 +49,11 @@ def run(options: Namespace) -> int:
 
 
 def _generate(options: Namespace, sandbox: sandboxes.Sandboxes) -> int:
+    from webapp.checks import refuse_bad_settings
     from webapp.fleet import command
     from webapp.fleet.presence import Presence
 
+    refuse_bad_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Presence([options.executor], sandbox.containers, is_command=True) as presence:
         staged = presence.workspace.folder / "staged"

@@ -23,9 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     with sandboxes.configured() as sandbox:
         home.set_up()
+        from webapp.checks import refuse_bad_settings
         from webapp.fleet.presence import Presence
         from webapp.fleet.worker import work
 
+        refuse_bad_settings()
         _name_unusable_devices()
         presence = Presence(options.executor or EXECUTORS, sandbox.containers)
         if not presence.offers:
