@@ -16,7 +16,8 @@ from webapp.fleet.sandboxes import Sandboxes
 
 logger = logging.getLogger(__name__)
 
-STOP_SECONDS = 5
+# A busy engine takes seconds to remove a container. The supervisor and compose kill a worker after 10.
+STOP_SECONDS = 8
 
 
 def work(presence: Presence, sandboxes: Sandboxes, stop: threading.Event) -> None:
