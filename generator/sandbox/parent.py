@@ -6,8 +6,11 @@ import os
 import shutil
 import signal
 import socket
+import sys
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import psutil
@@ -40,7 +43,7 @@ def main(control_descriptor: int) -> None:
 def _preload() -> None:
     home = os.environ["HOME"]
     gc.disable()  # imports make little garbage, so looking for it is wasted time
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), _hidden("torch_npu"):
         _trace_once()
         for module in PRELOADED:
             try:
@@ -52,6 +55,16 @@ def _preload() -> None:
     system.readable_paths()
     gc.freeze()  # or each job's first collection would copy every page that it shares with this process
     gc.enable()
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """On import, TileLang asks torch_npu for devices. The driver must start only in a job, once told which is its."""
+    sys.modules[module] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[module]
 
 
 def _trace_once() -> None:

@@ -19,12 +19,14 @@ def host(tmp_path_factory):
 @pytest.fixture(scope="module")
 def on_host(host):
     cann = host / "cann"
-    for folder in ("bin", "python"):
+    for folder in ("bin", "python", "site-packages"):
         (cann / folder).mkdir(parents=True)
     (cann / "bin/bisheng").write_text("#!/bin/sh\necho stand-in")
     (cann / "bin/bisheng").chmod(0o755)
     (cann / "python/tbe.py").touch()
+    (cann / "site-packages/torch_npu.py").write_text("import os\nVISIBLE = os.environ.get('ASCEND_RT_VISIBLE_DEVICES')")
     with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(cann / "site-packages")
         make_host(host, patch)
         patch.setenv("ASCEND_HOME_PATH", str(cann))
         patch.setenv("PATH", str(cann / "bin"), prepend=":")
@@ -45,6 +47,11 @@ def test_a_job_opens_only_the_device_that_it_asked_for(run):
     assert seen["variables"] == ["1", "Ascend950PR"]  # the second of this host's NPUs
     assert seen["driver"] == "Version=stand-in"
     assert run(DEVICES_SEEN)["opened"] == []
+
+
+def test_an_installed_torch_npu_is_first_imported_by_the_job_that_has_the_device(run):
+    assert run("result = 'torch_npu' in sys.modules") is False
+    assert run("from torch_npu import VISIBLE as result", device=FIFTH) == "1"
 
 
 def test_every_job_has_canns_compiler(run):
