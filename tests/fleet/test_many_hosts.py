@@ -34,6 +34,7 @@ def shared(postgres, tmp_path_factory):
         (host.root / f"dev/davinci{number}").symlink_to(os.devnull)
     devices = host.environment | {"OPWRIGHT_DEVICES": "900:Ascend950PR,901:Ascend950PR"}
     with Cluster(tmp_path_factory.mktemp("hosts"), postgres.new_database(), **devices) as cluster:
+        cluster.ascend = host
         for name in ("alpha", "beta"):  # All three meet an empty database at once.
             cluster.start_worker(name)
         cluster.start_server()
@@ -91,7 +92,7 @@ def assert_learned_once(cluster):
     cards = [row[0]["cards"] for row in cluster.web.rows("SELECT result_json FROM runs_run")]
     files = cluster.web.home.glob("knowledge/bundle/**/*.md")
     learned = [fields for path in files if "evidence" in (fields := frontmatter.read(path.read_text())[0])]
-    written = Counter(card for each in cards for card in each["written"])
+    written = Counter(card for each in cards for card in each["written"][:1])  # It only disputed any others.
     assert written.total() >= RUNS
     assert sorted(int(fields["evidence"]["runs"]) for fields in learned) == sorted(written.values())
     uses = dict(cluster.web.rows("SELECT card_id, count FROM knowledge_base_carduse WHERE via = 'run'"))
@@ -157,6 +158,22 @@ def test_a_command_on_another_host_waits_for_a_device_and_is_recorded(cluster):
     assert (result["id"], result["status"]) == (entry["run"], "passed")
     assert (cluster.folder / "alpha/double-1/trace.md").exists()
     assert cluster.server.request(f"/api/v1/runs/{result['id']}/files/trace.md")[0] == 200
+
+
+def test_a_remote_worker_is_offered_the_archive_and_its_device_disputes_a_card(cluster):
+    source = SMALL_MODEL.replace("torch.relu(x) * 2", "torch.softmax(x, -1)")
+    emulated = cluster.server.finished(cluster.server.launch(source))
+    assert "masked_softmax" in [task["name"] for task in emulated["similar_tasks"]]
+    cluster.ascend.behave(fault="wrong")
+    try:
+        real = cluster.server.finished(cluster.server.launch(source, executor="npu"))
+    finally:
+        cluster.ascend.behave()
+    [card] = emulated["cards"]["written"]
+    assert (real["status"], card in real["cards"]["written"]) == ("failed", True)
+    [dispute] = frontmatter.read((cluster.web.home / f"knowledge/bundle/{card}.md").read_text())[0]["disputed"]
+    assert f"on the emulator in run {emulated['id']} failed with precision in run {real['id']}" in dispute
+    assert not list(cluster.folder.glob("[ab]*/data folder/knowledge/bundle/learned"))
 
 
 def test_a_host_that_forgot_the_web_url_is_told(cluster):
