@@ -154,6 +154,10 @@ BATCHES = {
         post(ENGINEER, "batches/{batch}/cancel/"),
         post(ADMIN, "batches/{anothers_batch}/cancel/"),
     ],
+    "batches/<int:batch_id>/resume/": [
+        post(ENGINEER, "batches/{cancelled_batch}/resume/"),
+        post(ADMIN, "batches/{anothers_cancelled_batch}/resume/"),
+    ],
     "api/v1/batches/": [get(READER), post(ENGINEER, "", lambda t: {"tasks": t.tasks_zip}, 201)],
     "api/v1/batches/<int:id>/": [get(READER, "api/v1/batches/{batch}/")],
     "api/v1/batches/<int:id>/summary.csv": [get(READER, "api/v1/batches/{batch}/summary.csv")],
@@ -161,6 +165,10 @@ BATCHES = {
     "api/v1/batches/<int:id>/cancel/": [
         post_json(ENGINEER, "api/v1/batches/{batch}/cancel/"),
         post_json(ADMIN, "api/v1/batches/{anothers_batch}/cancel/"),
+    ],
+    "api/v1/batches/<int:id>/resume/": [
+        post_json(ENGINEER, "api/v1/batches/{cancelled_batch}/resume/"),
+        post_json(ADMIN, "api/v1/batches/{anothers_cancelled_batch}/resume/"),
     ],
 }
 
@@ -319,5 +327,7 @@ TOOLS = [
     ("get_batch", READER, lambda t: {"id": t.batch, "offset": 0}, False),
     ("cancel_batch", ENGINEER, lambda t: {"id": t.batch}, True),
     ("cancel_batch", ADMIN, lambda t: {"id": t.anothers_batch}, True),
+    ("resume_batch", ENGINEER, lambda t: {"id": t.cancelled_batch}, True),
+    ("resume_batch", ADMIN, lambda t: {"id": t.anothers_cancelled_batch}, True),
     ("get_fleet", READER, lambda t: {"page": 1}, False),
 ]

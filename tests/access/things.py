@@ -73,6 +73,16 @@ class Things:
         return launch_zip(self._person, {"tasks": self.tasks_zip}).pk
 
     @cached_property
+    def cancelled_batch(self):
+        Run.objects.filter(batch_entry__batch=self.batch).update(status="cancelled")
+        return self.batch
+
+    @cached_property
+    def anothers_cancelled_batch(self):
+        Run.objects.filter(batch_entry__batch=self.anothers_batch).update(status="cancelled")
+        return self.anothers_batch
+
+    @cached_property
     def _task(self):
         return archive_run(self._run("passed"), self.user)
 

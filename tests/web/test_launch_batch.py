@@ -161,6 +161,16 @@ def test_a_single_run_goes_ahead_and_only_the_owner_cancels_the_batch(api, make_
     assert [run.pk for run in queue.queued()] == [single["id"]]
 
 
+def test_a_cancelled_batch_resumes_whole_and_in_order(api, signed_in, make_run):
+    address = f"/batches/{launch(api, SUITE).json()['id']}/"
+    Run.objects.get(name="norm").record(make_run().result)
+    order = [run.pk for run in queue.queued()]
+    signed_in.post(f"{address}cancel/")
+    assert "Resume 4 runs" in signed_in.get(address).text
+    assert api.post(f"/api/v1{address}resume/").json()["statuses"] == {"not_launched": 1, "passed": 1, "queued": 4}
+    assert [run.pk for run in queue.queued()] == order and "batch-resume" not in signed_in.get(address).text
+
+
 @pytest.fixture
 def measured(user, make_run):
     def case(reference_us):

@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 from knowledge_base.access import Role, needs
 from knowledge_base.openapi import schema_of
 from webapp.batches import reports, summary
-from webapp.batches.launching import cancel_batch
+from webapp.batches.launching import cancel_batch, resume_batch
 from webapp.batches.models import Batch
 from webapp.batches.serializers import BatchSerializer, launch_zip
 from webapp.runs.api import Pages, operation
@@ -73,4 +73,13 @@ def as_markdown(request: Request, id: int) -> HttpResponse:
 def cancel(request: Request, id: int) -> Response:
     """Cancel each of the batch's runs that has not ended."""
     cancel_batch(found := _batch(id), request.user)
+    return Response(msgspec.to_builtins(summary.detail(found)))
+
+
+@needs(Role.ENGINEER)
+@operation("resume_batch", {200: DETAIL}, "batches", request=None)
+@api_view(["POST"])
+def resume(request: Request, id: int) -> Response:
+    """Queue again each of the batch's runs that was cancelled or that errored."""
+    resume_batch(found := _batch(id), request.user)
     return Response(msgspec.to_builtins(summary.detail(found)))

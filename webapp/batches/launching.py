@@ -1,4 +1,4 @@
-"""Launching and cancelling a batch, for the pages, REST, MCP and the command line alike."""
+"""Launching, cancelling and resuming a batch, for the pages, REST, MCP and the command line alike."""
 
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -6,20 +6,20 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from msgspec.structs import replace
 from rest_framework.exceptions import PermissionDenied, ValidationError
 
 from generator import contract, workflow
 from generator.workflow.needs import CASE_SUFFIXES
-from knowledge_base.access import Role, role_of
 from webapp.batches.finding import Task, find_tasks, in_natural_order
 from webapp.batches.models import Batch, Entry
 from webapp.batches.unpacking import Tree
-from webapp.runs import control
+from webapp.runs import control, queue
 from webapp.runs.launch import launch_staged, refusal
 from webapp.runs.lifecycle import staging_folder
-from webapp.runs.models import MAX_NAME, UNFINISHED, Run, storable
+from webapp.runs.models import MAX_NAME, RESUMABLE, UNFINISHED, Run, storable
 
 MAX_TASKS = 500
 MAX_STAGED_BYTES = 2**30  # Each run gets its own copy of a file that tasks share.
@@ -49,18 +49,25 @@ def launch_batch(user: Any, tree: Tree, name: str = "", no_knowledge: bool = Fal
     return batch
 
 
-def may_cancel(batch: Batch, user: Any) -> bool:
-    role = role_of(user)
-    return role == Role.ADMIN or (role >= Role.ENGINEER and batch.owner_id == user.pk)
-
-
 def cancel_batch(batch: Batch, user: Any) -> None:
     """Last first, so that a worker whose run is stopped finds no other to start."""
-    if not may_cancel(batch, user):
-        raise PermissionDenied(_("Only the engineer who launched a batch, or an admin, can cancel it."))
-    for run in Run.objects.filter(batch_entry__batch=batch, status__in=UNFINISHED).order_by("-id"):
+    for run in _controlled_runs(batch, user).filter(status__in=UNFINISHED).order_by("-id"):
         with suppress(control.ConflictError):  # It has just ended by itself.
             control.cancel(run, user)
+
+
+def resume_batch(batch: Batch, user: Any) -> None:
+    """The runs take new turns, since their old ones would put them all ahead of other people's batches."""
+    for run in _controlled_runs(batch, user).filter(status__in=RESUMABLE).order_by("id"):
+        with suppress(control.ConflictError), transaction.atomic():  # It has just been resumed, or its folder is gone.
+            Run.objects.filter(pk=run.pk).update(turn=queue.next_turn(batch.owner))
+            control.resume(run, user)
+
+
+def _controlled_runs(batch: Batch, user: Any) -> QuerySet[Run]:
+    if not control.may_control(batch.owner_id, user):
+        raise PermissionDenied(_("Only the engineer who launched a batch, or an admin, can cancel or resume it."))
+    return Run.objects.filter(batch_entry__batch=batch)
 
 
 def _tasks(tree: Tree) -> list[Task]:

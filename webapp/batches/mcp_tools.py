@@ -58,6 +58,14 @@ def cancel_batch(asked: OneBatch, user: Any) -> dict[str, Any]:
     return _brief(batch)
 
 
+@tool(read_only=False)
+@needs(Role.ENGINEER)
+def resume_batch(asked: OneBatch, user: Any) -> dict[str, Any]:
+    """Queue again each run of your batch that was cancelled or that errored."""
+    launching.resume_batch(batch := get_object_or_404(Batch, pk=asked.id), user)
+    return _brief(batch)
+
+
 def _brief(batch: Batch, status: str | None = None, offset: int = 0) -> dict[str, Any]:
     table = summary.detail(batch)
     rows = [row for row in table.rows if status in (None, row.status)]

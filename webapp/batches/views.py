@@ -15,7 +15,8 @@ from knowledge_base.access import Role, needs
 from webapp.batches import launching, reports, summary, unpacking
 from webapp.batches.models import Batch
 from webapp.batches.serializers import launch_zip
-from webapp.runs.models import STATUSES
+from webapp.runs import control
+from webapp.runs.models import RESUMABLE, STATUSES
 from webapp.runs.pages import forms
 
 PAGE_SIZE, ROWS = 50, 100
@@ -53,7 +54,8 @@ def batch(request: HttpRequest, batch_id: int) -> HttpResponse:
         "page": page,
         "rows": [(row, LABELS[row.status]) for row in page],
         "counts": _counts(table.statuses),
-        "can_cancel": launching.may_cancel(found, request.user),
+        "can_control": control.may_control(found.owner_id, request.user),
+        "resumable": sum(table.statuses.get(status, 0) for status in RESUMABLE),
     }
     return render(request, "batches/batch.html", context)
 
@@ -67,6 +69,12 @@ def report(request: HttpRequest, batch_id: int, suffix: str) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, batch_id: int) -> HttpResponse:
     return forms.act(request, launching.cancel_batch, get_object_or_404(Batch, pk=batch_id))
+
+
+@needs(Role.ENGINEER)
+@require_POST
+def resume(request: HttpRequest, batch_id: int) -> HttpResponse:
+    return forms.act(request, launching.resume_batch, get_object_or_404(Batch, pk=batch_id))
 
 
 def _launch(request: HttpRequest) -> Batch:

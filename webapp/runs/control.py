@@ -20,17 +20,17 @@ class ConflictError(APIException):
     status_code = 409
 
 
-def may_control(run: Run, user: Any) -> bool:
+def may_control(owner_id: int | None, user: Any) -> bool:
     role = role_of(user)
-    return role == Role.ADMIN or (role >= Role.ENGINEER and run.owner_id == user.pk)
+    return role == Role.ADMIN or (role >= Role.ENGINEER and owner_id == user.pk)
 
 
 def can_cancel(run: Run, user: Any) -> bool:
-    return not run.finished and may_control(run, user)
+    return not run.finished and may_control(run.owner_id, user)
 
 
 def can_resume(run: Run, user: Any) -> bool:
-    return run.resumable and may_control(run, user)
+    return run.resumable and may_control(run.owner_id, user)
 
 
 @transaction.atomic
@@ -69,6 +69,6 @@ def resume(run: Run, user: Any) -> Run:
 
 
 def _controlled(run: Run, user: Any) -> Run:
-    if not may_control(run, user):
+    if not may_control(run.owner_id, user):
         raise PermissionDenied(_("Only the engineer who launched a run, or an admin, can cancel or resume it."))
     return lifecycle.locked(run.pk)

@@ -24,6 +24,7 @@ STATUSES = {
     "cancelled": _("Cancelled"),
 }
 UNFINISHED = ("queued", "running", "waiting")
+RESUMABLE = ("cancelled", "errored")  # These two endings say nothing about the operator.
 MAX_NAME = 100
 
 
@@ -82,8 +83,7 @@ class Run(models.Model):
 
     @property
     def resumable(self) -> bool:
-        """These two endings say nothing about the operator."""
-        return self.status in ("cancelled", "errored")
+        return self.status in RESUMABLE
 
     @cached_property
     def request(self) -> contract.Request:
