@@ -87,7 +87,7 @@ def _search_results(given: dict[str, Any], who: verbs.Caller) -> Context:
     query = parse(Query, {"k": _PAGE_SIZE, **given})
     found = verbs.search(query, who)
     hits = [
-        (hit, _marked(hit.title, hit.title_highlights), _marked(hit.snippet, hit.highlights)) for hit in found.results
+        (hit, marked(hit.title, hit.title_highlights), marked(hit.snippet, hit.highlights)) for hit in found.results
     ]
     return {"query": query, "found": found, "hits": hits} | _paging(query, len(hits))
 
@@ -105,7 +105,7 @@ def _grep_results(given: dict[str, Any], who: verbs.Caller) -> Context:
         return {}
     query = parse(Pattern, {"k": _PAGE_SIZE, **given})
     found = verbs.grep(query, who)
-    hits = [(hit, [(line.number, _marked(line.text, [line.highlight])) for line in hit.lines]) for hit in found.results]
+    hits = [(hit, [(line.number, marked(line.text, [line.highlight])) for line in hit.lines]) for hit in found.results]
     return {"query": query, "found": found, "hits": hits} | _paging(query, len(hits))
 
 
@@ -132,7 +132,7 @@ def _menus(request: HttpRequest, given: dict[str, Any]) -> Context:
     }
 
 
-def _marked(text: str, spans: list[Span]) -> SafeString:
+def marked(text: str, spans: list[Span]) -> SafeString:
     html, position = "", 0
     for start, end in spans:
         html += format_html("{}<mark>{}</mark>", text[position:start], text[start:end])

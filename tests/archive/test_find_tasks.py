@@ -11,6 +11,8 @@ def test_each_way_of_asking_finds_the_same_tasks_in_pages_rest_and_mcp(curator, 
     for query, names in [
         ({"operator": "matmul"}, ["attention"]),
         ({"operator": "aten.index_select"}, ["lookup"]),
+        ({"operator": "row_norm"}, ["4_RowNorm"]),  # its model spells the operator out
+        ({"operator": "look"}, []),
         ({"paradigm": "Reduction", "target": "ascend910b"}, ["4_RowNorm"]),
         ({"target": "ascend950"}, ["attention"]),
         ({"family": "gather", "origin": "imported"}, ["lookup"]),
@@ -27,6 +29,15 @@ def test_each_way_of_asking_finds_the_same_tasks_in_pages_rest_and_mcp(curator, 
         assert [task["name"] for task in call_tool(curator, "search_archive", **query)["results"]] == names
         page = curator.get("/archive/", query).text
         assert [name for name, task_id in three.items() if f"/archive/{task_id}/" in page] == names
+
+
+def test_a_result_quotes_the_line_that_matched_as_text(curator):
+    hand_in(curator, {"op": {"model.py": model("return x"), "notes.md": "A zebra.\r\n\r\n<b>zebra</b> and okapi\r\n"}})
+    [task] = call_tool(curator, "search_archive", q="zebra okapi")["results"]
+    line = {"file": "notes.md", "line": 3, "text": "<b>zebra</b> and okapi", "highlights": [[3, 8], [17, 22]]}
+    assert task["passage"] == line
+    page = curator.get("/archive/", {"q": "zebra okapi"}).text
+    assert "&lt;b&gt;<mark>zebra</mark>" in page and "?right=notes.md#right-3" in page
 
 
 def test_every_file_can_be_read(curator, three):

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -86,7 +87,10 @@ def test_a_zip_of_one_task_keeps_its_name_however_it_was_made(curator, prefix):
         ({"bad/notes.txt": ""}, "has no model.py"),
         ({"bad/model.py": "", "bad/../../beside": ""}, "leads out"),
         ({"bad/model.py": "", "bad/a": "", "bad/a/b": ""}, "same path"),
-        ({"bad/model.py": "", "bad/trace.md": "x" * (2**20 + 1)}, "trace.md: the file is larger than 1 MiB"),
+        (
+            {"bad/model.py": "", "bad/cases.json": random.Random(0).randbytes(2**18) + bytes(2**24)},
+            "larger than 16 MiB",
+        ),
         ({"bad/model.py": ""} | {f"bad/{number}": "" for number in range(2000)}, "at most 2000 files"),
     ],
     ids=["no model", "path", "clash", "size", "count"],
@@ -95,6 +99,18 @@ def test_a_bad_task_is_refused_whole_and_the_rest_go_in(curator, home, files, ca
     bad, good = curator.post(IMPORT, {"files": zipped(files | flat({"good": LOOKUP}))}).json()["tasks"]
     assert (bad["outcome"], good["outcome"]) == ("refused", "added") and cause in bad["cause"]
     assert [folder.name for folder in (home / "archive/tasks").iterdir()] == [good["id"]]
+
+
+def test_a_file_that_is_too_large_is_left_out_and_named(curator):
+    files = flat({"op": LOOKUP | {"log.md": "x" * (2**20 + 1)}})
+    report = curator.post("/archive/import/", {"files": zipped(files)})
+    task = curator.get(f"/archive/{report.context['report'].tasks[0].id}/")
+    assert all("1 file was left out" in page.text and "larger than 1 MiB" in page.text for page in (report, task))
+    assert unzipped(curator.get("/api/v1/archive/export/")) == flat({"op": LOOKUP})
+
+
+def test_copies_within_one_import_are_one_task(curator):
+    assert len(set(hand_in(curator, {"op": LOOKUP, "op copy": LOOKUP}).values())) == 1 == len(found(curator))
 
 
 def test_an_upload_without_a_task_is_explained(curator):
@@ -107,10 +123,12 @@ def test_an_upload_without_a_task_is_explained(curator):
 
 def test_the_command_imports_finds_shows_and_exports(opwright, tmp_path):
     source = write(tmp_path / "tasks", THREE)
-    (source / "lookup/linked").symlink_to(source / "attention/model.py")
+    for link in ("lookup/helper.py", "attention/kernel/libop.so"):
+        (source / link).symlink_to(source / "attention/model.py")
     done = opwright("archive", "import", "tasks", "--json")
     (norm, attention, lookup) = json.loads(done.stdout)["tasks"]
     assert done.returncode == 1 and "symbolic link" in lookup["cause"]
+    assert [file["path"] for file in attention["left_out"]] == ["kernel/libop.so"]
     assert opwright("archive", "search", "尾块", "--origin", "imported").stdout.startswith(norm["id"])
     assert "not verified here" in opwright("archive", "show", norm["id"]).stdout
     assert opwright("archive", "export", "copy", norm["id"], attention["id"]).returncode == 0

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, structs
 from generator import contract
 from webapp.archive import similarity, store
 from webapp.archive.models import ArchivedTask
-from webapp.archive.records import Claim, Origin
+from webapp.archive.records import Claim, LeftOut, Origin
 
 SIMILAR_SHOWN = 5
 Inferred = Meta(description="Inferred from the files' text, if the task was imported.")
@@ -46,6 +46,7 @@ class Detail(Summary, frozen=True, kw_only=True):
     upstream_claims: list[Claim]
     similar_tasks: list[contract.SimilarTask]
     files: list[StoredFile]
+    left_out: list[LeftOut]
 
 
 def summary(task: ArchivedTask) -> Summary:
@@ -75,4 +76,5 @@ def detail(task: ArchivedTask) -> Detail:
         upstream_claims=record.claims,
         similar_tasks=similarity.similar_tasks(record.profile, record.target, SIMILAR_SHOWN, besides=record.id),
         files=[StoredFile(file.name, file.size) for file in store.files_of(task).values()],
+        left_out=record.left_out,
     )

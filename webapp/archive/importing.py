@@ -14,14 +14,13 @@ from knowledge_base.ingest import sources
 from knowledge_base.ingest.batch import Terms, ingest
 from knowledge_base.ingest.sources import File, RefusedError
 from knowledge_base.library import live_library
-from webapp.archive import index, store, upstream
+from webapp.archive import index, store, task_folders, upstream
 from webapp.archive.models import ArchivedTask
-from webapp.archive.records import ArchiveError, Record
+from webapp.archive.records import ArchiveError, LeftOut, Record
 from webapp.archive.store import MODEL
 
-MAX_TASK_FILES = 2000
-MAX_TASK_BYTES = 256 << 20
 TRACE = "trace.md"
+_TASKS_AT_ONCE, _BYTES_AT_ONCE = 100, 32 << 20
 
 
 class Item(Struct, frozen=True):
@@ -29,6 +28,7 @@ class Item(Struct, frozen=True):
     outcome: Literal["added", "unchanged", "refused"]
     id: str | None = None
     cause: str = ""
+    left_out: list[LeftOut] = []
 
 
 class Report(Struct, frozen=True):
@@ -73,11 +73,13 @@ def _under(name: str, files: list[File]) -> list[File]:
 
 
 def import_tasks(listings: Iterable[list[File]], username: str) -> Report:
-    """Each task goes in whole or not at all, and one that is refused does not stop the rest."""
-    folders = [folder for files in listings for folder in _folders(files)]
+    """A task that is refused does not stop the rest."""
+    folders = [folder for files in listings for folder in task_folders.among(files)]
     if not any(MODEL in dict(files) for _folder, files in folders):
         raise ArchiveError(_("There is no task here. A task is a folder that holds a model.py."))
-    items = [_take(folder, files, username) for folder, files in folders]
+    intake = _Intake(username)
+    items = [intake.take(folder, files) for folder, files in folders]
+    intake.finish()
     index.current()
     # Unchanged tasks too: that repeats no lesson, and finishes an import that was interrupted.
     traces = list(_traces(dict.fromkeys(item.id for item in items if item.id)))
@@ -88,32 +90,39 @@ def import_tasks(listings: Iterable[list[File]], username: str) -> Report:
     return Report(added, unchanged, refused, drafts, items, unread)
 
 
-def _folders(files: list[File]) -> list[tuple[str, list[tuple[str, File]]]]:
-    """The outermost folders that hold a model.py, and the folders beside those, each with its files."""
-    tasks = {posixpath.dirname(file.path) for file in files if posixpath.basename(file.path) == MODEL}
-    above = {folder for task in tasks for folder in _folders_above(task)} - tasks
-    grouped: dict[str, list[tuple[str, File]]] = {}
-    for file in files:
-        if folder := next((folder for folder in _folders_above(file.path) if folder not in above), None):
-            grouped.setdefault(folder, []).append((file.path.removeprefix(f"{folder}/"), file))
-    return sorted(grouped.items(), key=lambda group: group[0])
+class _Intake:
+    """Holds new tasks until there are enough to be worth a wait for the disk."""
+
+    def __init__(self, username: str) -> None:
+        self.username = username
+        self.waiting: dict[str, tuple[Record, store.Contents]] = {}  # by digest
+        self.bytes = 0
+
+    def take(self, folder: str, files: list[tuple[str, File]]) -> Item:
+        try:
+            contents, left_out = task_folders.read(files)
+        except RefusedError as error:
+            return Item(_shown(folder), "refused", cause=_shown(str(error)))
+        digest = store.digest_of(contents)
+        if same := ArchivedTask.objects.filter(digest=digest).first():
+            return Item(folder, "unchanged", same.pk, _("It has been withdrawn.") if same.withdrawn else "", left_out)
+        if digest in self.waiting:
+            return Item(folder, "unchanged", self.waiting[digest][0].id, left_out=left_out)
+        record = _record(posixpath.basename(folder), digest, contents, left_out, self.username)
+        self.waiting[digest] = record, contents
+        self.bytes += sum(map(len, contents.values()))
+        if len(self.waiting) >= _TASKS_AT_ONCE or self.bytes >= _BYTES_AT_ONCE:
+            self.finish()
+        return Item(folder, "added", record.id, left_out=left_out)
+
+    def finish(self) -> None:
+        store.add_all(list(self.waiting.values()))
+        self.waiting, self.bytes = {}, 0
 
 
-def _folders_above(path: str) -> list[str]:
-    """Outermost first."""
-    return [path[:end] for end, letter in enumerate(path[: sources.MAX_PATH_BYTES]) if letter == "/" and end]
-
-
-def _take(folder: str, files: list[tuple[str, File]], username: str) -> Item:
-    try:
-        contents = _read(files)
-    except RefusedError as error:
-        return Item(_shown(folder), "refused", cause=_shown(str(error)))
-    digest = store.digest_of(contents)
-    if same := ArchivedTask.objects.filter(digest=digest).first():
-        return Item(folder, "unchanged", same.pk, _("It has been withdrawn.") if same.withdrawn else "")
-    name, skimmed = posixpath.basename(folder), upstream.skim(contents)
-    record = Record(
+def _record(name: str, digest: str, contents: store.Contents, left_out: list[LeftOut], username: str) -> Record:
+    skimmed = upstream.skim(contents)
+    return Record(
         id=store.id_of(name, digest),
         name=name,
         origin="imported",
@@ -124,27 +133,8 @@ def _take(folder: str, files: list[tuple[str, File]], username: str) -> Item:
         target=upstream.target_of(contents),
         profile=skimmed.profile,
         claims=upstream.claims_of(contents),
+        left_out=left_out,
     )
-    return Item(folder, "added", store.add(record, contents).pk)
-
-
-def _read(files: list[tuple[str, File]]) -> dict[str, bytes]:
-    names = {name for name, _file in files}
-    if MODEL not in names:
-        raise RefusedError(_("The folder has no model.py."))
-    if len(names) < len(files) or any(names.intersection(_folders_above(name)) for name in names):
-        raise RefusedError(_("Two of its files or folders have the same path."))
-    contents, size = {}, 0
-    for name, file in files:
-        try:
-            contents[name] = file.read()
-        except RefusedError as error:
-            raise RefusedError(f"{name}: {error}") from None
-        size += len(contents[name])
-        if len(files) > MAX_TASK_FILES or size > MAX_TASK_BYTES:
-            limits = {"files": MAX_TASK_FILES, "mib": MAX_TASK_BYTES >> 20}
-            raise RefusedError(_("A task can have at most %(files)d files and %(mib)d MiB.") % limits)
-    return contents
 
 
 def _traces(task_ids: Iterable[str]) -> Iterator[File]:

@@ -11,18 +11,20 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from generator import contract, workflow
-from knowledge_base import cards, segments, weights
+from knowledge_base import cards, segments, tokens, weights
 from knowledge_base.catalog import Entry
 from knowledge_base.index import Index, Snapshot
 from webapp.archive import store
 from webapp.archive.models import ArchivedTask, root
 from webapp.archive.records import Record
+from webapp.runs.files import File
 
 Facets = dict[str, dict[str, int]]  # for each kind of facet, its values and how much each says about a task
 
 # Nearly every model has some of these, so they say little about what it computes.
 ARITHMETIC = {"add", "sub", "rsub", "mul", "div", "neg", "pow", "to_copy", "copy", "clone"}
 _TELLING = 4
+_LONGEST_OPERATOR = 5  # in words
 _SOURCES = (".md", ".py", ".asc", ".cpp", ".cc", ".h", ".hpp")
 _MOST_TEXT = 512 << 10
 _TASKS_PER_SEGMENT = 500
@@ -43,6 +45,12 @@ def facets(profile: contract.Profile, target: str | None) -> Facets:
 def facet_term(kind: str, value: str) -> str:
     """No text gives a term with a colon."""
     return f"{kind}:{value}"
+
+
+def operator_terms(operator: str) -> frozenset[str]:
+    """A task has one of these if it calls the operator or is named after it."""
+    called, named = workflow.operator_key(operator), "".join(_words(operator))
+    return frozenset({facet_term("operator", called), facet_term("name", named)})
 
 
 def current() -> Snapshot:
@@ -86,8 +94,20 @@ def _document(task: ArchivedTask) -> segments.Document:
         for value in values
     }
     tags = (*{*worths, facet_term("family", record.profile.family)}, facet_term("origin", record.origin))
+    tags += tuple(sorted(_name_terms(record.name)))
     entry = Entry(record.id, (int(record.added.timestamp()), 0, 0), status="stable", tags=tags)
     return entry, weights.weigh(_card(record, _text(task))) | worths, b""
+
+
+def _name_terms(name: str) -> set[str]:
+    """Each run of words in a name, since a model often spells its operator out: rms_norm as a mean and an rsqrt."""
+    words = _words(name)
+    runs = (words[start : start + count + 1] for start in range(len(words)) for count in range(_LONGEST_OPERATOR))
+    return {facet_term("name", "".join(run)) for run in runs}
+
+
+def _words(name: str) -> list[str]:
+    return [part.lower() for unit in tokens.UNIT.findall(name) for part in tokens.parts(unit)]
 
 
 def _card(record: Record, body: str) -> cards.Card:
@@ -96,10 +116,14 @@ def _card(record: Record, body: str) -> cards.Card:
     return replace(_BLANK, id=record.id, title=record.name, description=record.description, tags=tags, body=body)
 
 
-def _text(task: ArchivedTask) -> str:
-    """The model, the documents and then the code. A line that is repeated, as in generated kernels, counts once."""
+def searched_files(task: ArchivedTask) -> list[File]:
+    """The model, the documents and then the code."""
     own = [file for name, file in store.files_of(task).items() if not name.startswith(workflow.KERNEL_HEADERS)]
     sources = [file for file in own if file.name.endswith(_SOURCES) and file.size <= _MOST_TEXT]
-    sources.sort(key=lambda file: (file.name != store.MODEL, _SOURCES.index("." + file.name.rpartition(".")[2])))
-    lines = (line.strip() for file in sources for line in (file.name, *file.text().splitlines()))
+    return sorted(sources, key=lambda f: (f.name != store.MODEL, _SOURCES.index("." + f.name.rpartition(".")[2])))
+
+
+def _text(task: ArchivedTask) -> str:
+    """A line that is repeated, as in generated kernels, counts once."""
+    lines = (line.strip() for file in searched_files(task) for line in (file.name, *file.text().splitlines()))
     return "\n".join(dict.fromkeys(lines))[:_MOST_TEXT]

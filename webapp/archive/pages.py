@@ -13,6 +13,7 @@ from rest_framework.exceptions import APIException
 from generator import contract
 from knowledge_base.access import Role, needs
 from knowledge_base.errors import QueryError
+from knowledge_base.pages.finding import marked
 from knowledge_base.parameters import parse
 from webapp.archive import actions, documents, exporting, importing, search, store
 from webapp.archive.records import ArchiveError
@@ -26,7 +27,9 @@ DOCUMENTS = ("trace.md", "*.md")
 def task_list(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"menus": _menus(request)}
     try:
-        context["found"] = search.search(parse(search.Query, request.GET))
+        found = search.search(parse(search.Query, request.GET))
+        hits = [(hit, hit.passage and marked(hit.passage.text, hit.passage.highlights)) for hit in found.results]
+        context |= {"found": found, "hits": hits}
     except QueryError as error:
         context["error"] = error
     return render(request, "archive/list.html", context, status=400 if "error" in context else 200)

@@ -25,6 +25,13 @@ class Claim(Struct, frozen=True):
     text: str
 
 
+class LeftOut(Struct, frozen=True):
+    """A file of an imported folder that the archive does not hold."""
+
+    path: str
+    cause: str
+
+
 class Record(Struct, frozen=True, kw_only=True):
     id: str
     name: str
@@ -38,6 +45,7 @@ class Record(Struct, frozen=True, kw_only=True):
     profile: Annotated[contract.Profile, Meta(description="Inferred from the files, if the task was imported.")]
     result: Annotated[contract.Result | None, Meta(description="The judge's. An imported task has none.")] = None
     claims: list[Claim] = []
+    left_out: list[LeftOut] = []
 
     @property
     def verified_on(self) -> contract.Executor | None:

@@ -5,14 +5,14 @@ from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
-from generator import contract, workflow
-from knowledge_base import glossary, ranking
+from generator import contract
+from knowledge_base import glossary, ranking, snippets
 from knowledge_base.catalog import Entry
 from knowledge_base.index import Snapshot
 from knowledge_base.library import live_library
-from webapp.archive import documents, index
+from webapp.archive import documents, index, passages
 from webapp.archive.models import ArchivedTask
 from webapp.archive.records import Origin
 
@@ -30,11 +30,15 @@ class Query(Struct, frozen=True):
     page: Annotated[int, Meta(ge=1, le=100_000, description=f"Each has {PAGE_SIZE} tasks.")] = 1
 
 
+class Hit(documents.Summary, frozen=True, kw_only=True):
+    passage: Annotated[passages.Passage | None, Meta(description="The line that best matches `q`.")]
+
+
 class Results(Struct, frozen=True):
     count: int
     page: int
     pages: int
-    results: list[documents.Summary]
+    results: list[Hit]
 
 
 @dataclass(frozen=True)
@@ -42,25 +46,34 @@ class _Admits:
     """Equal for equal filters, so that the index remembers which tasks pass."""
 
     facets: frozenset[str]
+    operator: frozenset[str]  # any one of these
     withdrawn: bool
     withdrawn_ids: frozenset[str]
 
     def __call__(self, entry: Entry) -> bool:
+        if self.operator and self.operator.isdisjoint(entry.tags):
+            return False
         return self.facets.issubset(entry.tags) and (entry.id in self.withdrawn_ids) == self.withdrawn
 
 
 def search(query: Query) -> Results:
     """Best first for a text, and otherwise newest first."""
     snapshot, admits, end = index.current(), _admits(query), query.page * PAGE_SIZE
+    pattern = None
     if query.q.strip() and snapshot.size:
         found = ranking.rank(snapshot, glossary.load(live_library().bundle), query.q, admits, end)
         count, ids = found.total, [match.entry.id for match in found.matches[end - PAGE_SIZE :]]
+        pattern = found.pattern
     else:
         numbers = np.flatnonzero(snapshot.live & snapshot.column(admits).astype(bool))
         newest = numbers[np.argsort(-snapshot.column(_added)[numbers].astype(np.int64), kind="stable")]
         count, ids = len(numbers), [snapshot.entries[number].id for number in newest[end - PAGE_SIZE : end].tolist()]
     tasks = ArchivedTask.objects.in_bulk(ids)
-    return Results(count, query.page, -(-count // PAGE_SIZE), [documents.summary(tasks[task_id]) for task_id in ids])
+    return Results(count, query.page, -(-count // PAGE_SIZE), [_hit(tasks[task_id], pattern) for task_id in ids])
+
+
+def _hit(task: ArchivedTask, pattern: snippets.Pattern | None) -> Hit:
+    return Hit(**structs.asdict(documents.summary(task)), passage=passages.best(task, pattern) if pattern else None)
 
 
 def values_of(kind: str) -> list[str]:
@@ -71,14 +84,15 @@ def values_of(kind: str) -> list[str]:
 
 def _admits(query: Query) -> _Admits:
     asked = {
-        "operator": workflow.operator_key(query.operator.strip().rpartition(".")[2]),
         "family": query.family,
         "paradigm": query.paradigm,
         "target": query.target.strip().lower(),
         "origin": query.origin,
     }
     facets = frozenset(index.facet_term(kind, value) for kind, value in asked.items() if value)
-    return _Admits(facets, query.withdrawn, index.withdrawn_ids())
+    operator = query.operator.strip().rpartition(".")[2]
+    terms = index.operator_terms(operator) if operator else frozenset()
+    return _Admits(facets, terms, query.withdrawn, index.withdrawn_ids())
 
 
 def _added(entry: Entry) -> int:

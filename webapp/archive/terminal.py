@@ -3,7 +3,7 @@
 import getpass
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
@@ -15,7 +15,7 @@ from webapp.archive.records import ArchiveError
 
 def find(options: Namespace) -> None:
     found = search.search(parse(search.Query, vars(options) | {"q": " ".join(options.words)}))
-    rows = [f"{task.id}  {_heading(task)}" for task in found.results]
+    rows = [line for task in found.results for line in _hit(task)]
     _print(
         options, found, [*rows, f"Page {found.page} of {found.pages}; {found.count} in all." if rows else "No task."]
     )
@@ -34,6 +34,7 @@ def show(options: Namespace) -> None:
         "Upstream's claims": [f"{claim.file}:{claim.line}: {claim.text}" for claim in detail.upstream_claims],
         "Similar tasks": [f"{other.id}: {workflow.likeness(other)}" for other in detail.similar_tasks],
         "Files": [file.path for file in detail.files],
+        "Left out": [f"{file.path}: {file.cause}" for file in detail.left_out],
     }
     lines = (line for label, rows in facts.items() if rows for line in (f"{label}:", *(f"  {row}" for row in rows)))
     _print(options, detail, [_heading(detail), *lines])
@@ -42,11 +43,12 @@ def show(options: Namespace) -> None:
 def take(options: Namespace) -> int:
     report = importing.import_tasks(map(importing.from_path, options.paths), getpass.getuser())
     rows = [" ".join(filter(None, (f"{item.outcome:9}", item.folder, item.id, item.cause))) for item in report.tasks]
+    left_out = [f"left out  {item.folder}/{file.path}: {file.cause}" for item in report.tasks for file in item.left_out]
     totals = (
         f"{report.added} added as not verified here, {report.unchanged} unchanged, {report.refused} refused. "
         f"Lessons sent to the curation queue: {report.drafts}."
     )
-    _print(options, report, [*rows, *report.unread_traces, totals])
+    _print(options, report, [*rows, *left_out, *report.unread_traces, totals])
     return 1 if report.refused else 0
 
 
@@ -71,6 +73,12 @@ def withdraw(options: Namespace) -> None:
 
 def reinstate(options: Namespace) -> None:
     store.find(options.id).reinstate()
+
+
+def _hit(task: search.Hit) -> Iterator[str]:
+    yield f"{task.id}  {_heading(task)}"
+    if found := task.passage:
+        yield f"    {found.file}:{found.line}: {found.text}"
 
 
 def _heading(task: documents.Summary) -> str:

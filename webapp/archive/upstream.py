@@ -18,10 +18,11 @@ _LONGEST_CLAIM = 200
 _DTYPE = re.compile(r"(?:torch\.|\")((?:b?float|u?int|fp|bf)\d\d?|bool(?!\"))\b")
 _ALIASES = {"fp16": "float16", "fp32": "float32", "fp64": "float64", "bf16": "bfloat16"}
 # The first that fits. A chip that the code or the trace names counts for more than the style of the code.
+# Each pattern is for lowered text and starts with a literal, which is found many times faster than a choice of them.
 _TARGETS = [
-    ("ascend950", re.compile(r"dav-3510|ascend[ _]?950|\b950(?:pr|dt)\b", re.IGNORECASE)),
-    ("ascend910b", re.compile(r"dav-2201|ascend910_93|(?:ascend ?|\b)910[bc]", re.IGNORECASE)),
-    ("ascend910b", re.compile(r"kernel_operator\.h|is_npu *= *True")),
+    ("ascend950", ["dav-3510", "ascend[ _]?950", r"950(?<!\w950)(?:pr|dt)\b"]),
+    ("ascend910b", ["dav-2201", "ascend910(?:_93|[bc])", r"910(?<!\w910)[bc]"]),
+    ("ascend910b", [r"kernel_operator\.h", "is_npu *= *true"]),
 ]
 _STATEMENT = re.compile(
     r"(?:最终结果|最终状态|final (?:result|status))[^:：|]{0,20}[:：|] *\S"
@@ -42,8 +43,9 @@ def skim(contents: Contents) -> workflow.Skimmed:
 
 
 def target_of(contents: Contents) -> str | None:
-    texts = [_text(contents[name]) for name in contents if name.startswith(("kernel/", "design/", "trace.md"))]
-    return next((target for target, sign in _TARGETS if any(map(sign.search, texts))), None)
+    telling = (name for name in contents if name.startswith(("kernel/", "design/", "trace.md")))
+    text = "\n".join(_text(contents[name]) for name in telling).lower()
+    return next((target for target, signs in _TARGETS if any(re.search(sign, text) for sign in signs)), None)
 
 
 def claims_of(contents: Contents) -> list[Claim]:
