@@ -36,7 +36,8 @@ def test_cases_are_matched_by_their_inputs_and_divided_only_at_the_same_size(api
         "a": (0.5, None), "b": (None, "sizes"), "c": (None, None), "d": (None, None), "e": (None, None),
     }  # fmt: skip
     assert (found["ratio"], found["compared"]) == (0.5, 1)
-    assert f"#{right.pk} takes 0.50× the time" in signed_in.get(f"/runs/{left.pk}/compare/{right.pk}/").text
+    page = signed_in.get(f"/runs/{left.pk}/compare/{right.pk}/").text
+    assert "estimated" in page.partition(f"#{right.pk} takes 0.50× the time")[2].partition("</header>")[0]
 
 
 def test_an_estimate_is_never_divided_by_a_measurement(api, signed_in, make_run):
