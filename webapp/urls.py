@@ -32,6 +32,7 @@ urlpatterns = [
     path("", include("knowledge_base.urls")),
     path("curation/", include("knowledge_base.curation.urls")),
     path("", include("knowledge_base.ingest.urls")),
+    path("admin/password_change/", RedirectView.as_view(pattern_name="accounts:password")),  # which limits attempts
     path("admin/", admin.site.urls),
     path("mcp", mcp.server),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),

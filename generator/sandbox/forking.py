@@ -18,6 +18,7 @@ from generator.sandbox.wire import Order, Reply
 
 MAX_PARALLELISM = 8
 MESSAGE_CHARACTERS = 4000
+DEVICE_RELEASE_SECONDS = 30
 
 
 class ForkingSandbox(ABC):
@@ -80,6 +81,8 @@ class ForkingSandbox(ABC):
         with suppress(ConnectionError), self._connect(job) as warden:
             warden.settimeout(0.1)
             while True:
+                if job.device and job.cancel and job.cancel.is_set():
+                    _await_death(warden)
                 self._check_wanted(job)
                 with suppress(TimeoutError):
                     if unsent:
@@ -102,6 +105,14 @@ class ForkingSandbox(ABC):
     def _check_wanted(self, job: Job) -> None:
         if self._closed or (job.cancel and job.cancel.is_set()):
             raise CancelledError
+
+
+def _await_death(warden: socket.socket) -> None:
+    """The device goes to the next run when this job returns, and a driver can delay a killed process's end."""
+    warden.settimeout(DEVICE_RELEASE_SECONDS)
+    with suppress(OSError):
+        warden.shutdown(socket.SHUT_WR)
+        warden.recv(1)  # The warden answers only when it has reaped the job.
 
 
 def _unpack(answer: bytes, returns: type[T]) -> T:

@@ -9,11 +9,9 @@ from django.utils import timezone
 
 from knowledge_base.access import Role
 from knowledge_base.library import live_library
-from tests.access.things import worker
 from tests.web.server import upload
 from webapp.accounts import users
 from webapp.accounts.models import Token
-from webapp.fleet.models import Worker
 
 CARD = "---\ntype: Guide\ntitle: Tails\ndescription: Copy a tail with padding.\nstatus: stable\n---\n\nPad it.\n"
 
@@ -73,9 +71,8 @@ def test_an_admins_narrow_token_cannot_launch_unconfined_code(admin_user, home, 
     def launch(scope):
         return agent(Token.issue(admin_user, scope=scope)).post("/api/v1/runs/", {"model": upload("a.py")}).status_code
 
-    Worker.objects.filter(pk=worker().pk).update(confined=False)
-    assert [launch(Role.ENGINEER), launch(Role.ADMIN)] == [403, 201]
-    Worker.objects.all().delete()
+    assert [launch(Role.ENGINEER), launch(Role.ADMIN)] == [201, 201]
+    assert [run.trusted for run in admin_user.runs.order_by("id")] == [False, True]
     monkeypatch.setattr("generator.workflow.confinement_problem", lambda: "Landlock is not available.")
     assert [launch(Role.ENGINEER), launch(Role.ADMIN)] == [403, 201]
 

@@ -1,12 +1,15 @@
 """What a job gets of an Ascend host in the default sandbox."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pytest
 
 from generator.contract import Device, FailureError
-from generator.sandbox import LandlockSandbox
+from generator.sandbox import CancelledError, LandlockSandbox
 from tests.sandbox.npu_host import DEVICES_SEEN, make_host
+from tests.sandbox.test_limits import SPIN, is_gone, spinning_job
 
 FIFTH = Device("npu", "ascend950", 5, "Ascend950PR")
 
@@ -83,3 +86,13 @@ def test_a_missing_node_is_the_environments_fault(run):
     with pytest.raises(FailureError, match="davinci4") as caught:
         run("result = 1", device=Device("npu", "ascend950", 4, "Ascend950PR"))
     assert caught.value.failure.failure_class == "B"
+
+
+def test_a_cancelled_job_is_dead_before_its_device_is_free(run, tmp_path):
+    cancel = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run, SPIN, device=FIFTH, cancel=cancel)
+        process = spinning_job(tmp_path)
+        cancel.set()
+        assert isinstance(running.exception(), CancelledError)
+        assert is_gone(process)

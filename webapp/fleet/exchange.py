@@ -55,7 +55,7 @@ def submit(worker: Worker, parcel: IO[bytes]) -> int:
         request = parcels.unpack(parcel, staged, ["input"], contract.Request)
         with transaction.atomic():
             worker = Worker.objects.select_for_update().get(pk=worker.pk)
-            worker.own_run = worker.own_run or lifecycle.create_run(staged, request, owner=None)
+            worker.own_run = worker.own_run or lifecycle.create_run(staged, request, owner=None, trusted=True)
             worker.save(update_fields=["own_run"])
     return worker.own_run.pk
 

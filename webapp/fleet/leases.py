@@ -22,7 +22,7 @@ def next_run(offer: Offer) -> int | None:
     line = queue.queued().filter(executor=offer.executor, target=offer.target)
     line = line.exclude(pk__in=Lease.objects.filter(ended=None).values("run"))
     if not worker.confined:
-        line = line.filter(Q(owner=None) | Q(owner__is_superuser=True))
+        line = line.filter(trusted=True)
     # A command's run stands in the same line as the others, for the devices of the command's own host.
     sharing = Worker.objects.filter(ONLINE, offers__device=offer.device, reaches_web=True)
     could_start = Q(command__in=sharing)

@@ -21,8 +21,6 @@ def refusal(user: Any) -> str | None:
     """Why this user may not launch runs here, if there is a reason."""
     if role_of(user) == Role.ADMIN:
         return None
-    if user.is_superuser and Worker.objects.filter(confined=False).exists():  # Such a worker goes by the run's owner.
-        return "A worker cannot confine a model's code and takes admins' runs, so this token needs the admin scope."
     problem = workflow.confinement_problem()
     if problem and not Worker.objects.filter(confined=True).exists():
         return _("Only administrators can launch runs, because this server cannot confine a model's code. %s") % problem
@@ -60,7 +58,8 @@ def launch_staged(
     """Queue a run of a `staging_folder()` whose input/ is filled. A batch's runs let single runs go first."""
     if reason := refusal(user):
         raise PermissionDenied(reason)
-    return create_run(folder, request, user, parent=parent, turn=queue.next_turn(user) if in_batch else 0)
+    turn = queue.next_turn(user) if in_batch else 0
+    return create_run(folder, request, user, parent=parent, turn=turn, trusted=role_of(user) == Role.ADMIN)
 
 
 def launch_example(user: User) -> Run:

@@ -52,6 +52,8 @@ class Run(models.Model):
     executor = models.CharField(max_length=20, default="emulator")
     turn = models.PositiveIntegerField(default=0)
     losses = models.PositiveSmallIntegerField(default=0)  # workers that died under it since it last finished a phase
+    # Launched with an admin's powers or from the command line, so even a worker that cannot confine code takes it.
+    trusted = models.BooleanField(default=False)
     request_json = models.JSONField(_("request"))
     result_json = models.JSONField(_("result"))
     created = models.DateTimeField(_("created"), auto_now_add=True)

@@ -40,6 +40,7 @@ class Migration(migrations.Migration):
                 ("executor", models.CharField(default="emulator", max_length=20)),
                 ("turn", models.PositiveIntegerField(default=0)),
                 ("losses", models.PositiveSmallIntegerField(default=0)),
+                ("trusted", models.BooleanField(default=False)),
                 ("request_json", models.JSONField(verbose_name="request")),
                 ("result_json", models.JSONField(verbose_name="result")),
                 ("created", models.DateTimeField(verbose_name="created", auto_now_add=True)),
