@@ -17,6 +17,8 @@ admin.autodiscover()  # here and not at start-up, which every command pays for
 autodiscover_modules("mcp_tools")
 admin.site.site_header = admin.site.site_title = "Opwright"
 admin.site.index_title = gettext_lazy("Administration")
+# Ours limits the attempts.
+admin.site.password_change = RedirectView.as_view(pattern_name="accounts:password")  # type: ignore[method-assign]
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="runs:list")),
@@ -32,7 +34,6 @@ urlpatterns = [
     path("", include("knowledge_base.urls")),
     path("curation/", include("knowledge_base.curation.urls")),
     path("", include("knowledge_base.ingest.urls")),
-    path("admin/password_change/", RedirectView.as_view(pattern_name="accounts:password")),  # which limits attempts
     path("admin/", admin.site.urls),
     path("mcp", mcp.server),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -269,7 +269,7 @@ DJANGO_ADMIN = {
     "admin/": [get(ADMIN)],
     "admin/login/": [get(ADMIN, status=302)],
     "admin/logout/": [post(ADMIN)],
-    "admin/password_change/": [get(READER, status=302)],
+    "admin/password_change/": [get(ADMIN, status=302)],
     "admin/password_change/done/": [get(ADMIN)],
     "admin/autocomplete/": [get(ADMIN, status=403)],
     "admin/jsi18n/": [get(ADMIN)],
