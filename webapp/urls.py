@@ -18,7 +18,7 @@ autodiscover_modules("mcp_tools")
 admin.site.site_header = admin.site.site_title = "Opwright"
 admin.site.index_title = gettext_lazy("Administration")
 # Ours limits the attempts.
-admin.site.password_change = RedirectView.as_view(pattern_name="accounts:password")  # type: ignore[method-assign]
+admin.site.password_change = RedirectView.as_view(pattern_name="accounts:password")  # type: ignore[assignment]
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="runs:list")),
