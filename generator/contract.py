@@ -70,6 +70,7 @@ class Failure(Struct, frozen=True):
     case: str | None = None  # a CaseVerdict.name
     place: str | None = None  # "model.py:12", "kernel/op_kernel/gelu_f16.asc:40" or "output 0 at [3, 127]"
     finding: KernelFinding | None = None
+    at_full_size: bool = False  # found by walking a reduced case at its real size, without data
 
 
 class FailureError(Exception):
@@ -228,6 +229,25 @@ class Precision(Struct, frozen=True):
     mare: float
 
 
+WalkGap = Literal[
+    "budget",  # the walk stopped at its limit of work
+    "sampled",  # only some calls or threads of a vector function ran
+    "data",  # a vector function's addresses or control flow depend on data
+    "control",  # a core's scalar code reads data
+    "kernels",  # the real size launches kernels that never ran with data
+    "error",  # the walk itself could not go on
+]
+
+
+class Walk(Struct, frozen=True):
+    """What following a reduced case's launches at its real size, without data, did and did not check."""
+
+    extent: Literal["whole", "partial", "none"]
+    timed: bool  # the case's time, roofline and timeline are for its real size
+    gaps: list[WalkGap]
+    note: str
+
+
 class CaseVerdict(Struct, frozen=True):
     name: str  # "7" for the task's seventh case, "7.2" for a size derived from it
     inputs: str  # "x: float16[128, 128], dim=-1"
@@ -238,6 +258,11 @@ class CaseVerdict(Struct, frozen=True):
     timing: CaseTiming | None = None
     timing_error: str | None = None  # why a device gave no time
     failure: Failure | None = None
+    walk: Walk | None = None  # for a reduced case that was right at the size that ran
+
+    @property
+    def time_is_reduced(self) -> bool:
+        return self.reduced_to is not None and not (self.walk and self.walk.timed)
 
 
 class CaseCounts(Struct, frozen=True):
@@ -251,6 +276,7 @@ class Timing(Struct, frozen=True):
     geomean_us: float
     roofline_ratio: float
     speedup: float | None = None  # over PyTorch on the same device: the geometric mean, where both were measured
+    full_size: bool = False  # every time is for its case's real size, even where a case was verified at a smaller one
 
 
 class VendorBuild(Struct, frozen=True):
