@@ -8,6 +8,7 @@ from django.views.decorators.http import require_safe
 
 from webapp.runs.comparing import changes, findings
 from webapp.runs.filtering import all_runs
+from webapp.runs.terms import TERMS
 
 OPTIONS = {
     "name": _("Name"),
@@ -41,7 +42,7 @@ def page(request: HttpRequest, run_id: int, other_id: int) -> HttpResponse:
         "right": right,
         "runs": [left, right],
         "comparison": comparison,
-        "options": [(OPTIONS.get(each.name, each.name), [each.left, each.right]) for each in comparison.options],
+        "options": [_option(option) for option in comparison.options],
         "obstacles": {pair.not_comparable for pair in comparison.cases},
         "groups": [_group(group, comparison.files) for group in changes.GROUPS],
     }
@@ -54,6 +55,14 @@ def diff(request: HttpRequest, run_id: int, other_id: int, name: str) -> HttpRes
     pair = changes.pair_named(left, right, name)
     template = "runs/diff.html" if "HX-Request" in request.headers else "runs/diff_page.html"
     return render(request, template, {"left": left, "right": right, "pair": pair, "diff": changes.diff(pair)})
+
+
+def _option(option: findings.Option) -> tuple[object, list[object]]:
+    """A run that is named after a term, such as "row", keeps its name."""
+    values: list[object] = [option.left, option.right]
+    if option.name in ("executor", "author"):
+        values = [TERMS.get(str(value), value) for value in values]
+    return OPTIONS.get(option.name, option.name), values
 
 
 def _group(group: changes.Group, files: list[findings.FileChange]) -> dict[str, object]:
