@@ -45,6 +45,7 @@ class _Setup(ctypes.Structure):
         ("memories", _OnChip * len(chip.CAPACITY)),
         ("simt_capacity", ctypes.c_int64),
         ("cube_cores", ctypes.c_int64),
+        ("walking", ctypes.c_bool),
     ]
 
 
@@ -52,10 +53,22 @@ class _Argument(ctypes.Structure):
     _fields_ = [("integer", ctypes.c_int64), ("real", ctypes.c_double)]
 
 
+class _Side(msgspec.Struct):
+    block: int
+    unit: str
+    pipe: str
+    access: str
+    site: int  # an address in the library
+
+
 class _Fault(msgspec.Struct):
     kind: FailureKind
-    message: str
     frames: list[int]  # addresses in the library, innermost first
+    begin: int
+    end: int
+    sides: list[_Side]
+    hazard: str | None = None
+    message: str = ""
     core: str | None = None
     buffer: str | None = None
 
@@ -65,11 +78,12 @@ class _Outcome(msgspec.Struct):
     fault: _Fault | None = None
 
 
-def launch(library: Path, kernel: Kernel, arguments: Sequence[Argument]) -> Report:
+def launch(library: Path, kernel: Kernel, arguments: Sequence[Argument], *, walking: bool = False) -> Report:
     """Run a kernel to its end or to its first finding. `arguments` follow `kernel.parameters`."""
     if [isinstance(value, Buffer) for value in arguments] != [parameter.is_buffer for parameter in kernel.parameters]:
         raise TypeError(f"The arguments do not match the parameters of {kernel.name}.")
     setup = _setup(kernel, arguments)
+    setup.walking = walking
     values = (_Argument * len(arguments))(*map(_argument, arguments))
     entry = ctypes.CDLL(str(library.resolve())).emu_launch
     entry.restype = ctypes.c_char_p
@@ -78,7 +92,7 @@ def launch(library: Path, kernel: Kernel, arguments: Sequence[Argument]) -> Repo
     outcome = msgspec.json.decode(text.decode(errors="replace"), type=_Outcome)
     if (fault := outcome.fault) is None:
         return Report([], outcome.grids)
-    line = _kernel_line(library, kernel, fault.frames)
+    line = next(filter(None, kernel_lines(library, kernel, fault.frames)), None)
     return Report([Finding(fault.kind, fault.message.strip(), line, fault.core, fault.buffer)], outcome.grids)
 
 
@@ -104,10 +118,11 @@ def _setup(kernel: Kernel, arguments: Sequence[Argument]) -> _Setup:
     return _Setup(tuple(buffers), len(buffers), tuple(memories.values()), chip.SIMT_UB_CAPACITY, chip.CUBE_CORES)
 
 
-def _kernel_line(library: Path, kernel: Kernel, frames: list[int]) -> int | None:
-    """The innermost line of the kernel's own source, passing over the headers inlined into it."""
-    if not frames:
-        return None
-    places = run(["addr2line", "--inlines", "--basenames", "-e", str(library), *map(hex, frames)]).stdout
-    found = re.search(rf"^{re.escape(source_name(kernel))}:(\d+)", places, re.MULTILINE)
-    return int(found[1]) if found else None
+def kernel_lines(library: Path, kernel: Kernel, sites: Sequence[int]) -> list[int | None]:
+    """Each site's innermost line in the kernel's own source, passing over the headers inlined into it."""
+    if not sites:
+        return []
+    places = run(["addr2line", "--addresses", "--inlines", "--basenames", "-e", str(library), *map(hex, sites)]).stdout
+    line = re.compile(rf"^{re.escape(source_name(kernel))}:(\d+)", re.MULTILINE)
+    found = map(line.search, re.split(r"^0x\w+$", places, flags=re.MULTILINE)[1:])
+    return [int(at[1]) if at else None for at in found]

@@ -8,6 +8,8 @@ MEMORIES = {"ubuf": "UB", "cbuf": "L1", "ca": "L0A", "cb": "L0B", "cc": "L0C"}
 NULL_ON_CHIP_POINTER = re.compile(r"(\(\s*__(ubuf|cbuf|ca|cb|cc)__\s+\w+\s*\*\s*\)\s*)0\b")
 ENTRY_POINT = re.compile(r"__global__\s+__(vector|cube|mix)__(?:\([^)]*\))?\s+void\s+(\w+)")
 LAUNCH = re.compile(r"\b(\w+)(\s*)<<<([^;]*?)>>>")
+SIMD_FUNCTION = re.compile(r"__simd_vf__\s[\w\s]*?(\w+)\s*\(")
+LIBRARY_SIMD_FUNCTIONS = ["ascend_nd2nz_scatter"]  # in TileLang's headers
 # A string, a declaration (a type, then a name) or a subscript; only the last is rewritten.
 SUBSCRIPT = re.compile(r'"(?:\\.|[^"\\\n])*"|\b\w+ +\w+\[|\b(\w+)\[')
 
@@ -19,7 +21,7 @@ def source_name(kernel: Kernel) -> str:
 
 def host_source(kernel: Kernel) -> str:
     source = NULL_ON_CHIP_POINTER.sub(lambda at: f"{at[1]}emu::claim(emu::Memory::{MEMORIES[at[2]]})", kernel.source)
-    source = _trace_arguments(_replace_launches(source), kernel)
+    source = _trace_arguments(_wrap_simd_calls(_replace_launches(source)), kernel)
     return f'#line 1 "{source_name(kernel)}"\n{source}\n#line 1 "entry"\nEMU_ENTRY(call)\n'
 
 
@@ -31,6 +33,13 @@ def _replace_launches(source: str) -> str:
         return f"emu::launch({name},{space} emu::Geometry::{geometries.get(name, 'vector')}, {configuration})"
 
     return LAUNCH.sub(replace, source)
+
+
+def _wrap_simd_calls(source: str) -> str:
+    """Make each call of a SIMD function one operation on the Vector pipe. A name after `void` is its definition."""
+    names = "|".join(SIMD_FUNCTION.findall(source) + LIBRARY_SIMD_FUNCTIONS)
+    call = re.compile(rf"(\bvoid\s+)?\b((?:\w+::)*(?:{names})\b\s*(?:<[^;{{}}]*?>)?)(?=\s*\()")
+    return call.sub(lambda at: at[0] if at[1] else f"EMU_SIMD({at[2]})", source)
 
 
 def _trace_arguments(source: str, kernel: Kernel) -> str:

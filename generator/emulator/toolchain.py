@@ -11,7 +11,8 @@ from generator.contract import Failure, FailureError
 NATIVE = Path(__file__).with_name("native")
 COMPILER = [
     "g++", "-std=c++20", "-fPIC", "-pipe", "-w", f"-I{NATIVE}", "-march=native",
-    *(["-mprefer-vector-width=512"] if platform.machine() == "x86_64" else []),
+    # machine.h keeps the running core in the register that is set aside here.
+    *(["-mprefer-vector-width=512", "-ffixed-r15"] if platform.machine() == "x86_64" else ["-ffixed-x28"]),
     "-fvisibility=hidden", "-fno-exceptions", "-fasynchronous-unwind-tables", "-fno-math-errno", "-fno-trapping-math",
     # Device code reinterprets memory freely, wraps on overflow and offsets null pointers.
     "-fno-strict-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks",

@@ -29,6 +29,7 @@ void load_matrix(int64_t to, const void *from, int element, bool transposed, int
                settings().column_stride * block_bytes};
   const uint8_t *global = global_span(from, source, Access::read);
   uint8_t *l1 = local_span(*core, Memory::L1, to, target, Access::write, block_bytes);
+  if (setup.walking) return;
   for (int64_t band = 0; band < rows; band += fractal_rows)
     for (int64_t column = 0, offset = 0; column < columns; column += group, offset += target.pitch)
       for (int64_t row = band; row < rows && row < band + fractal_rows; ++row) {
@@ -51,8 +52,8 @@ void transpose_fractals(uint8_t *to, const uint8_t *from, int element, const Fra
           block_bytes, group, element);
 }
 
-// The part of L0C that a drain reads, or null if it is empty.
-const float *check_drain(const Drain &drain, const char *call) {
+// False if there is nothing to copy.
+bool check_drain(const Drain &drain, const char *call) {
   bool converts = drain.type == Type::f32   ? drain.quant == asc_quant_mode::none
                   : drain.type == Type::f16 ? drain.quant == asc_quant_mode::to_half
                                             : drain.type == Type::bf16 && drain.quant == asc_quant_mode::to_bfloat16;
@@ -61,7 +62,10 @@ const float *check_drain(const Drain &drain, const char *call) {
   check_field("the copy's number of rows", drain.rows, 8192);
   check_field("the copy's row stride", drain.to_stride, UINT32_MAX);
   check_field("the copy's stride in L0C", drain.from_stride, 65535);
-  if (!drain.rows || !drain.columns) return nullptr;
+  return drain.rows && drain.columns;
+}
+
+const float *drained_span(const Drain &drain) {
   constexpr int64_t row_bytes = l0c_group * sizeof(float);
   Shape source{drain.rows * row_bytes, round_up(drain.columns, l0c_group) / l0c_group, drain.from_stride * row_bytes};
   return reinterpret_cast<float *>(
@@ -70,8 +74,8 @@ const float *check_drain(const Drain &drain, const char *call) {
 
 // One row of the result in the destination's type. It lasts until the next call.
 const uint8_t *drain_row(const Drain &drain, const float *l0c, int64_t row) {
-  alignas(64) static float wide[max_columns + 1];
-  alignas(64) static uint16_t narrow[max_columns + 1];
+  alignas(64) thread_local float wide[max_columns + 1];
+  alignas(64) thread_local uint16_t narrow[max_columns + 1];
   for (int64_t column = 0; column < drain.columns; column += l0c_group) {
     float *group = wide + column;
     memcpy(group, l0c + column * drain.from_stride + row * l0c_group, l0c_group * sizeof(float));
@@ -94,10 +98,11 @@ void copy_gm_to_l1(void *to, const void *from, int element, bool transposed, int
   check_field("the copy's number of columns", columns, UINT32_MAX);
   check_field("the copy's pitch in global memory", pitch, (int64_t(1) << 40) - 1);
   if (!rows || !columns) return;
+  Operation copy(Route::gm_to_l1, settings().matrices * rows * columns * element,
+                 settings().matrices * (transposed ? columns : rows));
   for (int64_t matrix = 0; matrix < settings().matrices; ++matrix)
     load_matrix(int64_t(to) + matrix * settings().matrix_stride * block_bytes,
                 static_cast<const uint8_t *>(from) + matrix * matrix_pitch, element, transposed, pitch, rows, columns);
-  issue(Route::gm_to_l1, settings().matrices * rows * columns * element);
 }
 
 void fill_l1(void *to, uint32_t word, asc_fill_value_config config) {
@@ -107,10 +112,11 @@ void fill_l1(void *to, uint32_t word, asc_fill_value_config config) {
   if (!config.repeat || !config.blk_num) return;
   Shape target{int64_t(config.blk_num) * block_bytes, int64_t(config.repeat),
                int64_t(config.blk_num + config.dst_gap) * block_bytes};
+  Operation fill(Route::l1_fill, target.rows * target.bytes, target.rows);
   uint8_t *l1 = local_span(*core, Memory::L1, int64_t(to), target, Access::write, block_bytes);
+  if (setup.walking) return;
   for (int64_t row = 0; row < target.rows; ++row)
     for (int64_t offset = 0; offset < target.bytes; offset += 4) memcpy(l1 + row * target.pitch + offset, &word, 4);
-  issue(Route::l1_fill, target.rows * target.bytes);
 }
 
 void copy_l1_to_l0(Memory memory, void *to, const void *from, int element, bool transposed, Fractals tile) {
@@ -125,43 +131,46 @@ void copy_l1_to_l0(Memory memory, void *to, const void *from, int element, bool 
   Shape target{source.bytes, source.rows, tile.to_stride * fractal_bytes};
   if (transposed) target = {tile.columns * 2 * fractal_bytes / element, tile.rows * element / 2, target.pitch};
   int64_t start = int64_t(from) + tile.column_start * source.pitch + tile.row_start * fractal_bytes;
+  Operation copy(Route::l1_to_l0, source.rows * source.bytes, source.rows);
   const uint8_t *l1 = local_span(*core, Memory::L1, start, source, Access::read, block_bytes);
   uint8_t *l0 = local_span(*core, memory, int64_t(to), target, Access::write, fractal_bytes);
+  if (setup.walking) return;
   if (transposed) transpose_fractals(l0, l1, element, tile);
   else
     for (int64_t column = 0; column < tile.columns; ++column)
       memcpy(l0 + column * target.pitch, l1 + column * source.pitch, source.bytes);
-  issue(Route::l1_to_l0, source.rows * source.bytes);
 }
 
 void drain_to_gm(void *to, Drain drain) {
-  const float *l0c = check_drain(drain, "this mode of asc_copy_l0c2gm");
-  if (!l0c) return;
+  if (!check_drain(drain, "this mode of asc_copy_l0c2gm")) return;
   Shape target{drain.columns * bytes_of(drain.type), drain.rows, drain.to_stride * bytes_of(drain.type)};
+  Operation copy(Route::l0c_to_gm, target.rows * target.bytes, target.rows);
+  const float *l0c = drained_span(drain);
   uint8_t *global = global_span(to, target, Access::write);
+  if (setup.walking) return;
   for (int64_t row = 0; row < drain.rows; ++row)
     store_global(global + row * target.pitch, drain_row(drain, l0c, row), target.bytes);
-  issue(Route::l0c_to_gm, target.rows * target.bytes);
 }
 
 void drain_to_ub(void *to, Drain drain, asc_dual_dst_mode mode, bool second_core) {
-  const float *l0c = check_drain(drain, "this mode of asc_copy_l0c2ub");
-  if (!l0c) return;
+  if (!check_drain(drain, "this mode of asc_copy_l0c2ub")) return;
   bool by_rows = mode == asc_dual_dst_mode::split_rows, by_columns = mode == asc_dual_dst_mode::split_columns;
   if ((by_rows && drain.rows % 2) || (by_columns && drain.columns % 32))
     fail("misaligned", "L0C", "a copy to both Vector cores needs an even number of rows, or a multiple of 32 columns");
   Shape target{(drain.columns >> by_columns) * bytes_of(drain.type), drain.rows >> by_rows,
                drain.to_stride * bytes_of(drain.type)};
   if (target.rows > 1) check_aligned("the copy's pitch", "UB", target.pitch, block_bytes);
+  Operation copy(Route::l0c_to_ub, target.rows * target.bytes, target.rows);  // the two halves travel side by side
+  const float *l0c = drained_span(drain);
   for (int part = 0; part <= (by_rows || by_columns); ++part) {
     Core *owner = core_of(core->block, (by_rows || by_columns ? part : second_core) ? Unit::vector1 : Unit::vector0);
     uint8_t *ub = local_span(owner ? *owner : *core, Memory::UB, ub_offset(to), target, Access::write, block_bytes);
+    if (setup.walking) continue;
     for (int64_t row = 0; row < target.rows; ++row)
       memcpy(ub + row * target.pitch,
              drain_row(drain, l0c, row + part * by_rows * target.rows) + part * by_columns * target.bytes,
              target.bytes);
   }
-  issue(Route::l0c_to_ub, target.rows * target.bytes);  // the two halves travel side by side
 }
 
 }  // namespace emu

@@ -85,22 +85,23 @@ void multiply(Type result, Type type, void *c, const void *a, const void *b, int
   Operands operands = operands_of(type);
   int64_t group = block_bytes / bytes_of(type), depth = round_up(k, group), rows = round_up(m, side),
           columns = round_up(n, side);
-  alignas(64) static float left[max_elements], right[max_elements];
-  operands.pack(
-      left, local_span(*core, Memory::L0A, int64_t(a), {rows * depth * bytes_of(type)}, Access::read, fractal_bytes),
-      rows / side, depth / group);
-  operands.pack(
-      right,
-      local_span(*core, Memory::L0B, int64_t(b), {columns * depth * bytes_of(type)}, Access::read, fractal_bytes),
-      columns / side, depth / group);
+  Operation product(operands.route, 2 * rows * columns * depth);
+  const uint8_t *l0a =
+      local_span(*core, Memory::L0A, int64_t(a), {rows * depth * bytes_of(type)}, Access::read, fractal_bytes);
+  const uint8_t *l0b =
+      local_span(*core, Memory::L0B, int64_t(b), {columns * depth * bytes_of(type)}, Access::read, fractal_bytes);
+  if (!clear) local_span(*core, Memory::L0C, int64_t(c), {rows * columns * 4}, Access::read, 64);
   float *l0c =
       reinterpret_cast<float *>(local_span(*core, Memory::L0C, int64_t(c), {rows * columns * 4}, Access::write, 64));
+  if (setup.walking) return;
+  alignas(64) thread_local float left[max_elements], right[max_elements];
+  operands.pack(left, l0a, rows / side, depth / group);
+  operands.pack(right, l0b, columns / side, depth / group);
   for (int64_t column = 0; column < columns; column += side)
     for (int64_t row = 0; row < rows; row += tile_rows)
       multiply_tile(reinterpret_cast<Floats *>(l0c + column * rows + row * side),
                     left + row / side * side * depth + row % side,
                     reinterpret_cast<const Floats *>(right + column * depth), k, clear);
-  issue(operands.route, 2 * rows * columns * depth);
 }
 
 }  // namespace emu

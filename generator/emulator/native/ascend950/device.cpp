@@ -10,7 +10,7 @@ namespace emu {
 namespace {
 // TileLang prints an assertion's message and then asserts false, so the message is held back for the finding.
 constexpr char assertion_prefix[] = "Device assert failed: ";
-char assertion[1024];
+thread_local char assertion[1024];
 }  // namespace
 
 Unit unit_now() { return core->unit; }

@@ -14,16 +14,17 @@
 #include "core/entry.h"
 
 #define __NPU_ARCH__ 3510
-#define __global__
+// With helpers inlined, the return address of each device call leads to a line of the kernel itself.
+#define __global__ __attribute__((flatten))
 #define __vector__
 #define __cube__
 #define __mix__(cube, vector)
 #define __schedmode__(mode)
 #define __launch_bounds__(threads)
 #define __aicore__
-#define __simd_vf__
+#define __simd_vf__ __attribute__((flatten))
 #define __simd_callee__ __attribute__((always_inline))
-#define __simt_vf__
+#define __simt_vf__ __attribute__((flatten))
 #define __simt_callee__
 #define __SIMT_DEVICE_FUNCTIONS_DECL__
 #define __gm__

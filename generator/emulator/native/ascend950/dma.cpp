@@ -61,8 +61,10 @@ void copy_gm_to_ub(void *to, const void *from, Shape source, int64_t to_pitch, i
   check_aligned("the copy's source", nullptr, int64_t(from), element);
   bool packed = to_pitch == source.bytes && source.rows > 1;
   int64_t left = packed ? 0 : left_pad * element, used = left + source.bytes + (packed ? 0 : right_pad * element);
+  Operation copy(Route::gm_to_ub, source.rows * source.bytes, source.rows);
   const uint8_t *global = global_span(from, source, Access::read);
   uint8_t *ub = ub_span(to, {used, source.rows, to_pitch}, Access::write);
+  if (setup.walking) return;
   for (int64_t row = 0; row < source.rows; ++row, global += source.pitch) {
     const void *filler = constant_pad ? static_cast<const void *>(&settings().pad_value) : global;
     int64_t start = row * to_pitch;
@@ -71,7 +73,6 @@ void copy_gm_to_ub(void *to, const void *from, Shape source, int64_t to_pitch, i
     if (!packed || row == source.rows - 1)
       pad(ub + start + left + source.bytes, ub + round_up(start + used, block_bytes), filler, element);
   }
-  issue(Route::gm_to_ub, source.rows * source.bytes);
 }
 
 }  // namespace emu
@@ -83,10 +84,11 @@ void asc_set_copy_pad_val(uint32_t bits) { settings().pad_value = bits; }
 void asc_copy_ub2gm_align(void *to, const void *from, int64_t rows, int64_t bytes, asc_store_l2_cache_mode,
                           int64_t to_pitch, int64_t from_pitch) {
   if (!check_rows({bytes, rows, to_pitch}, from_pitch)) return;
+  Operation copy(Route::ub_to_gm, rows * bytes, rows);
   const uint8_t *ub = ub_span(from, {bytes, rows, from_pitch}, Access::read);
   uint8_t *global = global_span(to, {bytes, rows, to_pitch}, Access::write);
+  if (setup.walking) return;
   for (int64_t row = 0; row < rows; ++row) store_global(global + row * to_pitch, ub + row * from_pitch, bytes);
-  issue(Route::ub_to_gm, rows * bytes);
 }
 
 void asc_copy_ub2l1(void *to, const void *from, int64_t rows, int64_t blocks, int64_t from_gap, int64_t to_gap) {
@@ -97,9 +99,10 @@ void asc_copy_ub2l1(void *to, const void *from, int64_t rows, int64_t blocks, in
   if (!rows || !blocks) return;
   Shape source{blocks * block_bytes, rows, (blocks + from_gap) * block_bytes};
   Shape target{blocks * block_bytes, rows, (blocks + to_gap) * block_bytes};
+  Operation copy(Route::ub_to_l1, rows * source.bytes, rows);
   Core *cube = core_of(core->block, Unit::cube);
   const uint8_t *ub = ub_span(from, source, Access::read);
   uint8_t *l1 = local_span(cube ? *cube : *core, Memory::L1, int64_t(to), target, Access::write, block_bytes);
+  if (setup.walking) return;
   for (int64_t row = 0; row < rows; ++row) memcpy(l1 + row * target.pitch, ub + row * source.pitch, source.bytes);
-  issue(Route::ub_to_l1, rows * source.bytes);
 }

@@ -88,12 +88,13 @@ template <class T> uint64_t fold_lanes(Fold how, const Exchange &lanes) {
 
 }  // namespace
 
-void run_threads(cce::dim3 shape, void (*body)(void *), void *closure) {
+void run_threads(cce::dim3 shape, void (*body)(void *), void *closure, int64_t closure_bytes) {
   int64_t count = int64_t(shape.x) * shape.y * shape.z;
   check_field("the number of SIMT threads", count, max_threads);
   if (const OnChip &ub = setup.memories[int(Memory::UB)]; ub.allocated > setup.simt_capacity)
     fail("capacity", ub.name, "the kernel allocates %ld bytes of UB (%s), and SIMT code leaves it %ld", ub.allocated,
          ub.buffers, setup.simt_capacity);
+  Operation call(Function::simt, EMU_CALLER);
   blockDim = shape, blockIdx = {uint32_t(core->block), 0, 0};
   thread_body = body, started = 0;
   core->in_threads = true;

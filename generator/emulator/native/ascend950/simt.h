@@ -25,7 +25,7 @@ struct Exchange {
   uint32_t active;
 };
 
-void run_threads(cce::dim3 shape, void (*body)(void *), void *closure);
+void run_threads(cce::dim3 shape, void (*body)(void *), void *closure, int64_t closure_bytes);
 // Waits for the rest of the warp. Lanes that diverged meet those at the same source line.
 const Exchange &exchange(uint64_t value, int line);
 
@@ -51,7 +51,7 @@ uint32_t ballot(bool vote, int line);
 
 template <auto function, class... Arguments> void asc_vf_call(cce::dim3 shape, Arguments... arguments) {
   auto body = [=]() EMU_UNCHECKED { function(arguments...); };
-  emu::run_threads(shape, emu::call_closure<decltype(body)>, &body);
+  emu::run_threads(shape, emu::call_closure<decltype(body)>, &body, sizeof body);
 }
 
 #define EMU_SHUFFLE(name, source)                                                                        \

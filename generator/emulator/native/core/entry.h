@@ -24,6 +24,15 @@ Launch<Parameters...> launch(void (*kernel)(Parameters...), Geometry geometry, i
   return {kernel, geometry, blocks, ub_bytes};
 }
 
+template <class Function> struct SimdCall {
+  template <class... Arguments> [[gnu::always_inline]] void operator()(Arguments... arguments) const {
+    auto body = [=]() EMU_UNCHECKED { Function()(arguments...); };
+    run_simd(call_closure<decltype(body)>, &body, sizeof body);
+  }
+};
+
+template <class Function> SimdCall<Function> simd_call(Function) { return {}; }
+
 // One argument of the launcher, which takes whichever member suits its parameter.
 struct Argument {
   int64_t integer;
@@ -42,6 +51,9 @@ void apply(int (*launcher)(Parameters...), const Argument *next, Taken... taken)
 }
 
 }  // namespace emu
+
+// Stands for a SIMD function's name in a call. The arguments are worked out first, on the scalar pipe.
+#define EMU_SIMD(...) emu::simd_call([](auto... arguments) { __VA_ARGS__(arguments...); })
 
 #define EMU_ENTRY(launcher)                                                                                     \
   extern "C" [[gnu::visibility("default")]] const char *emu_launch(const emu::Setup *setup, void *arguments) {  \

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <vector>
+
 #include "core/machine.h"
 
 namespace emu {
@@ -42,6 +44,7 @@ struct Region {
 };
 
 Region stacks, heap;
+std::vector<std::pair<void *, void (*)(void *)>> owned;
 Fiber *running, *idle[int(Stack::count)];
 
 void serve() {
@@ -83,6 +86,7 @@ Fiber *spawn(Stack stack, void (*task)(void *), void *argument) {
 bool resume(Fiber *fiber) {
   Fiber *const parent = running;
   running = fiber;
+  fiber->core = core;
   if (!_setjmp(fiber->caller)) _longjmp(fiber->self, 1);
   running = parent;
   if (fiber->task) return true;
@@ -93,6 +97,7 @@ bool resume(Fiber *fiber) {
 
 void suspend() {
   if (!_setjmp(running->self)) _longjmp(running->caller, 1);
+  core = running->core;
 }
 
 void open_arena() {
@@ -102,7 +107,10 @@ void open_arena() {
   stacks_end = stacks_begin + region_bytes;
 }
 
+void destroy_with_grid(void *object, void (*destroy)(void *)) { owned.push_back({object, destroy}); }
+
 void close_arena() {
+  for (; !owned.empty(); owned.pop_back()) owned.back().second(owned.back().first);
   stacks.close();
   heap.close();
   running = idle[int(Stack::core)] = idle[int(Stack::thread)] = nullptr;

@@ -16,6 +16,7 @@ struct Fiber {
   void (*task)(void *);  // null once it has returned
   void *argument;
   Stack stack;
+  struct Core *core;
   Fiber *next_idle;
 };
 

@@ -2,13 +2,15 @@
 // finished or stuck, so most kernels reuse one block's memory and stay in the host's cache.
 #include <cstring>
 
+#include "core/contents.h"
 #include "core/fiber.h"
+#include "core/order.h"
+#include "core/record.h"
 #include "core/report.h"
 
 namespace emu {
 
 Grid grid;
-Core *core;
 int64_t block_now;
 
 namespace {
@@ -17,8 +19,16 @@ constexpr int units = int(Unit::count), memories = int(Memory::count);
 constexpr uint8_t poison = 0xFF;  // NaN in every float format
 constexpr int64_t slack = 1024;   // a register access may cover bytes past the ones that it uses
 
+struct Watchers {
+  order::CoreState *order;
+  contents::CoreState *contents;
+  record::CoreState *record;
+};
+
 struct Storage {
   uint8_t *memory[units][memories];
+  Block block;
+  Watchers kept[units];
   Storage *next_idle;
 };
 
@@ -49,9 +59,15 @@ Storage *take_storage() {
 
 void start(Slot &slot, int64_t block, void (*body)(void *), void *closure) {
   slot.storage = take_storage();
+  Block &home = slot.storage->block;
+  home.index = block;
+  memset(home.moved, 0, setup.buffer_count * sizeof *home.moved);
   for (int unit = 0; unit < units; ++unit) {
     if (!has(Unit(unit))) continue;
-    Core &fresh = slot.cores[unit] = {.block = block, .unit = Unit(unit)};
+    Core &fresh = slot.cores[unit] = {.block = block, .unit = Unit(unit), .home = &home};
+    const Watchers &kept = slot.storage->kept[unit];
+    fresh.order = kept.order, fresh.contents = kept.contents, fresh.record = kept.record;
+    home.cores[unit] = &fresh;
     for (int memory = 0; memory < memories; ++memory) {
       const OnChip &chip = setup.memories[memory];
       if ((fresh.memory[memory] = slot.storage->memory[unit][memory]))
@@ -59,6 +75,9 @@ void start(Slot &slot, int64_t block, void (*body)(void *), void *closure) {
     }
     slot.fibers[unit] = spawn(Stack::core, body, closure);
   }
+  order::start_block(home);
+  contents::start_block(home);
+  record::start_block(home);
 }
 
 // Gives each of a block's cores a turn. False when the block has finished.
@@ -71,13 +90,16 @@ bool advance(Slot &slot) {
     if (resume(slot.fibers[unit])) {
       alive = true;
     } else {
-      report_core(*core);
       slot.fibers[unit] = nullptr;
       progressed = true;
     }
   }
   core = nullptr;
   if (alive) return true;
+  order::finish_block(slot.storage->block);
+  record::finish_block(slot.storage->block);
+  for (int unit = 0; unit < units; ++unit)
+    slot.storage->kept[unit] = {slot.cores[unit].order, slot.cores[unit].contents, slot.cores[unit].record};
   slot.storage->next_idle = idle_storage;
   idle_storage = slot.storage;
   slot.storage = nullptr;
@@ -118,9 +140,11 @@ void run_grid(Geometry geometry, int64_t blocks, int64_t ub_bytes, void (*body)(
   open_arena();
   slots = reinterpret_cast<Slot *>(borrow(grid.resident * sizeof(Slot)));
   idle_storage = nullptr;
-  report_grid_start();
+  order::start_grid();
+  record::start_grid();
   schedule(body, closure);
-  report_grid_end();
+  order::finish_grid();
+  report_grid();
   close_arena();
 }
 

@@ -9,15 +9,41 @@ enum class Memory { UB, L1, L0A, L0B, L0C, count };
 enum class Unit { cube, vector0, vector1, count };
 enum class Geometry { vector, cube, mix };  // which units make up a block
 enum class Access { read, write };
+enum class Pipe { S, V, M, MTE1, MTE2, MTE3, FIX, count };
+
+// A return address in the kernel. It is turned into a line only when a finding or a timeline needs one.
+using Site = const void *;
+// The call of the runtime function that this is written in.
+#define EMU_CALLER __builtin_return_address(0)
 
 // A route is a pipe together with what it moves or computes. kernel.py has the same names.
-#define EMU_ROUTES(X)                                                                                              \
-  X(gm_to_ub)                                                                                                      \
-  X(ub_to_gm)                                                                                                      \
-  X(ub_to_l1) X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) X(cube_hf32) \
-      X(cube_float32) X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub) X(scalar_gm)
+#define EMU_ROUTES(X)                                                                                                  \
+  X(gm_to_ub)                                                                                                          \
+  X(ub_to_gm)                                                                                                          \
+  X(ub_to_l1)                                                                                                          \
+  X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) X(cube_hf32) X(cube_float32) \
+      X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub) X(scalar_gm)
 #define EMU_ENUMERATOR(name) name,
 enum class Route { EMU_ROUTES(EMU_ENUMERATOR) count };
+
+constexpr Pipe pipe_of(Route route) {
+  switch (route) {
+    case Route::gm_to_ub:
+    case Route::gm_to_l1:
+    case Route::l1_fill: return Pipe::MTE2;
+    case Route::ub_to_gm:
+    case Route::ub_to_l1: return Pipe::MTE3;
+    case Route::l1_to_l0: return Pipe::MTE1;
+    case Route::l0c_to_gm:
+    case Route::l0c_to_ub: return Pipe::FIX;
+    case Route::cube_8bit:
+    case Route::cube_16bit:
+    case Route::cube_hf32:
+    case Route::cube_float32: return Pipe::M;
+    case Route::scalar_gm: return Pipe::S;
+    default: return Pipe::V;
+  }
+}
 
 // An argument in global memory.
 struct Buffer {
@@ -43,6 +69,7 @@ struct Setup {
   OnChip memories[int(Memory::count)];
   int64_t simt_capacity;
   int64_t cube_cores;
+  bool walking;  // the buffers have addresses and sizes but no memory, so nothing is moved or computed
 };
 
 // `rows` runs of `bytes` bytes, whose starts are `pitch` apart.
@@ -66,9 +93,50 @@ struct Work {
 
 constexpr int flag_count = 512;
 
+// Each module that watches a launch keeps its own state. A core's and a block's pointers are null when the memory
+// under them is first used, and otherwise hold what the last block on that memory left, for the next to reset.
+namespace order {
+struct CoreState;
+struct BlockState;
+struct GridState;
+}  // namespace order
+namespace contents {
+struct CoreState;
+struct BlockState;
+}  // namespace contents
+namespace record {
+struct CoreState;
+struct BlockState;
+struct GridState;
+}  // namespace record
+
+enum class Function { none, simd, simt };
+
+// One instruction on one pipe, or a whole SIMD or SIMT function. A device call makes it before it touches memory.
+struct Operation {
+  Pipe pipe;
+  Site site;
+  Function function = Function::none;
+  Route route = Route::count;  // a function has none: `issue` counts its instructions
+  int64_t amount = 0, rows = 0;
+
+  Operation(Route route, int64_t amount, int64_t rows = 1, Site site = EMU_CALLER);
+  Operation(Function function, Site site);
+  Operation(const Operation &) = delete;
+  ~Operation();
+};
+
+struct Block;
+
 struct Core {
   int64_t block;
   Unit unit;
+  Block *home;
+  const Operation *operation;  // with none, an access is the scalar pipe's
+  Site site;                   // of the latest operation, or load or store through a pointer
+  order::CoreState *order;
+  contents::CoreState *contents;
+  record::CoreState *record;
   uint8_t *memory[int(Memory::count)];  // null where this unit has none
   Work work[int(Route::count)];
   Flag flags[flag_count];
@@ -76,17 +144,68 @@ struct Core {
   alignas(8) uint8_t settings[64];  // the device API's configuration registers, zero at the start
 };
 
+struct Block {
+  int64_t index;
+  Core *cores[int(Unit::count)];  // null where the geometry has no such unit
+  int64_t moved[max_buffers][2];  // bytes of each argument, by Access
+  order::BlockState *order;
+  contents::BlockState *contents;
+  record::BlockState *record;
+};
+
 struct Grid {
   Geometry geometry;
   int64_t blocks;
-  int64_t resident;               // how many blocks the chip holds at once
-  int64_t moved[max_buffers][2];  // bytes of each argument, by Access
+  int64_t resident;  // how many blocks the chip holds at once
+  order::GridState *order;
+  record::GridState *record;
 };
 
 extern Setup setup;
 extern Grid grid;
-extern Core *core;         // the one that is running; null in host code
 extern int64_t block_now;  // core->block, which kernels can read without a checked load
+
+// The core that this host thread is running; null in host code. It has a register to itself, because each use of a
+// thread_local in a loaded library costs a call.
+#ifdef __x86_64__
+register Core *core asm("r15");
+#else
+register Core *core asm("x28");
+#endif
+
+inline Pipe pipe_now() { return core->operation ? core->operation->pipe : Pipe::S; }
+
+void destroy_with_grid(void *object, void (*destroy)(void *));
+// A new object that lasts until the grid ends, even if a finding ends it.
+template <class T> T *make_for_grid() {
+  T *object = new T();
+  destroy_with_grid(object, [](void *made) { delete static_cast<T *>(made); });
+  return object;
+}
+
+// One of the accesses that a fault is about.
+struct Side {
+  int64_t block;
+  Unit unit;
+  Pipe pipe;
+  Access access;
+  Site site;
+};
+
+inline Side side_now(Access access) { return {core->block, core->unit, pipe_now(), access, core->site}; }
+
+// What went wrong, as facts for Python to put into words. Any text but `kind` may be null.
+struct Fault {
+  const char *kind;  // one of contract.FailureKind
+  const char *hazard;
+  const char *message;
+  const char *buffer;  // an argument's name or a memory's
+  int64_t begin, end;  // bytes of the buffer
+  int side_count;
+  Side sides[2];  // the earlier first
+};
+
+[[noreturn]] void fail(const Fault &fault);
 
 // Ends the launch with a finding. `kind` is one of contract.FailureKind; `buffer` may be null.
 [[noreturn, gnu::format(printf, 3, 4)]] void fail(const char *kind, const char *buffer, const char *format, ...);
@@ -109,6 +228,8 @@ inline void issue(Route route, int64_t amount) {
 #define EMU_UNCHECKED __attribute__((no_sanitize_address))
 template <class Closure> EMU_UNCHECKED void call_closure(void *closure) { (*static_cast<Closure *>(closure))(); }
 
+// Runs a SIMD function, whose arguments are in the closure, as one operation.
+void run_simd(void (*body)(void *), void *closure, int64_t closure_bytes);
 void run_grid(Geometry geometry, int64_t blocks, int64_t ub_bytes, void (*body)(void *), void *closure);
 // Null if this grid's blocks have no such unit.
 Core *core_of(int64_t block, Unit unit);

@@ -1,6 +1,7 @@
 // Checks each access to global and on-chip memory against what the kernel was given and what the chip has.
+#include "core/contents.h"
 #include "core/fiber.h"
-#include "core/machine.h"
+#include "core/order.h"
 
 namespace emu {
 namespace {
@@ -34,8 +35,9 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
 }
 
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
-[[gnu::flatten]] void check_direct(uint64_t address, int64_t bytes, Access access) {
+[[gnu::flatten]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
   if (!core || on_a_stack(address)) return;
+  core->site = site;
   constexpr int64_t near = 16 << 20;  // this far from UB, an address is taken for an overrun of UB
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
   int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
@@ -56,7 +58,10 @@ uint8_t *global_span(const void *address, const Shape &shape, Access access) {
     uint64_t offset = uint64_t(address) - uint64_t(buffer->begin);
     if (offset < uint64_t(buffer->bytes) && shape.extent() <= buffer->bytes - int64_t(offset) &&
         (access == Access::read || buffer->writable)) {
-      grid.moved[buffer - setup.buffers][int(access)] += shape.rows * shape.bytes;
+      int index = buffer - setup.buffers;
+      core->home->moved[index][int(access)] += shape.rows * shape.bytes;
+      order::global(index, offset, shape, access);
+      contents::global(index, offset, shape, access);
       return buffer->begin + offset;
     }
   }
@@ -72,6 +77,8 @@ uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &sha
     fail("out_of_bounds", chip.name, "a %s of bytes %ld to %ld of %s, where the kernel allocated %ld bytes (%s)",
          verb(access), offset, end, chip.name, chip.allocated, chip.buffers);
   if (offset & (alignment - 1)) check_aligned("an address", chip.name, offset, alignment);
+  order::local(owner, memory, offset, shape, access);
+  contents::local(owner, memory, offset, shape, access);
   return owner.memory[int(memory)] + offset;
 }
 
@@ -96,9 +103,13 @@ void check_aligned(const char *what, const char *buffer, int64_t value, int64_t 
 }  // namespace emu
 
 // Kernels are compiled with -fsanitize=kernel-address, which calls these before each load and store.
-#define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)                                                          \
-  extern "C" void __asan_load##suffix##_noabort parameters { emu::check_direct(at, bytes, emu::Access::read); } \
-  extern "C" void __asan_store##suffix##_noabort parameters { emu::check_direct(at, bytes, emu::Access::write); }
+#define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)            \
+  extern "C" void __asan_load##suffix##_noabort parameters {      \
+    emu::check_direct(at, bytes, emu::Access::read, EMU_CALLER);  \
+  }                                                               \
+  extern "C" void __asan_store##suffix##_noabort parameters {     \
+    emu::check_direct(at, bytes, emu::Access::write, EMU_CALLER); \
+  }
 EMU_SANITIZER_HOOKS(1, (uint64_t at), 1)
 EMU_SANITIZER_HOOKS(2, (uint64_t at), 2)
 EMU_SANITIZER_HOOKS(4, (uint64_t at), 4)

@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "core/fiber.h"
+#include "core/record.h"
 
 namespace emu {
 
@@ -17,8 +18,7 @@ Setup setup;
 
 namespace {
 
-#define EMU_QUOTED(name) #name,
-const char *const route_names[] = {EMU_ROUTES(EMU_QUOTED)};
+const char *const pipe_names[] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"};
 const char *const unit_names[] = {"AIC", "AIV 0", "AIV 1"};
 constexpr int traps[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
@@ -26,7 +26,6 @@ FILE *json;
 char *text;
 size_t text_bytes;
 const char *separator;  // before the next item of the innermost open list
-bool in_grid;
 jmp_buf on_finding;
 pthread_t launching_thread;
 struct sigaction previous_actions[NSIG];
@@ -75,50 +74,29 @@ void release_traps() {
 
 }  // namespace
 
-void report_grid_start() {
-  fprintf(json, "%s{\"blocks\":%ld,\"cores\":[", separator, grid.blocks);
-  separator = "";
-  in_grid = true;
-}
+const char *name_of(Unit unit) { return unit_names[int(unit)]; }
+const char *name_of(Pipe pipe) { return pipe_names[int(pipe)]; }
+uint64_t address_of(Site site) { return in_library(uint64_t(site)) ? uint64_t(site) - 1 - uint64_t(__ehdr_start) : 0; }
 
-void report_core(const Core &finished) {
-  fprintf(json, "%s[%ld,\"%s\",[", separator, finished.block, unit_names[int(finished.unit)]);
-  separator = "";
-  for (int route = 0; route < int(Route::count); ++route) {
-    const Work &work = finished.work[route];
-    if (!work.instructions) continue;
-    fprintf(json, "%s[\"%s\",%ld,%ld]", separator, route_names[route], work.instructions, work.amount);
-    separator = ",";
-  }
-  fputs("]]", json);
+void report_grid() {
+  fputs(separator, json);
+  record::write_grid(json);
   separator = ",";
 }
 
-void report_grid_end() {
-  int64_t first_touch = 0;
-  for (int index = 0; index < setup.buffer_count; ++index)
-    for (int64_t moved : grid.moved[index])
-      first_touch += moved < setup.buffers[index].bytes ? moved : setup.buffers[index].bytes;
-  fprintf(json, "],\"first_touch_bytes\":%ld}", first_touch);
-  separator = ",";
-  in_grid = false;
-}
-
-void fail(const char *kind, const char *buffer, const char *format, ...) {
-  char message[1024], place[64];
-  va_list values;
-  va_start(values, format);
-  vsnprintf(message, sizeof message, format, values);
-  va_end(values);
-  if (core) snprintf(place, sizeof place, "%s of block %ld", unit_names[int(core->unit)], core->block);
-
-  if (in_grid) report_grid_end();
+void fail(const Fault &fault) {
   fputs("],\"fault\":{", json);
-  write_string("kind", kind);
-  write_string("message", message);
-  write_string("core", core ? place : nullptr);
-  write_string("buffer", buffer);
-  fputs("\"frames\":[", json);
+  write_string("kind", fault.kind);
+  write_string("hazard", fault.hazard);
+  write_string("message", fault.message);
+  write_string("buffer", fault.buffer);
+  if (core) fprintf(json, "\"core\":\"%s of block %ld\",", name_of(core->unit), core->block);
+  fprintf(json, "\"begin\":%ld,\"end\":%ld,\"sides\":[", fault.begin, fault.end);
+  for (const Side *side = fault.sides; side < fault.sides + fault.side_count; ++side)
+    fprintf(json, "%s{\"block\":%ld,\"unit\":\"%s\",\"pipe\":\"%s\",\"access\":\"%s\",\"site\":%lu}",
+            side == fault.sides ? "" : ",", side->block, name_of(side->unit), name_of(side->pipe),
+            side->access == Access::read ? "read" : "write", address_of(side->site));
+  fputs("],\"frames\":[", json);
   separator = "";
   int depth = 0;
   _Unwind_Backtrace(write_frame, &depth);
@@ -126,9 +104,20 @@ void fail(const char *kind, const char *buffer, const char *format, ...) {
   _longjmp(on_finding, 1);
 }
 
+void fail(const char *kind, const char *buffer, const char *format, ...) {
+  char message[1024];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(message, sizeof message, format, values);
+  va_end(values);
+  fail({.kind = kind, .message = message, .buffer = buffer});
+}
+
 void not_modelled(const char *what) { fail("not_modelled", nullptr, "the emulator does not model %s", what); }
 
 const char *run_launcher(const Setup &given, void (*launcher)(void *), void *arguments) {
+  Core *const callers_register = core;
+  core = nullptr;
   free(text);
   json = open_memstream(&text, &text_bytes);
   fputs("{\"grids\":[", json);
@@ -140,10 +129,10 @@ const char *run_launcher(const Setup &given, void (*launcher)(void *), void *arg
     fputs("]}", json);
   }
   release_traps();
-  core = nullptr;
   close_arena();
   fclose(json);
   fflush(stdout);
+  core = callers_register;
   return text;
 }
 

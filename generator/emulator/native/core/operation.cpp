@@ -1,0 +1,39 @@
+// Tells the modules that watch a launch where each operation begins and ends.
+#include "core/contents.h"
+#include "core/order.h"
+#include "core/record.h"
+
+namespace emu {
+namespace {
+
+void begin(const Operation &operation) {
+  if (core->operation) fail("build", nullptr, "a SIMD or SIMT function cannot copy, multiply or launch another");
+  core->operation = &operation;
+  core->site = operation.site;
+  order::begin(operation);
+  contents::begin(operation);
+}
+
+}  // namespace
+
+Operation::Operation(Route route, int64_t amount, int64_t rows, Site site)
+    : pipe(pipe_of(route)), site(site), route(route), amount(amount), rows(rows) {
+  begin(*this);
+  issue(route, amount);
+}
+
+Operation::Operation(Function function, Site site) : pipe(Pipe::V), site(site), function(function) { begin(*this); }
+
+Operation::~Operation() {
+  order::end(*this);
+  contents::end(*this);
+  record::operation(*this);
+  core->operation = nullptr;
+}
+
+void run_simd(void (*body)(void *), void *closure, int64_t closure_bytes) {
+  Operation call(Function::simd, EMU_CALLER);
+  body(closure);
+}
+
+}  // namespace emu
