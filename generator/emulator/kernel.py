@@ -25,12 +25,26 @@ class Parameter(Struct, frozen=True):
     written: bool = False  # TileLang found a store to it; the emulator refuses stores to the other buffers
 
 
+class Placement(Struct, frozen=True):
+    """Where one buffer lies in its memory. Buffers that are never live together can share bytes."""
+
+    name: Identifier
+    offset: Annotated[int, Meta(ge=0, le=2**62)]
+    bytes: Annotated[int, Meta(ge=0, le=2**62)]  # of all its versions, which follow one another
+    versions: Annotated[int, Meta(ge=1)] = 1
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.bytes
+
+
 class Allocation(Struct, frozen=True):
     """The part of an on-chip memory that a kernel reserves. TileLang merges a memory's buffers into one."""
 
     memory: Memory
     buffers: tuple[Identifier, ...]
     bytes: Annotated[int, Meta(ge=0, le=2**62)]
+    placements: tuple[Placement, ...] = ()
 
 
 class Kernel(Struct, frozen=True):
@@ -38,6 +52,11 @@ class Kernel(Struct, frozen=True):
     source: str  # formatted Ascend C, ending in TileLang's C launcher
     parameters: tuple[Parameter, ...]  # the launcher's: the prim_func's own, then its T.dynamic sizes
     allocations: tuple[Allocation, ...] = ()
+
+    def buffer_at(self, memory: str, offset: int) -> str | None:
+        """The on-chip buffer that holds a byte: "x_ub", or "x_ub or y_ub" where they share it."""
+        placed = [item for held in self.allocations if held.memory == memory for item in held.placements]
+        return " or ".join(dict.fromkeys(item.name for item in placed if item.offset <= offset < item.end)) or None
 
 
 class Buffer(NamedTuple):
