@@ -115,6 +115,47 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "Pair each wait with one set on every path, including cores that get no tile. Keep barriers out of "
         "conditions that differ between threads.",
     ),
+    "race": Guidance(
+        "kernel",
+        "Two pipes or cores race on the same memory",
+        "Two accesses to the same bytes, at least one of them a write, have no flag between them. On a device the "
+        "result is wrong only now and then, often in a few elements.",
+        "The run names the buffer and both lines. Within a core, the pipe that goes first sets a flag and the other "
+        "waits for it: once when the data is ready, and again before [the buffer is reused]"
+        "(/traps/store_buffer_reused.md). See [pipe events](/techniques/pipe_events.md). Between cores, give each its "
+        "own bytes, and for scalar stores [its own cache lines](/traps/scalar_store_cache_line.md), or order them with "
+        "[cross-core flags](/techniques/cross_core_flags.md).",
+    ),
+    "flag_left": Guidance(
+        "kernel",
+        "A flag is still set when the kernel ends",
+        "A flag was set more often than it was waited for, so a later kernel's wait could pass too early.",
+        "Pair each set with one wait on every path. After a loop, consume the flags that marked its buffers as free, "
+        "even when it ran zero times. See [pipe events](/techniques/pipe_events.md).",
+    ),
+    "uninitialised": Guidance(
+        "kernel",
+        "The kernel uses memory that nothing wrote",
+        "The kernel read part of a buffer before anything had written it. A device leaves an earlier kernel's data "
+        "there, so the result can change from run to run.",
+        "Fill accumulators and workspace before their first use. In the last tile, use only as many elements as were "
+        "copied in. See [masking tails](/traps/runtime_tail_masks.md).",
+    ),
+    "missing_barrier": Guidance(
+        "kernel",
+        "A vector function lacks a memory barrier",
+        "One vector function stores to an address and accesses it again with no barrier between, so the second access "
+        "may overtake the first.",
+        "Put a barrier between the two lines that the run names, outside the inner loops. "
+        "[The card on `mem_bar`](/traps/missing_mem_bar.md) says which one.",
+    ),
+    "hang": Guidance(
+        "kernel",
+        "The kernel never finishes",
+        "A core kept running without coming to an end.",
+        "Check the bound and the step of the loop at the line that the run names, also for an empty or partial tile. "
+        "Wait for another core with [a flag](/techniques/cross_core_flags.md), not by polling memory.",
+    ),
     "assertion": Guidance(
         "kernel",
         "An assertion in the kernel fails",
@@ -145,8 +186,8 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "kernel",
         "The device stops the kernel with an exception",
         "A Cube or Vector core raised an exception, such as runtime error 507015 or 507035.",
-        "Read what the emulator said of the same case: it names the line of an overrun or a misaligned address. If it "
-        "passed the case, look for a missing flag or `mem_bar`, or an overrun from one on-chip buffer into the next.",
+        "Read what the emulator said of the same case: it names the line of an overrun, a misaligned address or a "
+        "race. If it passed the case, look for addresses that depend on the data, and check the device's health.",
     ),
     "device_hang": Guidance(
         "kernel",
