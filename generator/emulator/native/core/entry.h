@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "core/report.h"
+#include "core/walk.h"
 
 namespace emu {
 

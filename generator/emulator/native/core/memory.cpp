@@ -2,6 +2,7 @@
 #include "core/contents.h"
 #include "core/fiber.h"
 #include "core/order.h"
+#include "core/walk.h"
 
 namespace emu {
 namespace {
@@ -46,6 +47,7 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
     if (core->in_threads) issue(Route::simt_ub, bytes);
   } else if (!in_library(address)) {
     global_span((void *)address, {bytes}, access);
+    if (setup.walking) walk::back(address, bytes);
     if (address & (alignment - 1)) check_aligned("an address", origin(address)->name, address, alignment);
     issue(core->in_threads ? Route::simt_gm : Route::scalar_gm, bytes);
   }
@@ -60,8 +62,8 @@ uint8_t *global_span(const void *address, const Shape &shape, Access access) {
         (access == Access::read || buffer->writable)) {
       int index = buffer - setup.buffers;
       core->home->moved[index][int(access)] += shape.rows * shape.bytes;
-      order::global(index, offset, shape, access);
-      contents::global(index, offset, shape, access);
+      if (!setup.walking || walk::global(access)) order::global(index, offset, shape, access);
+      if (!setup.walking) contents::global(index, offset, shape, access);
       return buffer->begin + offset;
     }
   }
@@ -77,8 +79,8 @@ uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &sha
     fail("out_of_bounds", chip.name, "a %s of bytes %ld to %ld of %s, where the kernel allocated %ld bytes (%s)",
          verb(access), offset, end, chip.name, chip.allocated, chip.buffers);
   if (offset & (alignment - 1)) check_aligned("an address", chip.name, offset, alignment);
-  order::local(owner, memory, offset, shape, access);
-  contents::local(owner, memory, offset, shape, access);
+  if (!setup.walking || walk::local(memory, offset, shape, access)) order::local(owner, memory, offset, shape, access);
+  if (!setup.walking) contents::local(owner, memory, offset, shape, access);
   return owner.memory[int(memory)] + offset;
 }
 

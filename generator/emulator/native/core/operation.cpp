@@ -2,6 +2,7 @@
 #include "core/contents.h"
 #include "core/order.h"
 #include "core/record.h"
+#include "core/walk.h"
 
 namespace emu {
 namespace {
@@ -11,7 +12,7 @@ void begin(const Operation &operation) {
   core->operation = &operation;
   core->site = operation.site;
   order::begin(operation);
-  contents::begin(operation);
+  setup.walking ? walk::begin(operation) : contents::begin(operation);
 }
 
 }  // namespace
@@ -25,8 +26,9 @@ Operation::Operation(Route route, int64_t amount, int64_t rows, Site site)
 Operation::Operation(Function function, Site site) : pipe(Pipe::V), site(site), function(function) { begin(*this); }
 
 Operation::~Operation() {
+  if (setup.walking) walk::end(*this);
   order::end(*this);
-  contents::end(*this);
+  if (!setup.walking) contents::end(*this);
   record::operation(*this);
   core->operation = nullptr;
 }

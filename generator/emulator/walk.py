@@ -1,0 +1,81 @@
+"""Follows a launch without data, so that it can be checked and timed at sizes that are too large to run."""
+
+import ctypes
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from generator.contract import WalkGap
+from generator.emulator.kernel import Argument, Buffer, Kernel, Report
+from generator.emulator.launch import MAX_BUFFERS, launch
+
+STEPS = 100_000_000  # about a second; an access is one step, and a copy 32
+# Linux puts nothing of a process here, even with 39-bit addresses. A wrapped 32-bit index lands between two buffers.
+FIRST_ADDRESS, SPACING = 2**37, 2**34
+
+
+class Unbacked(NamedTuple):
+    """A buffer that has a size and no memory."""
+
+    bytes: int
+
+
+class Walked(NamedTuple):
+    report: Report  # with no finding that could rest on made-up data
+    gaps: list[WalkGap]
+    uncertain: set[str]  # arguments that may be written where the report does not say so
+    steps_left: int
+
+
+class _Summary(ctypes.Structure):
+    """Mirrors native/core/walk.h."""
+
+    _fields_ = [
+        ("steps", ctypes.c_int64),
+        *((name, ctypes.c_bool) for name in ("sampled", "steered", "read_scalar", "in_function", "in_steered")),
+        ("uncertain", ctypes.c_bool * MAX_BUFFERS),
+    ]
+
+
+def walk(library: Path, kernel: Kernel, arguments: Sequence[Unbacked | int | float], steps: int = STEPS) -> Walked:
+    """The report describes the whole launch unless it has a finding, or the gaps include budget, control or error."""
+    native, summary = ctypes.CDLL(str(library.resolve())), _Summary()
+    native.emu_start_walk(ctypes.c_int64(steps))
+    try:
+        report = launch(library, kernel, _placed(arguments), walking=True)
+    finally:
+        native.emu_finish_walk(ctypes.byref(summary))
+    stopped = bool(report.findings) and not _is_sound(report, summary)
+    reasons: dict[WalkGap, bool] = {
+        "budget": summary.steps < 0,
+        "sampled": summary.sampled,
+        "data": summary.steered,
+        "control": summary.read_scalar,
+        "error": stopped and summary.steps >= 0 and not summary.read_scalar,
+    }
+    names = [parameter.name for parameter in kernel.parameters if parameter.is_buffer]
+    return Walked(
+        Report([], []) if stopped else report,
+        [gap for gap, holds in reasons.items() if holds],
+        {name for name, uncertain in zip(names, summary.uncertain, strict=False) if uncertain},
+        max(summary.steps, 0),
+    )
+
+
+def _is_sound(report: Report, summary: _Summary) -> bool:
+    """A crash in a vector function may be a division by one of the zeros. A hang rests on the clock."""
+    kind = report.findings[0].kind
+    guessed = summary.read_scalar or summary.in_steered or (kind == "crash" and summary.in_function)
+    return not guessed and kind not in ("timeout", "hang", "memory", "environment", "not_modelled")
+
+
+def _placed(arguments: Sequence[Unbacked | int | float]) -> list[Argument]:
+    placed: list[Argument] = []
+    address = FIRST_ADDRESS
+    for value in arguments:
+        if isinstance(value, Unbacked):
+            placed.append(Buffer(address, value.bytes))
+            address += (value.bytes // SPACING + 2) * SPACING
+        else:
+            placed.append(value)
+    return placed
