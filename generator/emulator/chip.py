@@ -11,6 +11,7 @@ HBM_BYTES_PER_US = 1.6e6
 LAUNCH_US = 2.0
 
 CAPACITY: dict[Memory, int] = {"UB": 248 * KIB, "L1": 512 * KIB, "L0A": 64 * KIB, "L0B": 64 * KIB, "L0C": 256 * KIB}
+CAPACITY |= {"L0A_MX": 4 * KIB, "L0B_MX": 4 * KIB, "SS": 3 * KIB}
 SIMT_UB_CAPACITY = 216 * KIB
 
 

@@ -10,7 +10,7 @@ from generator.contract import Failure, FailureError, FailureKind
 # Names reach file names, shell scripts and Markdown, so decoding refuses anything but a C identifier.
 IDENTIFIER = r"\A[A-Za-z_][A-Za-z0-9_]{0,127}\Z"
 Identifier = Annotated[str, Meta(pattern=IDENTIFIER)]
-Memory = Literal["UB", "L1", "L0A", "L0B", "L0C"]
+Memory = Literal["UB", "L1", "L0A", "L0B", "L0C", "L0A_MX", "L0B_MX", "SS"]
 Route = Literal[
     "gm_to_ub", "ub_to_gm", "ub_to_l1", "gm_to_l1", "l1_fill", "l1_to_l0", "l0c_to_gm", "l0c_to_ub",
     "cube_8bit", "cube_16bit", "cube_hf32", "cube_float32", "simd_compute", "simd_load", "simd_store",

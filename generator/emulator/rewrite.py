@@ -5,8 +5,8 @@ import re
 from generator.emulator.dependence import skippable
 from generator.emulator.kernel import Kernel
 
-MEMORIES = {"ubuf": "UB", "cbuf": "L1", "ca": "L0A", "cb": "L0B", "cc": "L0C"}
-NULL_ON_CHIP_POINTER = re.compile(r"(\(\s*__(ubuf|cbuf|ca|cb|cc)__\s+\w+\s*\*\s*\)\s*)0\b")
+MEMORIES = {"ubuf": "UB", "cbuf": "L1", "ca": "L0A", "cb": "L0B", "cc": "L0C", "ssbuf": "SS"}
+NULL_ON_CHIP_POINTER = re.compile(r"(\(\s*(?:volatile\s+)?__(ubuf|cbuf|ca|cb|cc|ssbuf)__\s+\w+\s*\*\s*\)\s*)0\b")
 ENTRY_POINT = re.compile(r"__global__\s+__(vector|cube|mix)__(?:\([^)]*\))?\s+void\s+(\w+)")
 LAUNCH = re.compile(r"\b(\w+)(\s*)<<<([^;]*?)>>>")
 SIMD_FUNCTION = re.compile(r"__simd_vf__\s[\w\s]*?(\w+)\s*\(")

@@ -1,4 +1,4 @@
-// Moves matrices into and out of the fractal layout: columns in groups of 32 bytes (16 floats in L0C), and
+// Moves matrices into L1 and on to L0, in the fractal layout: columns in groups of 32 bytes, and
 // within a group one row after another. Sixteen rows of a group make a fractal.
 #include <cstring>
 
@@ -8,7 +8,7 @@
 namespace emu {
 namespace {
 
-constexpr int64_t fractal_rows = 16, fractal_bytes = 512, l0c_group = 16, max_columns = 4095;
+constexpr int64_t fractal_rows = 16, fractal_bytes = 512;
 
 template <class T> void gather_strided(uint8_t *to, const uint8_t *from, int64_t pitch, int64_t count) {
   for (int64_t index = 0; index < count; ++index) memcpy(to + index * sizeof(T), from + index * pitch, sizeof(T));
@@ -52,48 +52,24 @@ void transpose_fractals(uint8_t *to, const uint8_t *from, int element, const Fra
           block_bytes, group, element);
 }
 
-// False if there is nothing to copy.
-bool check_drain(const Drain &drain, const char *call) {
-  bool converts = drain.type == Type::f32   ? drain.quant == asc_quant_mode::none
-                  : drain.type == Type::f16 ? drain.quant == asc_quant_mode::to_half
-                                            : drain.type == Type::bf16 && drain.quant == asc_quant_mode::to_bfloat16;
-  if (!drain.plain || !converts || drain.relu > asc_relu_pre_mode::relu) not_modelled(call);
-  check_field("the copy's number of columns", drain.columns, max_columns);
-  check_field("the copy's number of rows", drain.rows, 8192);
-  check_field("the copy's row stride", drain.to_stride, UINT32_MAX);
-  check_field("the copy's stride in L0C", drain.from_stride, 65535);
-  return drain.rows && drain.columns;
-}
-
-const float *drained_span(const Drain &drain) {
-  constexpr int64_t row_bytes = l0c_group * sizeof(float);
-  Shape source{drain.rows * row_bytes, round_up(drain.columns, l0c_group) / l0c_group, drain.from_stride * row_bytes};
-  return reinterpret_cast<float *>(
-      local_span(*core, Memory::L0C, int64_t(drain.from), source, Access::read, row_bytes));
-}
-
-// One row of the result in the destination's type. It lasts until the next call.
-const uint8_t *drain_row(const Drain &drain, const float *l0c, int64_t row) {
-  alignas(64) thread_local float wide[max_columns + 1];
-  alignas(64) thread_local uint16_t narrow[max_columns + 1];
-  for (int64_t column = 0; column < drain.columns; column += l0c_group) {
-    float *group = wide + column;
-    memcpy(group, l0c + column * drain.from_stride + row * l0c_group, l0c_group * sizeof(float));
-    if (drain.relu == asc_relu_pre_mode::relu)
-      for (int lane = 0; lane < l0c_group; ++lane) group[lane] = group[lane] <= 0 ? 0 : group[lane];
-    if (drain.type == Type::f16)
-      for (int lane = 0; lane < l0c_group; ++lane) narrow[column + lane] = half::Layout::encode(group[lane]);
-    if (drain.type == Type::bf16)
-      for (int lane = 0; lane < l0c_group; ++lane) narrow[column + lane] = bfloat16_t::Layout::encode(group[lane]);
-  }
-  return drain.type == Type::f32 ? reinterpret_cast<uint8_t *>(wide) : reinterpret_cast<uint8_t *>(narrow);
+// The same for float4, two of which share a byte.
+void transpose_nibbles(uint8_t *to, const uint8_t *from, const Fractals &tile) {
+  constexpr int64_t group = 2 * block_bytes;
+  for (int64_t row = 0; row < tile.rows * fractal_rows; row += 2)
+    for (int64_t column = 0; column < tile.columns * group; column += 2) {
+      const uint8_t *pair =
+          from + column / group * tile.from_stride * fractal_bytes + row * block_bytes + column % group / 2;
+      uint8_t *target = to + row / group * tile.to_stride * fractal_bytes + column * block_bytes + row % group / 2;
+      target[0] = (pair[0] & 15) | pair[block_bytes] << 4;
+      target[block_bytes] = pair[0] >> 4 | (pair[block_bytes] & 0xF0);
+    }
 }
 
 }  // namespace
 
 void copy_gm_to_l1(void *to, const void *from, int element, bool transposed, int64_t pitch, int64_t rows,
                    int64_t columns, int64_t matrix_pitch, bool small_c0) {
-  if (small_c0) not_modelled("the small C0 mode of copies into L1");
+  if (small_c0) not_modelled("asc_copy_gm2l1_nd2nz or dn2nz in the small C0 mode");
   check_field("the copy's number of rows", rows, 65535);
   check_field("the copy's number of columns", columns, UINT32_MAX);
   check_field("the copy's pitch in global memory", pitch, (int64_t(1) << 40) - 1);
@@ -119,58 +95,47 @@ void fill_l1(void *to, uint32_t word, asc_fill_value_config config) {
     for (int64_t offset = 0; offset < target.bytes; offset += 4) memcpy(l1 + row * target.pitch + offset, &word, 4);
 }
 
-void copy_l1_to_l0(Memory memory, void *to, const void *from, int element, bool transposed, Fractals tile) {
+void copy_l1_to_l0(Memory memory, void *to, const void *from, int bits, bool transposed, Fractals tile) {
   check_field("the load's number of fractal rows", tile.rows, 255);
   check_field("the load's number of fractal columns", tile.columns, 255);
   check_field("the load's stride in L1", tile.from_stride, 65535);
   check_field("the load's stride in L0", tile.to_stride, 65535);
   if (!tile.rows || !tile.columns) return;
-  if (transposed && element != 2 && (element == 1 ? tile.rows : tile.columns) % 2)
-    fail("misaligned", "L1", "a transposing load of %d-byte elements must take its fractals in pairs", element);
+  int64_t group = 8 * block_bytes / bits;
+  if (transposed && (tile.rows * fractal_rows % group || tile.columns * group % fractal_rows))
+    fail("misaligned", "L1", "a transposing load of %d-bit elements must take its fractals in %s", bits,
+         bits == 4 ? "fours" : "pairs");
   Shape source{tile.rows * fractal_bytes, tile.columns, tile.from_stride * fractal_bytes};
   Shape target{source.bytes, source.rows, tile.to_stride * fractal_bytes};
-  if (transposed) target = {tile.columns * 2 * fractal_bytes / element, tile.rows * element / 2, target.pitch};
+  if (transposed) target = {tile.columns * group * block_bytes, tile.rows * fractal_rows / group, target.pitch};
   int64_t start = int64_t(from) + tile.column_start * source.pitch + tile.row_start * fractal_bytes;
   Operation copy(Route::l1_to_l0, source.rows * source.bytes, source.rows);
   const uint8_t *l1 = local_span(*core, Memory::L1, start, source, Access::read, block_bytes);
   uint8_t *l0 = local_span(*core, memory, int64_t(to), target, Access::write, fractal_bytes);
   if (setup.walking) return;
-  if (transposed) transpose_fractals(l0, l1, element, tile);
+  if (transposed && bits == 4) transpose_nibbles(l0, l1, tile);
+  else if (transposed) transpose_fractals(l0, l1, bits / 8, tile);
   else
     for (int64_t column = 0; column < tile.columns; ++column)
       memcpy(l0 + column * target.pitch, l1 + column * source.pitch, source.bytes);
 }
 
-void drain_to_gm(void *to, Drain drain) {
-  if (!check_drain(drain, "this mode of asc_copy_l0c2gm")) return;
-  Shape target{drain.columns * bytes_of(drain.type), drain.rows, drain.to_stride * bytes_of(drain.type)};
-  Operation copy(Route::l0c_to_gm, target.rows * target.bytes, target.rows);
-  const float *l0c = drained_span(drain);
-  uint8_t *global = global_span(to, target, Access::write);
+// A block of 32 bytes holds two scale factors for each of 16 rows.
+void copy_scales(Memory memory, int64_t to, const void *from, Fractals tile) {
+  check_field("the load's number of row groups", tile.rows, 255);
+  check_field("the load's number of scale pairs", tile.columns, 255);
+  check_field("the load's stride in L1", tile.from_stride, 65535);
+  check_field("the load's stride in L0", tile.to_stride, 65535);
+  if (!tile.rows || !tile.columns) return;
+  Shape source{tile.columns * block_bytes, tile.rows, tile.from_stride * block_bytes};
+  Shape target{source.bytes, source.rows, tile.to_stride * block_bytes};
+  int64_t start = int64_t(from) + tile.row_start * source.pitch + tile.column_start * block_bytes;
+  Operation copy(Route::l1_to_l0, source.rows * source.bytes, source.rows);
+  const uint8_t *l1 = local_span(*core, Memory::L1, start, source, Access::read, block_bytes);
+  uint8_t *scales = local_span(*core, memory, to, target, Access::write, block_bytes);
   if (setup.walking) return;
-  for (int64_t row = 0; row < drain.rows; ++row)
-    store_global(global + row * target.pitch, drain_row(drain, l0c, row), target.bytes);
-}
-
-void drain_to_ub(void *to, Drain drain, asc_dual_dst_mode mode, bool second_core) {
-  if (!check_drain(drain, "this mode of asc_copy_l0c2ub")) return;
-  bool by_rows = mode == asc_dual_dst_mode::split_rows, by_columns = mode == asc_dual_dst_mode::split_columns;
-  if ((by_rows && drain.rows % 2) || (by_columns && drain.columns % 32))
-    fail("misaligned", "L0C", "a copy to both Vector cores needs an even number of rows, or a multiple of 32 columns");
-  Shape target{(drain.columns >> by_columns) * bytes_of(drain.type), drain.rows >> by_rows,
-               drain.to_stride * bytes_of(drain.type)};
-  if (target.rows > 1) check_aligned("the copy's pitch", "UB", target.pitch, block_bytes);
-  Operation copy(Route::l0c_to_ub, target.rows * target.bytes, target.rows);  // the two halves travel side by side
-  const float *l0c = drained_span(drain);
-  for (int part = 0; part <= (by_rows || by_columns); ++part) {
-    Core *owner = core_of(core->block, (by_rows || by_columns ? part : second_core) ? Unit::vector1 : Unit::vector0);
-    uint8_t *ub = local_span(owner ? *owner : *core, Memory::UB, ub_offset(to), target, Access::write, block_bytes);
-    if (setup.walking) continue;
-    for (int64_t row = 0; row < target.rows; ++row)
-      memcpy(ub + row * target.pitch,
-             drain_row(drain, l0c, row + part * by_rows * target.rows) + part * by_columns * target.bytes,
-             target.bytes);
-  }
+  for (int64_t row = 0; row < tile.rows; ++row)
+    memcpy(scales + row * target.pitch, l1 + row * source.pitch, source.bytes);
 }
 
 }  // namespace emu
@@ -183,8 +148,4 @@ void asc_set_gm2l1_nz_para(int64_t matrices, int64_t row_stride, int64_t column_
   settings().row_stride = row_stride;
   settings().column_stride = column_stride;
   settings().matrix_stride = matrix_stride;
-}
-
-void asc_set_l0c_copy_nz_para(int64_t matrices, int64_t, int64_t) {
-  if (matrices != 1) not_modelled("asc_set_l0c_copy_nz_para with several matrices");
 }

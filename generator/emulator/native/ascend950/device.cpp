@@ -17,6 +17,8 @@ Unit unit_now() { return core->unit; }
 
 void *claim(Memory memory) {
   check_capacity(memory);
+  Core *owner = core_of(core->block, Unit::cube);  // it holds SS for the whole block
+  if (memory == Memory::SS && owner) return owner->memory[int(memory)];
   return memory == Memory::UB ? core->memory[int(memory)] : nullptr;
 }
 

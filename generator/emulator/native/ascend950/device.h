@@ -7,6 +7,7 @@
 #include "ascend950/dma.h"
 #include "ascend950/maths.h"
 #include "ascend950/simd_arithmetic.h"
+#include "ascend950/simd_integers.h"
 #include "ascend950/simd_memory.h"
 #include "ascend950/simd_permute.h"
 #include "ascend950/simt.h"
@@ -33,6 +34,7 @@
 #define __ca__
 #define __cb__
 #define __cc__
+#define __ssbuf__
 
 #define block_idx (emu::block_now + 0)
 #define ASC_IS_AIC (emu::unit_now() == emu::Unit::cube)
@@ -41,7 +43,7 @@
 namespace emu {
 
 Unit unit_now();
-// Stands for the null pointer at which a kernel declares each on-chip memory. Only UB is ever dereferenced,
+// Stands for the null pointer at which a kernel declares each on-chip memory. Only UB and SS are dereferenced,
 // so pointers into the others stay plain offsets, as TileLang's own headers assume.
 void *claim(Memory memory);
 [[gnu::format(printf, 1, 2)]] void print(const char *format, ...);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascend950/numbers.h"
+#include "core/machine.h"
 
 #define EMU_FUNCTION(name)                           \
   extern "C" float name##f(float) noexcept;          \
@@ -48,7 +49,15 @@ float fmaxf(float, float) noexcept;
 float fminf(float, float) noexcept;
 void sincosf(float, float *, float *) noexcept;
 float fmaf(float, float, float) noexcept;
+float hypotf(float, float) noexcept;
+float ldexpf(float, int) noexcept;
+float nextafterf(float, float) noexcept;
+double atan2(double, double) noexcept;
+double fmod(double, double) noexcept;
+double pow(double, double) noexcept;
 }
+inline double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
+EMU_NOT_MODELLED(hatan2)
 inline float rsqrtf(float x) { return 1 / __builtin_sqrt(x); }
 inline half hrsqrt(half x) { return rsqrtf(x); }
 inline bool isnan(float x) { return x != x; }

@@ -75,7 +75,10 @@ EMU_NARROW_OPERATOR(-)
 EMU_NARROW_OPERATOR(*)
 EMU_NARROW_OPERATOR(/)
 
-// A byte that kernels can move about but that the emulator does not compute with.
+// A float4 has no infinity and no NaN. A byte holds two, the first in its low half.
+constexpr float e2m1_values[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6, -0., -0.5, -1, -1.5, -2, -3, -4, -6};
+
+// A byte that has no scalar arithmetic.
 template <int> struct Opaque {
   uint8_t bits;
 };
@@ -98,12 +101,13 @@ struct float_e5m2_t;
 namespace emu {
 
 // Element types travel to the prebuilt runtime as values, so that a kernel instantiates almost nothing.
-enum class Type { f32, f16, bf16, e4m3, e5m2, s8, u8, s16, u16, s32, u32, s64, u64, opaque };
+enum class Type { f32, f16, bf16, e4m3, e5m2, s8, u8, s16, u16, s32, u32, s64, u64, e2m1, opaque };
 
 constexpr int bytes_of(Type type) {
-  constexpr int bytes[] = {4, 2, 2, 1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 1};
+  constexpr int bytes[] = {4, 2, 2, 1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 1, 1};
   return bytes[int(type)];
 }
+constexpr int width_of(Type type) { return type == Type::e2m1 ? 4 : 8 * bytes_of(type); }
 constexpr bool is_float(Type type) { return type <= Type::e5m2; }
 constexpr bool is_signed(Type type) {
   return type == Type::s8 || type == Type::s16 || type == Type::s32 || type == Type::s64;
@@ -116,6 +120,7 @@ template <> constexpr inline Type type_of<bfloat16_t> = Type::bf16;
 template <> constexpr inline Type type_of<float8_e4m3_t> = Type::e4m3;
 template <> constexpr inline Type type_of<float8_e5m2_t> = Type::e5m2;
 template <> constexpr inline Type type_of<tl::float_e5m2_t> = Type::e5m2;
+template <> constexpr inline Type type_of<float4_e2m1x2_t> = Type::e2m1;
 template <> constexpr inline Type type_of<int8_t> = Type::s8;
 template <> constexpr inline Type type_of<uint8_t> = Type::u8;
 template <> constexpr inline Type type_of<int16_t> = Type::s16;

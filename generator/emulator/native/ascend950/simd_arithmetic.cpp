@@ -130,8 +130,8 @@ int slots_of(Op op, Type type) {
 [[gnu::noinline]] void compute_narrow(Op op, Type type, Register &to, const Mask &mask, Mode mode, const Register *a,
                                       const Register *b, const Register *c) {
   int element = bytes_of(type);
-  if (element == 8 || type == Type::opaque || type == Type::e4m3 || type == Type::e5m2)
-    not_modelled("SIMD arithmetic on 64-bit integers or float8");
+  if (element == 8 || type >= Type::e2m1 || type == Type::e4m3 || type == Type::e5m2)
+    not_modelled("SIMD arithmetic on 64-bit integers, float8 or float4");
   for (Slots slots{element, 0}; slots.chunk < 4 / element; ++slots.chunk) {
     Chunk result, wide[3];
     widen(type, *a, slots, wide[0]);

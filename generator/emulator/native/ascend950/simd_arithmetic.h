@@ -239,17 +239,3 @@ void asc_or(vector_bool &to, const vector_bool &a, const vector_bool &b, const v
 void asc_xor(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask);
 void asc_not(vector_bool &to, const vector_bool &a, const vector_bool &mask);
 void asc_select(vector_bool &to, const vector_bool &a, const vector_bool &b, const vector_bool &mask);
-
-EMU_NOT_MODELLED(asc_addc)
-EMU_NOT_MODELLED(asc_subc)
-EMU_NOT_MODELLED(asc_mull)
-EMU_NOT_MODELLED(asc_frequency_histogram_bin0)
-EMU_NOT_MODELLED(asc_frequency_histogram_bin1)
-EMU_NOT_MODELLED(asc_cumulative_histogram_bin0)
-EMU_NOT_MODELLED(asc_cumulative_histogram_bin1)
-template <class... Operands> void asc_add(vector_bool &, vector_u32 &, Operands &&...) {
-  emu::not_modelled("asc_add with a carry");
-}
-template <class... Operands> void asc_sub(vector_bool &, vector_u32 &, Operands &&...) {
-  emu::not_modelled("asc_sub with a borrow");
-}

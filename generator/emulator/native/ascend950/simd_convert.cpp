@@ -85,6 +85,35 @@ void convert_int64(Type to_type, Type from_type, Register &to, const Register &f
   to = result;
 }
 
+// A value beyond the range gives the largest, and NaN gives zero.
+uint8_t encode_e2m1(float value, Round round) {
+  if (value != value) return 0;
+  int negative = bits_of(value) >> 31, code = 0;
+  float magnitude = __builtin_fabsf(value);
+  while (code < 7 && e2m1_values[code + 1] <= magnitude) ++code;
+  if (code < 7 && magnitude > e2m1_values[code]) {
+    float middle = (e2m1_values[code] + e2m1_values[code + 1]) / 2;
+    if (round == Round::nearest_even) code += magnitude > middle || (magnitude == middle && code % 2);
+    else if (round == Round::nearest_away) code += magnitude >= middle;
+    else code += round == (negative ? Round::floor : Round::ceiling);
+  }
+  return negative << 3 | code;
+}
+
+// Two bfloat16 fill a slot of four bytes, and their two float4 one byte of it. The first of a pair has the mask's bit.
+void convert_e2m1(bool widening, Register &to, const Register &from, const Mask &mask, Conversion how) {
+  Register result = how.mode == Mode::merging ? to : Register{};
+  for (int slot = 0, thin = int(how.part); slot < chunk_lanes; ++slot, thin += 4) {
+    if (!mask.bytes[widening ? thin : 4 * slot]) continue;
+    const bfloat16_t *pair = lanes_of<bfloat16_t>(from) + 2 * slot;
+    if (widening)
+      lanes_of<uint32_t>(result)[slot] =
+          bits_of(e2m1_values[from.bytes[thin] & 15]) >> 16 | bits_of(e2m1_values[from.bytes[thin] >> 4]);
+    else result.bytes[thin] = encode_e2m1(pair[0], how.round) | encode_e2m1(pair[1], how.round) << 4;
+  }
+  to = result;
+}
+
 }  // namespace
 
 void widen(Type type, const Register &from, Slots slots, Chunk &to) {
@@ -122,9 +151,12 @@ void commit(Register &to, const Chunk &bits, Slots slots, int element, const Mas
 
 // The mask selects source elements.
 void convert(Type to_type, Type from_type, Register &to, const Register &from, const Mask &mask, Conversion how) {
-  if (to_type == Type::opaque || from_type == Type::opaque || how.round == Round::hybrid)
-    not_modelled("vcvt with float4, float8_e8m0 or hybrid rounding");
+  bool float4 =
+      (to_type == Type::e2m1 && from_type == Type::bf16) || (to_type == Type::bf16 && from_type == Type::e2m1);
+  if ((!float4 && (to_type >= Type::e2m1 || from_type >= Type::e2m1)) || how.round == Round::hybrid)
+    not_modelled("vcvt with float8_e8m0, hybrid rounding, or float4 from or to anything but bfloat16");
   issue_simd(is_float(to_type) == is_float(from_type) ? 1 : 2);
+  if (float4) return convert_e2m1(from_type == Type::e2m1, to, from, mask, how);
   int to_bytes = bytes_of(to_type), from_bytes = bytes_of(from_type),
       slot = to_bytes > from_bytes ? to_bytes : from_bytes;
   if (slot == 8) return convert_int64(to_type, from_type, to, from, mask, how);

@@ -5,7 +5,8 @@
 
 namespace emu {
 
-enum class Memory { UB, L1, L0A, L0B, L0C, count };
+// The two after L0C hold the operands' scale factors. SS is a scratchpad that a block's cores share.
+enum class Memory { UB, L1, L0A, L0B, L0C, L0A_MX, L0B_MX, SS, count };
 enum class Unit { cube, vector0, vector1, count };
 enum class Geometry { vector, cube, mix };  // which units make up a block
 enum class Access { read, write };

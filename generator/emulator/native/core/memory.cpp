@@ -42,7 +42,11 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
   constexpr int64_t near = 16 << 20;  // this far from UB, an address is taken for an overrun of UB
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
   int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
-  if (core->unit != Unit::cube && offset > -near && offset < near) {
+  Core *cube = core->home->cores[int(Unit::cube)];
+  if (uint64_t shared = cube ? address - uint64_t(cube->memory[int(Memory::SS)]) : near;
+      shared < uint64_t(setup.memories[int(Memory::SS)].capacity)) {
+    local_span(*cube, Memory::SS, shared, {bytes}, access, alignment);
+  } else if (core->unit != Unit::cube && offset > -near && offset < near) {
     local_span(*core, Memory::UB, offset, {bytes}, access, alignment);
     if (core->in_threads) issue(Route::simt_ub, bytes);
   } else if (!in_library(address)) {
