@@ -17,6 +17,8 @@ import torch
 from torch.utils import _pytree as pytree
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
+from generator.emulator import chip
+
 DLPACK_CPU, DLPACK_EXTENSION = 1, 12
 CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 # torch has generic versions of these that would bypass the fallback, and end in operators that the CPU lacks.
@@ -28,6 +30,13 @@ TAKEN_OVER = [
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+class NotModelledError(AttributeError, OSError):
+    """Is both of the errors with which scripts probe for what a host lacks."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is not modelled by the emulator")
 
 
 class Event:
@@ -56,12 +65,34 @@ def install() -> list[torch.library.Library]:
     everything.fallback(_run_on_host, "PrivateUse1")
     for operator in TAKEN_OVER:
         aten.impl(operator, functools.partial(_run_on_host, operator), "PrivateUse1")
+    aten.impl("scaled_dot_product_attention", _attention, "AutogradPrivateUse1")
+    sys.addaudithook(_refuse_vendor_runtime)
     return [everything, aten]
 
 
+def _refuse_vendor_runtime(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "ctypes.dlopen" and str(arguments[0]).endswith("libascendcl.so"):
+        raise NotModelledError("CANN's runtime, libascendcl.so,")
+
+
+def _attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *rest: Any, **options: Any) -> torch.Tensor:
+    """torch's generic attention holds every score at once: gigabytes, at the sizes that NPU scripts use."""
+    key, value = (part.expand(*query.shape[:-2], -1, -1) if _broadcasts(part, query) else part for part in (key, value))
+    on_host = pytree.tree_map_only(torch.Tensor, torch.Tensor.cpu, (query, key, value, *rest))
+    return torch.ops.aten.scaled_dot_product_attention.default(*on_host, **options).to(query.device)
+
+
+def _broadcasts(part: torch.Tensor, whole: torch.Tensor) -> bool:
+    pairs = zip(part.shape[:-2], whole.shape[:-2], strict=False)
+    return part.dim() == whole.dim() and all(size in (1, full) for size, full in pairs)
+
+
 def _module(name: str, **members: object) -> types.ModuleType:
+    def missing(member: str) -> None:
+        raise NotModelledError(f"{name}.{member}")
+
     module = types.ModuleType(name)
-    vars(module).update(members, __spec__=importlib.machinery.ModuleSpec(name, None))
+    vars(module).update(members, __getattr__=missing, __spec__=importlib.machinery.ModuleSpec(name, None))
     return module
 
 
@@ -72,6 +103,9 @@ def _backend_module() -> types.ModuleType:
         pass
 
     stream = types.SimpleNamespace(npu_stream=0, synchronize=nothing, wait_stream=nothing)
+    properties = types.SimpleNamespace(
+        name="Ascend950 (emulated)", cube_core_num=chip.CUBE_CORES, vector_core_num=2 * chip.CUBE_CORES
+    )
     return _module(
         "torch.npu",
         Event=Event,
@@ -84,11 +118,12 @@ def _backend_module() -> types.ModuleType:
         Stream=lambda device=None: stream,
         stream=contextlib.nullcontext,
         device=contextlib.nullcontext,
-        get_device_name=lambda device=None: "Ascend950 (emulated)",
+        get_device_name=lambda device=None: properties.name,
+        get_device_properties=lambda device=None: properties,
         get_amp_supported_dtype=lambda: [torch.float16, torch.bfloat16],
         manual_seed=torch.default_generator.manual_seed,
         manual_seed_all=torch.default_generator.manual_seed,
-        **dict.fromkeys(["synchronize", "set_device", "empty_cache"], nothing),
+        **dict.fromkeys(["init", "synchronize", "set_device", "empty_cache", "set_op_timeout_ms"], nothing),
     )
 
 

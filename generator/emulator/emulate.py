@@ -5,27 +5,34 @@ import tempfile
 from pathlib import Path
 
 import torch
+from tilelang.autotuner import AutoTuner
+from tilelang.profiler import torch_bench
 
 from generator.contract import FailureError
 from generator.emulator import hook
 from generator.emulator.build import build, build_runtime
 from generator.emulator.kernel import Argument, Buffer, Kernel, Report
 from generator.emulator.launch import launch
+from generator.emulator.pointers import with_pointees
 from generator.emulator.signature import Value
 
 
 def install(device: str = "npu") -> None:
     """From now on, calling a kernel compiled for "ascend" runs it. Tensors on `device` must be in host memory."""
-    hook.install(_run_or_raise, device)
+    hook.install(functools.partial(_run_or_raise, device=device), device)
+    # There is no L2 to flush, and a choice made by the host's times must not outlive this process.
+    torch_bench._get_npu_l2_cache_flush = lambda: lambda stream: 0
+    AutoTuner._save_result_to_disk = AutoTuner._load_result_from_disk = lambda *arguments: None
 
 
-def run(kernel: Kernel, arguments: list[Value]) -> Report:
-    return launch(_library(kernel), kernel, [_argument(value) for value in arguments])
+def run(kernel: Kernel, arguments: list[Value], device: str = "cpu") -> Report:
+    widened, pointees = with_pointees(kernel, arguments, device)
+    return launch(_library(kernel), widened, [*map(_argument, arguments), *pointees])
 
 
-def _run_or_raise(kernel: Kernel, arguments: list[Value]) -> None:
+def _run_or_raise(kernel: Kernel, arguments: list[Value], device: str) -> None:
     try:
-        run(kernel, arguments).check(kernel)
+        run(kernel, arguments, device).check(kernel)
     except FailureError as error:
         place = error.failure.place or kernel.name
         _, _, line = place.partition(":")

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import tilelang.ascend.debug
+from tilelang import Profiler, TensorSupplyType
 from tilelang.cache import cached as compile_natively
+from tilelang.engine.host_mapped import validate_host_mapped_params
+from tilelang.engine.lower import extrac_params
 from tilelang.transform.pass_config import normalize_pass_configs
 from tvm import tirx
 
+from generator.contract import Failure, FailureError
 from generator.emulator.kernel import Kernel
 from generator.emulator.lowering import PASS_CONFIGS, lower
 from generator.emulator.signature import Signature, Value
@@ -16,6 +20,7 @@ from generator.emulator.signature import Signature, Value
 __all__ = ["install", "intercept", "lower"]
 
 Program = TypeVar("Program")
+ASCEND = tilelang.tvm.target.Target({"kind": "ascend"})
 
 
 class Compiled(Generic[Program]):
@@ -36,6 +41,13 @@ class Compiled(Generic[Program]):
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:
         return (self.program if isinstance(self.program, Kernel) else lower(self.prim_func)).source
+
+    def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:
+        return Profiler(extrac_params(self.prim_func), self.out_idx, tensor_supply_type, self)
+
+    def update_tuner_result(self, latency: float, config: dict[str, Any], ref_latency: float) -> "Compiled[Program]":
+        self.latency, self.config, self.ref_latency = latency, config, ref_latency
+        return self
 
     def __call__(self, *given: Any) -> Value | list[Value] | None:
         arguments = self._signature.bind(given, self.out_idx, self._device)
@@ -60,6 +72,10 @@ def _patch(
     def compile_for_host(func: tirx.PrimFunc, out_idx: list[int] | int | None, **options: Any) -> Any:
         if not _is_ascend(options["target"]):
             return compile_natively(func, out_idx, **options)
+        if validate_host_mapped_params(func, ASCEND, "tvm_ffi", out_idx):
+            raise FailureError(
+                Failure("B", "not_modelled", "the emulator does not model T.annotate_host_mapped_buffers")
+            )
         if configs := normalize_pass_configs(options["pass_configs"]):
             func = func.with_attr(PASS_CONFIGS, {getattr(key, "value", key): value for key, value in configs.items()})
         return Compiled(func, out_idx, device, prepare(func), on_call)

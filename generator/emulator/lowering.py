@@ -6,12 +6,12 @@ import clang_format
 import msgspec
 import tilelang
 from tilelang import tvm
-from tilelang.jit.adapter.wrapper import TLAscendSourceWrapper
 from tvm import tirx
 
 from generator.contract import Failure, FailureError
 from generator.emulator.allocations import BufferWatcher, allocations
 from generator.emulator.kernel import Kernel, Parameter
+from generator.emulator.launcher import Launcher
 from generator.emulator.signature import Signature
 
 PASS_CONFIGS = "tilelang_pass_configs"  # the attribute in which TileLang itself keeps them
@@ -27,7 +27,7 @@ def lower(function: tirx.PrimFunc) -> Kernel:
         on_chip = allocations(watcher)
     name = str(function.attrs["global_symbol"])
     device_functions = list(lowered.device_mod.functions.values())
-    wrapper = TLAscendSourceWrapper(
+    wrapper = Launcher(
         tvm.IRModule({name: function}), lowered.kernel_source, target, lowered.device_mod, lowered.host_mod, configs
     )
     parameters = _parameters(Signature(function), device_functions)
