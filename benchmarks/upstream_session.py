@@ -70,7 +70,7 @@ def _outcome(error: BaseException) -> str:
 
 if __name__ == "__main__":
     results, limit, *files = sys.argv[1:]
-    sys.path.append(os.getcwd())  # the tests import `examples` and `testing` as packages
+    sys.path.append(str(Path.cwd()))  # the tests import `examples` and `testing` as packages
     options = ["-q", "--tb=short", "--disable-warnings", "--continue-on-collection-errors", "-m", "not pto"]
     without = ["-p", "no:cacheprovider", "-p", "no:faulthandler"]
     status = pytest.main([*options, *without, *files], [Watcher(Path(results), float(limit))])

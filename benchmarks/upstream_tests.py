@@ -1,6 +1,6 @@
 """Runs TileLang's own Ascend tests, unedited, under `opwright emulate`, and prints how many pass and what is left.
 
-    python benchmarks/upstream_tests.py UNPACKED_SOURCE_ARCHIVE [--results FILE] [--failures] [--limit SECONDS] [PATH ...]
+    python benchmarks/upstream_tests.py UNPACKED_ARCHIVE [--results FILE] [--failures] [--limit SECONDS] [PATH ...]
 
 A test counts if it launched a kernel, or failed after reaching for the device. Results are appended to FILE as they
 come, and a second run carries on from there.
@@ -54,7 +54,7 @@ def test_files(source: Path, path: str) -> list[str]:
 
 
 def run(source: Path, files: list[str], results: Path, limit: float) -> None:
-    """A test that ends its process keeps the failure that was saved as it began; the next process goes on from there."""
+    """A test that ends its process keeps the failure saved as it began, and the next process goes on from there."""
     here = Path(__file__).resolve().parent
     command = [sys.executable, "-m", "generator.emulator", str(here / "upstream_session.py"), str(results), str(limit)]
     search_path = os.pathsep.join(filter(None, [str(here.parent), os.environ.get("PYTHONPATH")]))

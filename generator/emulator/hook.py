@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+import msgspec
 import tilelang.ascend.debug
 from tilelang import Profiler, TensorSupplyType
 from tilelang.cache import cached as compile_natively
@@ -21,6 +22,8 @@ __all__ = ["install", "intercept", "lower"]
 
 Program = TypeVar("Program")
 ASCEND = tilelang.tvm.target.Target({"kind": "ascend"})
+# The vendor's compiler keeps these bytes of UB for itself unless it is given the flag.
+RESERVED_UB = {"--cce-disable-vf-stack-reserved-ubuf": 6144, "--cce-disable-asc-reserved-ubuf": 2048}
 
 
 class Compiled(Generic[Program]):
@@ -78,7 +81,11 @@ def _patch(
             )
         if configs := normalize_pass_configs(options["pass_configs"]):
             func = func.with_attr(PASS_CONFIGS, {getattr(key, "value", key): value for key, value in configs.items()})
-        return Compiled(func, out_idx, device, prepare(func), on_call)
+        program = prepare(func)
+        if isinstance(program, Kernel):
+            released = sum(size for flag, size in RESERVED_UB.items() if flag in (options["compile_flags"] or ()))
+            program = msgspec.structs.replace(program, released_ub=released)
+        return Compiled(func, out_idx, device, program, on_call)
 
     # TileLang cannot register another back end; every compilation passes through this one name.
     sys.modules["tilelang.jit"].cached = compile_for_host  # type: ignore[attr-defined]

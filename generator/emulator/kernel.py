@@ -52,6 +52,7 @@ class Kernel(Struct, frozen=True):
     source: str  # formatted Ascend C, ending in TileLang's C launcher
     parameters: tuple[Parameter, ...]  # the launcher's: the prim_func's own, then its T.dynamic sizes
     allocations: tuple[Allocation, ...] = ()
+    released_ub: Annotated[int, Meta(ge=0, le=8192)] = 0  # reserved bytes that its compile flags give back
 
     def buffer_at(self, memory: str, offset: int) -> str | None:
         """The on-chip buffer that holds a byte: "x_ub", or "x_ub or y_ub" where they share it."""

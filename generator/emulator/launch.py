@@ -112,6 +112,7 @@ def _setup(kernel: Kernel, arguments: Sequence[Argument]) -> _Setup:
         raise ValueError(f"{kernel.name} takes {len(buffers)} buffers; the emulator allows {MAX_BUFFERS}.")
     # T.gemm uses L0A and L0B without allocating them, so a memory with no allocation is available whole.
     memories = {name: _OnChip(name.encode(), b"all of it", size, size) for name, size in chip.CAPACITY.items()}
+    memories["UB"].capacity += kernel.released_ub
     for allocation in kernel.allocations:
         memories[allocation.memory].buffers = ", ".join(allocation.buffers).encode()
         memories[allocation.memory].allocated = allocation.bytes
