@@ -34,17 +34,23 @@ def allocations(watcher: BufferWatcher) -> tuple[Allocation, ...]:
     versions = _versions(watcher.inputs["tl.RewriteAscendBufferVersionLayout"])
     buffers: list[tirx.Buffer] = []
     merged = _nodes(_merge_with_markers(watcher.inputs["tl.MergeUBAllocations"], buffers))
+    # A UB size that depends on the arguments comes from the launcher, and leaves the buffers with no fixed places.
+    in_ub = [buffer for buffer in buffers if _memory(buffer) == "UB"]
+    fixed = all(isinstance(extent, tirx.IntImm) for buffer in in_ub for extent in buffer.shape)
+    unplaced = () if fixed else (Allocation("UB", tuple(dict.fromkeys(str(item.data.name) for item in in_ub)), 0),)
     sizes: dict[Memory, int] = {}
     for node in merged:
-        if isinstance(node, tirx.AllocBuffer) and (memory := _memory(node.buffer)):
+        if isinstance(node, tirx.AllocBuffer) and (memory := _memory(node.buffer)) and (fixed or memory != "UB"):
             sizes[memory] = max(sizes.get(memory, 0), _constant_bytes(node.buffer))
     placed: dict[Memory | None, list[Placement]] = {}
     for index, offset in sorted(_marked_offsets(merged).items()):
         buffer = buffers[index]
+        if _memory(buffer) not in sizes:
+            continue
         name = str(buffer.data.name)
-        placement = Placement(name, offset, _constant_bytes(buffer), versions.get(name, 1))
+        placement = Placement(name, int(offset), _constant_bytes(buffer), versions.get(name, 1))
         placed.setdefault(_memory(buffer), []).append(placement)
-    return tuple(
+    return unplaced + tuple(
         Allocation(memory, tuple(dict.fromkeys(item.name for item in placed[memory])), size, tuple(placed[memory]))
         for memory, size in sizes.items()
     )
@@ -68,10 +74,10 @@ def _merge_with_markers(module: tvm.IRModule, buffers: list[tirx.Buffer]) -> tvm
     return merge(tvm.IRModule(marked))
 
 
-def _marked_offsets(nodes: list[Any]) -> dict[int, int]:
+def _marked_offsets(nodes: list[Any]) -> dict[int, tirx.PrimExpr]:
     calls = [node.args for node in nodes if isinstance(node, tirx.Call) and len(node.args) == 3]
     return {
-        int(index): int(tvm.arith.Analyzer().simplify(pointer.args[2]))
+        int(index): tvm.arith.Analyzer().simplify(pointer.args[2])
         for name, index, pointer in calls
         if isinstance(name, tirx.StringImm) and name.value == MARKER
     }
@@ -97,6 +103,6 @@ def _memory(buffer: tirx.Buffer) -> Memory | None:
 
 def _constant_bytes(buffer: tirx.Buffer) -> int:
     if not all(isinstance(extent, tirx.IntImm) for extent in buffer.shape):
-        message = f"The size of {buffer.name} depends on the arguments, which TileLang's C launcher cannot express."
+        message = f"the emulator does not model T.alloc_l1 or T.alloc_l0 with a run-time size, as for {buffer.name}"
         raise FailureError(Failure("B", "not_modelled", message))
     return (math.prod(extent.value for extent in buffer.shape) * buffer.dtype.bits * buffer.dtype.lanes + 7) // 8
