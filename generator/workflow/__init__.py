@@ -7,6 +7,7 @@ with LandlockSandbox() as sandbox:
 """
 
 from generator.devices.discovery import driver_version, find_devices, first_device, survey_devices
+from generator.emulator.kernel import source_path
 from generator.emulator.project import KERNEL_HEADERS, kernel_headers
 from generator.judge import Tools, examine_tools
 from generator.sandbox import (
@@ -21,6 +22,7 @@ from generator.sandbox import (
 from generator.workflow.context import Context
 from generator.workflow.folder import RunFolder, files_under, read_state, result, start
 from generator.workflow.learning import likeness
+from generator.workflow.perfetto import perfetto_trace
 from generator.workflow.phases import PHASES
 from generator.workflow.runner import rewind, run_all, run_phase
 from generator.workflow.skimming import Skimmed, operator_key, skim
@@ -50,6 +52,7 @@ __all__ = [
     "likeness",
     "open_file",
     "operator_key",
+    "perfetto_trace",
     "read_state",
     "remove_tree",
     "result",
@@ -57,6 +60,7 @@ __all__ = [
     "run_all",
     "run_phase",
     "skim",
+    "source_path",
     "stage_task",
     "start",
     "survey_devices",

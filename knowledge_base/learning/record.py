@@ -90,7 +90,7 @@ def _outcome(evidence: Evidence) -> str:
     facts.append(_EXECUTORS[evidence.executed_on] + (f" ({evidence.soc})" if evidence.soc else ""))
     if timing and not evidence.failure_kind:
         method = _TIMING_METHODS[timing.method]
-        sizes = " with reduced sizes" if cases.reduced else ""
+        sizes = " with reduced sizes" if cases.reduced and not timing.full_size else ""
         facts.append(f"{method} {timing.geomean_us:,.1f} µs{sizes}, {timing.roofline_ratio:.2f} times the roofline")
         if timing.speedup:
             facts.append(f"{timing.speedup:.2f} times as fast as PyTorch")

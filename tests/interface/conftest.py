@@ -14,6 +14,7 @@ from tests.archive.folders import ROW_NORM
 from tests.interface.crawling import zip_of
 from tests.web.conftest import PASSED, TASK_FILES, make_run, opwright, page, server  # noqa: F401
 from tests.web.server import SMALL_MODEL, upload
+from tests.web.timelines import timing
 
 CARDS = {
     "尾块.md": "---\ntype: 指南\ntitle: 尾块对齐\ntags: [对齐]\n---\n"
@@ -24,7 +25,8 @@ CARDS = {
     "search_glossary/术语.md": "---\ntype: 术语\ntitle: 术语\n---\n- 核, 核心\n- 孤\n",
 }
 PROFILE = contract.Profile("complex", "elementwise", ["Elementwise"], ["relu"], ["float32"])
-FAILURE = contract.Failure("A", "out_of_bounds", "The kernel wrote past its output.", "1", "model.py:6")
+FINDING = contract.KernelFinding((contract.Side("AIV 0 of block 1", "MTE3", "write", 6),), None, "y", "GM", "Clip it.")
+FAILURE = contract.Failure("A", "out_of_bounds", "The kernel wrote past its output.", "1", "model.py:6", FINDING)
 MEASURED = replace(PASSED, timing=contract.CaseTiming(9.0, 8.0, "", 26400, 6600, "device", reference_us=18.0))
 
 
@@ -85,7 +87,8 @@ def _runs(make):
         replace(PASSED, name="1.1", reduced_to="x: float32[3, 10]"),
         replace(PASSED, name="1.2", status="refused"),
     ]
-    passed = make("加倍", unseen=unseen, phases=phases(*["passed"] * 8), **found)
+    timed = replace(PASSED, timing=timing(12.5, 10**7))
+    passed = make("加倍", verdicts=[timed], unseen=unseen, phases=phases(*["passed"] * 8), **found)
     failed = make(
         "越界",
         "failed",

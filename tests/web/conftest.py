@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from generator import contract, workflow
 from generator.workflow.state import Attempt
 from tests.web.server import SMALL_MODEL, Opwright, Server
+from tests.web.timelines import stored, timeline
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 TASK_FILES = {
@@ -18,6 +19,7 @@ TASK_FILES = {
     "kernel/op_kernel/double_f32.asc": "// one\n/* two\n   three */\nvoid double_f32() {}\n",
     "kernel/build.sh": "#!/bin/sh\n",
     "docs/PLAN.md": "# The plan\n\nSee [the IR](../design/ir.txt).\n",
+    "timelines/1.json": stored(timeline()),
     "trace.md": "# The trace\n\nIt **passed**.\n",
 }
 PASSED = contract.CaseVerdict(

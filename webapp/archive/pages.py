@@ -3,6 +3,7 @@
 from fnmatch import fnmatch
 from typing import Any, get_args
 
+import msgspec
 from django.conf import settings
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -16,9 +17,12 @@ from knowledge_base.errors import QueryError
 from knowledge_base.pages.finding import marked
 from knowledge_base.parameters import parse
 from webapp.archive import actions, documents, exporting, importing, search, store
+from webapp.archive.models import ArchivedTask
 from webapp.archive.records import ArchiveError
 from webapp.errors import error_response
 from webapp.runs import files, source
+from webapp.runs.performance import timelines
+from webapp.runs.performance.panel import performance_view
 
 DOCUMENTS = ("trace.md", "*.md")
 
@@ -52,9 +56,11 @@ def _menus(request: HttpRequest) -> list[tuple[str, str, dict[str, str], str]]:
 
 @require_safe
 def task(request: HttpRequest, task_id: str) -> HttpResponse:
-    """htmx asks the same address for the code or the documents alone."""
+    """htmx asks the same address for the performance, the code or the documents alone."""
     archived = store.find(task_id)
     held = store.files_of(archived)
+    if request.headers.get("HX-Target") == "performance":
+        return render(request, "runs/performance.html", _performance(request, archived, held))
     code = source.code_view(held, store.MODEL, {"right": _main_kernel(held), **request.GET.dict()})
     if request.headers.get("HX-Target") == "code":
         return render(request, "runs/code.html", code)
@@ -62,7 +68,19 @@ def task(request: HttpRequest, task_id: str) -> HttpResponse:
     if request.headers.get("HX-Target") == "documents":
         return render(request, "runs/documents.html", document)
     context = {"task": documents.detail(archived), "run_exists": archived.run_id, "max_reason": actions.MAX_REASON}
-    return render(request, "archive/task.html", context | code | document)
+    return render(request, "archive/task.html", context | code | document | _performance(request, archived, held))
+
+
+class _Verdicts(msgspec.Struct):
+    cases: list[contract.CaseVerdict]
+
+
+def _performance(request: HttpRequest, archived: ArchivedTask, held: dict[str, files.File]) -> dict[str, Any]:
+    """An imported task's verdicts are only its own claims."""
+    if not (archived.record.result and "verdicts.json" in held):
+        return {}
+    verdicts = msgspec.json.decode(store.read(held["verdicts.json"]), type=_Verdicts)
+    return performance_view(verdicts.cases, held, request.GET)
 
 
 def _main_kernel(held: dict[str, files.File]) -> str:
@@ -75,6 +93,11 @@ def _main_kernel(held: dict[str, files.File]) -> str:
 @require_safe
 def file(request: HttpRequest, task_id: str, name: str) -> FileResponse:
     return files.text_response({name: store.file_of(store.find(task_id), name)}, name)
+
+
+@require_safe
+def perfetto(request: HttpRequest, task_id: str, case: str) -> FileResponse:
+    return timelines.perfetto_response(store.files_of(store.find(task_id)), case, task_id)
 
 
 @require_safe

@@ -22,6 +22,7 @@ from webapp.runs.comparing import findings
 from webapp.runs.filtering import RunFilterSerializer
 from webapp.runs.launch import launch
 from webapp.runs.models import Run
+from webapp.runs.performance import timelines
 from webapp.runs.rerun import rerun
 from webapp.runs.serializers import LaunchSerializer, RerunSerializer
 
@@ -76,6 +77,21 @@ def run(request: Request, id: int) -> Response:
 def cases(request: Request, id: int) -> Response:
     """The verdict, precision and timing of each case and each unseen size."""
     return Response(msgspec.to_builtins(documents.cases(get_object_or_404(Run, pk=id))))
+
+
+@operation("get_case_timeline", {200: schema_of(documents.CaseTimeline)})
+@api_view()
+def timeline(request: Request, id: int, case: str) -> Response:
+    """What each pipe does, and when, by the timing model. Selected cases that passed on the emulator have one."""
+    return Response(msgspec.to_builtins(documents.case_timeline(get_object_or_404(Run, pk=id), case)))
+
+
+@operation("get_case_perfetto_trace", {200: schema_of(documents.PerfettoTrace)})
+@api_view()
+def perfetto(request: Request, id: int, case: str) -> FileResponse:
+    """The same timeline as a file for ui.perfetto.dev, in the Trace Event format."""
+    found = get_object_or_404(Run, pk=id)
+    return timelines.perfetto_response(files.task_files(found), case, f"{found.slug}-{found.pk}")
 
 
 @operation("list_run_files", {200: schema_of(list[documents.TaskFile])})

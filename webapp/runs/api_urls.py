@@ -8,6 +8,8 @@ urlpatterns = [
     path("", api.Runs.as_view()),
     path("<int:id>/", api.run),
     path("<int:id>/cases/", api.cases),
+    path("<int:id>/cases/<str:case>/timeline/", api.timeline),
+    path("<int:id>/cases/<str:case>/perfetto/", api.perfetto),
     path("<int:id>/files/", api.file_list),
     path("<int:id>/files/<path:path>", api.file),
     path("<int:id>/logs/<int:phase>/", api.log),

@@ -18,7 +18,7 @@ from webapp.runs.models import Run
 
 RUNS, CASES, FILES = 20, 10, 100  # in one answer
 MAX_TEXT = 8000
-MAX_MESSAGE, MAX_LINE = 1500, 300
+MAX_MESSAGE, MAX_LINE, MAX_CODE = 1500, 300, 120
 
 
 class Page(Struct, omit_defaults=True):
@@ -148,14 +148,28 @@ def _case(verdict: contract.CaseVerdict, executed_on: contract.Executor | None) 
         "status": verdict.status,
         "executed_on": executed_on,
         "reduced_to": cut(verdict.reduced_to or "", MAX_LINE),
+        "walked_at_full_size": verdict.walk and verdict.walk.extent,
         "failure": _failure(verdict.failure, MAX_LINE),
         "precision": verdict.precision if verdict.failure else None,
     }
     if timing := timing_of(verdict):
         times = {"time_us": timing.time_us, "roofline_us": timing.roofline_us, "speedup": timing.speedup}
         found |= {"timing_method": timing.method} | {name: round(value, 3) for name, value in times.items() if value}
+        found |= {
+            "time_is_for": "the reduced size" if verdict.time_is_reduced else verdict.reduced_to and "the full size",
+            "bottleneck": timing.bottleneck,
+            "shares": {name: round(share, 2) for name, share in timing.shares.items() if round(share, 2)},
+        }
     return {name: value for name, value in found.items() if value}
 
 
 def _failure(failure: contract.Failure | None, limit: int) -> contract.Failure | None:
-    return replace(failure, message=cut(failure.message, limit)) if failure else None
+    if not failure:
+        return None
+    return replace(failure, message=cut(failure.message, limit), finding=failure.finding and _finding(failure.finding))
+
+
+def _finding(finding: contract.KernelFinding) -> contract.KernelFinding:
+    sides = tuple(replace(side, code=side.code and cut(side.code, MAX_CODE)) for side in finding.sides[:2])
+    buffer, fix = (text and cut(text, MAX_LINE) for text in (finding.buffer, finding.fix))
+    return replace(finding, sides=sides, buffer=buffer, fix=fix)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType, convert, structs
 
 from generator import contract
 from webapp.fleet.waiting import waiting_for
 from webapp.reviews.models import State, state_of
 from webapp.runs import files
 from webapp.runs.models import Run
+from webapp.runs.performance import timelines
 
 
 class RunSummary(contract.Result, frozen=True, kw_only=True):
@@ -48,6 +50,51 @@ class RunCases(Struct):
     unseen_sizes: list[contract.CaseVerdict]
 
 
+class Span(contract.Span, frozen=True, array_like=False):
+    """A stretch of one pipe's time, from the start of its block. A wait's `label` is what it waits for."""
+
+
+class Track(contract.Track, frozen=True):
+    """One pipe of one core, and the `share` of the block's time that it is busy."""
+
+    spans: list[Span]  # type: ignore[assignment]  # with named fields, unlike the stored ones
+
+
+class Launch(contract.Timeline, frozen=True):
+    """The slowest block of one kernel launch. Where `shown_us` is below `block_us`, only its start is kept."""
+
+    tracks: list[Track]  # type: ignore[assignment]
+
+
+class CaseTimeline(Struct):
+    """One call of the operator. It is an estimate, never a measurement."""
+
+    case: str
+    timing_method: Literal["model"]
+    launches: list[Launch]
+
+
+class PerfettoEvent(Struct, forbid_unknown_fields=True):
+    """A span (`ph` X), which starts at `ts` and lasts `dur` microseconds, or the name of a process or thread (M)."""
+
+    ph: Literal["X", "M"]
+    name: str
+    pid: int
+    tid: int
+    args: dict[Literal["name", "bytes", "operations", "line"], str | int]
+    cat: str | UnsetType = UNSET
+    ts: float | UnsetType = UNSET
+    dur: float | UnsetType = UNSET
+
+
+class PerfettoTrace(Struct, rename="camel"):
+    """Each core is a process, and each of its pipes a thread."""
+
+    trace_events: list[PerfettoEvent]
+    display_time_unit: Literal["ns"]
+    metadata: dict[str, str]
+
+
 class TaskFile(Struct):
     path: str
     bytes: int
@@ -82,3 +129,8 @@ def cases(run: Run) -> RunCases:
     state = files.state(run)
     result = state.result()
     return RunCases(result.executed_on, result.timing.method if result.timing else None, state.verdicts, state.unseen)
+
+
+def case_timeline(run: Run, case: str) -> CaseTimeline:
+    stored = timelines.require(files.task_files(run), case)
+    return CaseTimeline(case, "model", convert(stored, list[Launch], from_attributes=True))

@@ -122,7 +122,7 @@ def get_run(asked: OneRun, user: Any) -> Struct:
 @tool(read_only=True)
 @needs(Role.READER)
 def get_run_cases(asked: Part, user: Any) -> Struct:
-    """The verdict on each case and unseen size, failures first, 10 at a time."""
+    """The verdict on each case and unseen size, failures first, 10 at a time: its finding, or its bottleneck."""
     return briefs.cases(run_numbered(asked.id), asked.offset)
 
 

@@ -47,10 +47,14 @@ class Pane:
 
     @property
     def lines(self) -> list[SafeString] | None:
-        """None when the file is too large to show."""
-        if self.file.size > MAX_SHOWN_BYTES or (text := self.file.text()).count("\n") > MAX_SHOWN_LINES:
-            return None
-        return _highlight(text, LEXERS.get(PurePath(self.file.name).suffix, "text"))
+        return highlighted(self.file)
+
+
+def highlighted(file: File) -> list[SafeString] | None:
+    """Its lines, or None when the file is too large to show."""
+    if file.size > MAX_SHOWN_BYTES or (text := file.text()).count("\n") > MAX_SHOWN_LINES:
+        return None
+    return _highlight(text, LEXERS.get(PurePath(file.name).suffix, "text"))
 
 
 def grouped(files: dict[str, File], model_file: str) -> dict[str, list[str]]:

@@ -54,7 +54,9 @@ TERMS = {
     "row": pgettext_lazy("term", "row"),
     "column": pgettext_lazy("term", "column"),
     # What a kernel is bound by
-    "HBM bandwidth": pgettext_lazy("term", "HBM bandwidth"),
+    "HBM": pgettext_lazy("term", "HBM bandwidth"),
+    "L2": pgettext_lazy("term", "L2 bandwidth"),
+    "latency": pgettext_lazy("term", "latency"),
     "launch": pgettext_lazy("term", "launch"),
     # Executors and authors
     "emulator": pgettext_lazy("term", "emulator"),

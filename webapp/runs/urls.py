@@ -14,6 +14,7 @@ urlpatterns = [
     path("<int:run_id>/files/<path:name>", run.file, name="file"),
     path("<int:run_id>/logs/<int:phase>/", run.log, name="log"),
     path("<int:run_id>/download/", run.download, name="download"),
+    path("<int:run_id>/perfetto/<str:case>/", run.perfetto, name="perfetto"),
     path("<int:run_id>/cancel/", run.cancel, name="cancel"),
     path("<int:run_id>/resume/", run.resume, name="resume"),
     path("<int:run_id>/rerun/", rerun.page, name="rerun"),

@@ -1,4 +1,4 @@
-"""Each kind of failure in plain words, as the headline of a verdict."""
+"""Each kind of failure in plain words, as the headline of a verdict, and what a walk at full size left out."""
 
 from django.utils.translation import gettext_lazy as _
 
@@ -34,4 +34,13 @@ FAILURES = {
     "not_modelled": _("The kernel uses a call that the emulator does not model."),
     "internal": _("Opwright itself went wrong. The model is not at fault."),
     "precision": _("The operator's output is too far from PyTorch's."),
+}
+
+WALK_GAPS = {
+    "budget": _("The check stopped at its limit of work."),
+    "sampled": _("Only a sample of a vector function's calls or threads ran."),
+    "data": _("Some addresses or branches in a vector function depend on data."),
+    "control": _("A core's scalar code depends on data."),
+    "kernels": _("The full size launches kernels that never ran with data."),
+    "error": _("The check could not go on."),
 }

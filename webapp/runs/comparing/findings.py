@@ -42,6 +42,12 @@ class Outcome(Struct):
     status: str
     time_us: float | None
     reduced_to: str | None
+    time_is_reduced: bool
+
+    @property
+    def timed_at(self) -> str | None:
+        """None for the case's real size."""
+        return self.reduced_to if self.time_is_reduced else None
 
 
 class CasePair(Struct):
@@ -123,14 +129,15 @@ def _cases(before: workflow.State, after: workflow.State) -> list[CasePair]:
 def _case_pair(inputs: str, left: Outcome | None, right: Outcome | None, same_method: bool) -> CasePair:
     if not (left and right and left.time_us and right.time_us):
         return CasePair(inputs, left, right)
-    if not same_method or left.reduced_to != right.reduced_to:
+    if not same_method or left.timed_at != right.timed_at:
         return CasePair(inputs, left, right, not_comparable="sizes" if same_method else "methods")
     return CasePair(inputs, left, right, right.time_us / left.time_us)
 
 
 def _outcome(verdict: contract.CaseVerdict) -> Outcome:
     timing = timing_of(verdict)
-    return Outcome(verdict.name, verdict.status, timing.time_us if timing else None, verdict.reduced_to)
+    time = timing.time_us if timing else None
+    return Outcome(verdict.name, verdict.status, time, verdict.reduced_to, verdict.time_is_reduced)
 
 
 def _kernels(state: workflow.State) -> list[tuple[contract.Dtype, Kernel]]:

@@ -17,6 +17,8 @@ from webapp.runs import control, files, source
 from webapp.runs.filtering import all_runs
 from webapp.runs.models import Run
 from webapp.runs.pages.forms import act
+from webapp.runs.performance import timelines
+from webapp.runs.performance.panel import performance_view
 
 # The run's own documents. Markdown that was submitted beside the model is shown as source, like any other file.
 DOCUMENTS = ("trace.md", "design/*.md", "docs/*.md", "README.md", "kernel/README.md")
@@ -41,16 +43,20 @@ class PhaseRow:
 
 @require_safe
 def page(request: HttpRequest, run_id: int) -> HttpResponse:
-    """htmx asks the same address for the code or the documents alone."""
+    """htmx asks the same address for the performance, the code or the documents alone."""
     run = get_object_or_404(all_runs(), pk=run_id)
     viewable = files.viewable_files(run)
-    context = {"run": run, "files": viewable}
+    context: dict[str, Any] = {"run": run, "files": viewable}
     match request.headers.get("HX-Target"):
+        case "performance":
+            return render(request, "runs/performance.html", _performance(request, files.state(run), viewable))
         case "code":
             return render(request, "runs/code.html", context | _code(request, run, viewable))
         case "documents":
             return render(request, "runs/documents.html", context | _documents(request, run))
     context |= _progress(run) | _code(request, run, viewable) | _documents(request, run) | _family(request, run)
+    if run.finished:
+        context |= _performance(request, context["state"], viewable)
     return render(request, "runs/run.html", context | review_panel(run, viewable))
 
 
@@ -77,6 +83,12 @@ def log(request: HttpRequest, run_id: int, phase: int) -> FileResponse:
 @require_safe
 def download(request: HttpRequest, run_id: int) -> FileResponse:
     return files.zip_response(get_object_or_404(Run, pk=run_id))
+
+
+@require_safe
+def perfetto(request: HttpRequest, run_id: int, case: str) -> FileResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    return timelines.perfetto_response(files.task_files(run), case, f"{run.slug}-{run.pk}")
 
 
 @needs(Role.ENGINEER)
@@ -131,6 +143,10 @@ def _progress(run: Run) -> dict[str, Any]:
 
 def _failures_first(verdicts: list[contract.CaseVerdict]) -> list[contract.CaseVerdict]:
     return sorted(verdicts, key=lambda verdict: verdict.status != "failed")
+
+
+def _performance(request: HttpRequest, state: workflow.State, viewable: dict[str, files.File]) -> dict[str, Any]:
+    return performance_view(state.verdicts, viewable, request.GET)
 
 
 def _code(request: HttpRequest, run: Run, viewable: dict[str, files.File]) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 
+from generator.contract import Failure
 from webapp.reviews.models import STATES, state_of
-from webapp.runs import source
+from webapp.runs import finding, source
 from webapp.runs.models import STATUSES, Run
 from webapp.runs.terms import TERMS
-from webapp.runs.wording import FAILURES
+from webapp.runs.wording import FAILURES, WALK_GAPS
 
 register = template.Library()
 register.filter(source.file_link)
@@ -45,6 +46,11 @@ def over(value: float, base: float) -> str:
 
 
 @register.filter
+def percentage(share: float) -> str:
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
+@register.filter
 def ago(moment: datetime) -> str:
     if (timezone.now() - moment).total_seconds() < 60:
         return _("just now")
@@ -59,6 +65,11 @@ def words(identifier: str) -> str:
 @register.filter
 def explained(kind: str) -> str:
     return str(FAILURES.get(kind, ""))
+
+
+@register.filter
+def walk_gap(gap: str) -> str:
+    return str(WALK_GAPS[gap])
 
 
 @register.filter
@@ -82,3 +93,8 @@ def place(context: Any, place: str) -> SafeString:
     if link := source.place_link(place, context["files"]):
         return format_html('<a class="mono" href="{}">{}</a>', link, place)
     return format_html("<code>{}</code>", place)
+
+
+@register.simple_tag(takes_context=True)
+def kernel_finding(context: Any, failure: Failure) -> finding.Shown | None:
+    return finding.shown(failure, context["files"])

@@ -1,0 +1,88 @@
+"""Draws a stretch of a timeline: a lane for each pipe of each core."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from generator.contract import Span, Timeline, Track
+from webapp.runs.performance import wording
+from webapp.runs.performance.scales import Linear, percent
+
+LEGIBLE_SPANS = 36  # on the fullest lane of a close-up
+LABELLED = 0.055  # the share of the lane's width from which a span has room for its name
+OUTLINED = 0.003  # and for an outline
+
+LineLink = Callable[[int | None], str | None]
+
+
+@dataclass(frozen=True)
+class Lane:
+    track: Track
+    drawing: SafeString
+
+
+@dataclass(frozen=True)
+class Total:
+    """All that one line of the kernel did on one pipe."""
+
+    track: Track
+    kind: str
+    name: str
+    line: int | None
+    link: str | None
+    count: int
+    time_us: float
+    amount: str
+
+
+def windows(timeline: Timeline) -> dict[str, Linear]:
+    """The stretches that can be shown, by name. A timeline that is legible as a whole has no close-ups."""
+    end = timeline.shown_us
+    fullest = max((len(track.spans) for track in timeline.tracks), default=0)
+    if fullest <= 1.5 * LEGIBLE_SPANS:
+        return {"whole": Linear(0, end)}
+    width = end * LEGIBLE_SPANS / fullest
+    close_ups = {"start": Linear(0, width), "steady": Linear((end - width) / 2, (end + width) / 2)}
+    return close_ups | ({} if timeline.cut else {"end": Linear(end - width, end)}) | {"whole": Linear(0, end)}
+
+
+def lanes(timeline: Timeline, window: Linear, link: LineLink) -> list[Lane]:
+    """A lane can hold hundreds of spans, which is too many for a template's loop."""
+
+    @cache  # A loop's rounds repeat the same few spans.
+    def words(span: Span) -> tuple[str, str, str]:
+        address = link(span.line)
+        opening = format_html('<a href="{}" tabindex="-1">', address) if address else "<a>"
+        return opening, escape(wording.span_name(span)), escape(wording.span_facts(span))
+
+    def drawn(track: Track) -> Iterator[str]:
+        for span in track.spans:
+            left, right = window.fraction(span.start_us), window.fraction(span.start_us + span.length_us)
+            if right > 0 and left < 1:
+                alike = Span(0, round(span.length_us, 3), span.kind, span.label, span.bytes, span.operations, span.line)
+                yield _shape(span.kind, max(left, 0), min(right, 1), *words(alike))
+
+    return [Lane(track, mark_safe("".join(drawn(track)))) for track in timeline.tracks]  # `words` has escaped the text.
+
+
+def _shape(kind: str, left: float, right: float, opening: str, name: str, facts: str) -> str:
+    place = f'x="{percent(left)}" width="{percent(right - left)}"'
+    thin = " thin" if right - left < OUTLINED else ""
+    # An inner drawing clips the name to its span.
+    label = f'<svg {place}><text class="{kind}" x="5" y="50%">{name}</text></svg>' if right - left > LABELLED else ""
+    return f'{opening}<title>{name}\n{facts}</title><rect class="{kind}{thin}" {place} height="100%"/>{label}</a>'
+
+
+def totals(timeline: Timeline, link: LineLink) -> Iterator[Total]:
+    """The timeline as a table."""
+    for track in timeline.tracks:
+        groups: dict[tuple[str, str, int | None], list[Span]] = {}
+        for span in track.spans:
+            groups.setdefault((span.kind, span.label, span.line), []).append(span)
+        for (kind, _label, line), spans in groups.items():
+            amount = wording.amount(kind, sum(span.bytes for span in spans), sum(span.operations for span in spans))
+            time = sum(span.length_us for span in spans)
+            yield Total(track, kind, wording.span_name(spans[0]), line, link(line), len(spans), time, amount)
