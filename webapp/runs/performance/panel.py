@@ -19,7 +19,8 @@ def performance_view(
     timed = {verdict.name: (verdict, timing) for verdict in verdicts if (timing := timing_of(verdict))}
     if not timed:
         return {}
-    drawn = {name for name in timed if timelines.file_name(name) in files}
+    estimated = [name for name, (_verdict, timing) in timed.items() if timing.method == "model"]
+    drawn = {name for name in estimated if timelines.file_name(name) in files}
     slowest = max(timed, key=lambda name: (name in drawn, timed[name][1].time_us))
     verdict, timing = timed.get(asked.get("case", ""), timed[slowest])
     view = {
@@ -31,7 +32,7 @@ def performance_view(
         "shares": _shares(timing),
         "charts": roofline.charts(verdicts),
     }
-    return {"performance": view | _timeline(verdict.name, files, asked)}
+    return {"performance": view | (_timeline(verdict.name, files, asked) if verdict.name in drawn else {})}
 
 
 def _shares(timing: contract.CaseTiming) -> list[tuple[str, object, float, str]]:
