@@ -95,7 +95,7 @@ def test_a_device_run_is_called_measured_and_has_no_timeline(signed_in, make_run
     measured = replace(PASSED, timing=timing(200, 10**8, method="device", bottleneck="", shares={}))
     words = said(panel(signed_in, make_run(verdicts=[measured], files={})))
     assert "Measured at 200.0 µs" in words and "Measured useful bandwidth" in words and "Estimated" not in words
-    assert "A device run has no timeline." in words
+    assert "A device run has no timeline" in words
 
 
 def test_a_wrong_kernel_has_no_performance(signed_in, make_run):
