@@ -32,11 +32,16 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-class NotModelledError(AttributeError, OSError):
-    """Is both of the errors with which scripts probe for what a host lacks."""
+class NotModelledError(Exception):
+    """Its two kinds are also the errors with which a script probes for what its host lacks."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(f"{name} is not modelled by the emulator")
+
+class MissingCallError(NotModelledError, AttributeError):
+    pass
+
+
+class MissingLibraryError(NotModelledError, OSError):
+    pass
 
 
 class Event:
@@ -72,7 +77,7 @@ def install() -> list[torch.library.Library]:
 
 def _refuse_vendor_runtime(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "ctypes.dlopen" and str(arguments[0]).endswith("libascendcl.so"):
-        raise NotModelledError("CANN's runtime, libascendcl.so,")
+        raise MissingLibraryError("CANN's runtime, libascendcl.so, is not modelled by the emulator")
 
 
 def _attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *rest: Any, **options: Any) -> torch.Tensor:
@@ -89,7 +94,7 @@ def _broadcasts(part: torch.Tensor, whole: torch.Tensor) -> bool:
 
 def _module(name: str, **members: object) -> types.ModuleType:
     def missing(member: str) -> None:
-        raise NotModelledError(f"{name}.{member}")
+        raise MissingCallError(f"{name}.{member} is not modelled by the emulator")
 
     module = types.ModuleType(name)
     vars(module).update(members, __getattr__=missing, __spec__=importlib.machinery.ModuleSpec(name, None))
