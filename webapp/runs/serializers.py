@@ -1,5 +1,6 @@
 """What a launch and a rerun accept. The pages, REST and MCP share these checks."""
 
+import operator
 import os
 from collections import Counter
 from typing import Any, get_args
@@ -7,6 +8,7 @@ from typing import Any, get_args
 from django.core.files import File
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils.datastructures import MultiValueDict
+from django.utils.functional import lazy
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
@@ -20,7 +22,8 @@ MAX_MODEL_MIB = MAX_SOURCE_BYTES >> 20
 
 def one_of(literal: Any, optional: bool = False) -> serializers.ChoiceField:
     choices = get_args(literal)
-    message = _('"{input}" is not available. Choose from: %s.') % ", ".join(choices)
+    # Filled in at import, it would stay in the language of the process's first request.
+    message = lazy(operator.mod, str)(_('"{input}" is not available. Choose from: %s.'), ", ".join(choices))
     absent: dict[str, Any] = {"required": False} if optional else {"default": choices[0]}
     return serializers.ChoiceField(choices, error_messages={"invalid_choice": message}, **absent)
 
