@@ -16,9 +16,11 @@ RUNTIME_FLAGS = ["-O2", "-ffp-contract=fast", "-fvect-cost-model=cheap", "-c"]
 KERNEL_FLAGS = [
     "-O1", "-g1", "-ffp-contract=off", "-shared", "-Wl,-z,defs", "-fmax-errors=1", "-include", "ascend950/device.h",
     # Has the compiler call the runtime before each load and store through a pointer.
-    "-fsanitize=kernel-address", "--param=asan-instrumentation-with-call-threshold=0",
-    "--param=asan-stack=0", "--param=asan-globals=0",
+    "-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0",
+    "-fstack-clash-protection",  # or a large local array would leap over the guard page
 ]  # fmt: skip
+# The default libraries would include the sanitizer's own runtime.
+LIBRARIES = ["-nodefaultlibs", "-Wl,--as-needed", "-lstdc++", "-lm", "-lpthread", "-lc", "-lgcc_s", "-lgcc"]
 # device.h stands in for all of these, so they only need to exist.
 VENDOR_HEADERS = [
     "acl/acl.h", "c_api/asc_simd.h", "kernel_operator.h", "utils/std/cmath.h", "simt_api/asc_bf16.h",
@@ -67,7 +69,8 @@ def build(kernel: Kernel, folder: Path, runtime: Path) -> Path:
     stem = f"{kernel.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
     (folder / f"{stem}.cpp").write_text(source, encoding="utf-8")
     includes = ["-Ivendor", f"-I{tilelang_folder() / 'src'}"]
-    step = run([*COMPILER, *includes, *KERNEL_FLAGS, f"{stem}.cpp", str(runtime.resolve()), "-o", f"{stem}.so"], folder)
+    inputs = [f"{stem}.cpp", str(runtime.resolve()), *LIBRARIES]
+    step = run([*COMPILER, *includes, *KERNEL_FLAGS, *inputs, "-o", f"{stem}.so"], folder)
     if step.returncode:
         raise FailureError(_diagnose(kernel, step.stderr).failure(kernel))
     return folder / f"{stem}.so"

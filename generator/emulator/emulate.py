@@ -27,7 +27,7 @@ def install(device: str = "npu") -> None:
 
 def run(kernel: Kernel, arguments: list[Value], device: str = "cpu") -> Report:
     widened, pointees = with_pointees(kernel, arguments, device)
-    return launch(_library(kernel), widened, [*map(_argument, arguments), *pointees])
+    return launch(_library(kernel), widened, [*map(_argument, arguments), *pointees], threads=torch.get_num_threads())
 
 
 def _run_or_raise(kernel: Kernel, arguments: list[Value], device: str) -> None:

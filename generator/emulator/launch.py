@@ -15,6 +15,8 @@ from generator.emulator.rewrite import source_name
 from generator.emulator.toolchain import run
 
 MAX_BUFFERS = 255
+# Ways for a block to depend on what another has done so far. A `while` may poll.
+INTERACTION = re.compile(r"[Aa]tomic|sync_inter|_dev\b|bypass|volatile|\bwhile\b|for \(;;\)|\b(?:debug_)?print")
 # A library's state is global, and so are the signal handlers that a launch installs.
 _one_at_a_time = threading.Lock()
 
@@ -46,6 +48,8 @@ class _Setup(ctypes.Structure):
         ("simt_capacity", ctypes.c_int64),
         ("cube_cores", ctypes.c_int64),
         ("walking", ctypes.c_bool),
+        ("blocks_interact", ctypes.c_bool),
+        ("threads", ctypes.c_int64),
     ]
 
 
@@ -78,12 +82,14 @@ class _Outcome(msgspec.Struct):
     fault: _Fault | None = None
 
 
-def launch(library: Path, kernel: Kernel, arguments: Sequence[Argument], *, walking: bool = False) -> Report:
+def launch(
+    library: Path, kernel: Kernel, arguments: Sequence[Argument], *, walking: bool = False, threads: int = 1
+) -> Report:
     """Run a kernel to its end or to its first finding. `arguments` follow `kernel.parameters`."""
     if [isinstance(value, Buffer) for value in arguments] != [parameter.is_buffer for parameter in kernel.parameters]:
         raise TypeError(f"The arguments do not match the parameters of {kernel.name}.")
     setup = _setup(kernel, arguments)
-    setup.walking = walking
+    setup.walking, setup.threads, setup.blocks_interact = walking, threads, bool(INTERACTION.search(kernel.source))
     values = (_Argument * len(arguments))(*map(_argument, arguments))
     entry = ctypes.CDLL(str(library.resolve())).emu_launch
     entry.restype = ctypes.c_char_p

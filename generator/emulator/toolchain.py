@@ -9,10 +9,12 @@ from pathlib import Path
 from generator.contract import Failure, FailureError
 
 NATIVE = Path(__file__).with_name("native")
+# machine.h has its own use for the two registers that are set aside.
+X86_FLAGS = ["-ffixed-r14", "-ffixed-r15", "-mprefer-vector-width=512"]
+ARM_FLAGS = ["-ffixed-x27", "-ffixed-x28", "-mbranch-protection=none"]
 COMPILER = [
     "g++", "-std=c++20", "-fPIC", "-pipe", "-w", f"-I{NATIVE}", "-march=native",
-    # machine.h keeps the running core in the register that is set aside here.
-    *(["-mprefer-vector-width=512", "-ffixed-r15"] if platform.machine() == "x86_64" else ["-ffixed-x28"]),
+    *(X86_FLAGS if platform.machine() == "x86_64" else ARM_FLAGS),
     "-fvisibility=hidden", "-fno-exceptions", "-fasynchronous-unwind-tables", "-fno-math-errno", "-fno-trapping-math",
     # Device code reinterprets memory freely, wraps on overflow and offsets null pointers.
     "-fno-strict-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks",

@@ -36,7 +36,7 @@
 #define __cc__
 #define __ssbuf__
 
-#define block_idx (emu::block_now + 0)
+#define block_idx emu::block_now()
 #define ASC_IS_AIC (emu::unit_now() == emu::Unit::cube)
 #define ASC_IS_AIV (emu::unit_now() != emu::Unit::cube)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ascend950/maths.h"
-#include "core/machine.h"
+#include "core/threads.h"
 
 namespace cce {
 struct dim3 {
@@ -11,23 +11,16 @@ struct dim3 {
 };
 }  // namespace cce
 
-extern cce::dim3 threadIdx, blockIdx, blockDim;
-void asc_syncthreads();
-int laneid();
+#define blockIdx cce::dim3(emu::block_now(), 0, 0)
+#define blockDim cce::dim3(emu::thread_extent(0), emu::thread_extent(1), emu::thread_extent(2))
+#define threadIdx cce::dim3(emu::thread_coordinate(0), emu::thread_coordinate(1), emu::thread_coordinate(2))
+
+EMU_INLINE void asc_syncthreads(int line = __builtin_LINE()) { emu::jump(emu::wait_at_barrier(line)); }
+EMU_INLINE int laneid() { return emu::thread_now() % unsigned(emu::warp_lanes); }
 
 namespace emu {
 
-constexpr int warp_lanes = 32;
-
-// What each lane brought to a warp operation.
-struct Exchange {
-  uint64_t values[warp_lanes];
-  uint32_t active;
-};
-
-void run_threads(cce::dim3 shape, void (*body)(void *), void *closure, int64_t closure_bytes);
-// Waits for the rest of the warp. Lanes that diverged meet those at the same source line.
-const Exchange &exchange(uint64_t value, int line);
+void run_simt(cce::dim3 shape, void (*body)(void *), void *closure);
 
 template <class T> uint64_t to_word(T value) {
   uint64_t word = 0;
@@ -41,17 +34,26 @@ template <class T> T from_word(uint64_t word) {
   return value;
 }
 
+// Each of these follows a wait for the warp.
 // A lane that asks for one outside its group, or for an inactive one, gets its own value.
-uint64_t shuffle(uint64_t value, int source, int width, int line);
+uint64_t shuffled(uint64_t own, int source, int width);
 enum class Fold { add, max, min };
-uint64_t fold(Fold how, Type type, uint64_t value, int line);
-uint32_t ballot(bool vote, int line);
+uint64_t folded(Fold how, Type type);
+uint32_t votes();
+
+EMU_INLINE uint64_t shuffle(uint64_t value, int source, int width, int line) {
+  return jump(wait_for_warp(value, line)), shuffled(value, source, width);
+}
+EMU_INLINE uint64_t fold(Fold how, Type type, uint64_t value, int line) {
+  return jump(wait_for_warp(value, line)), folded(how, type);
+}
+EMU_INLINE uint32_t ballot(bool vote, int line) { return jump(wait_for_warp(vote, line)), votes(); }
 
 }  // namespace emu
 
 template <auto function, class... Arguments> void asc_vf_call(cce::dim3 shape, Arguments... arguments) {
   auto body = [=]() EMU_UNCHECKED { function(arguments...); };
-  emu::run_threads(shape, emu::call_closure<decltype(body)>, &body, sizeof body);
+  emu::run_simt(shape, emu::call_closure<decltype(body)>, &body);
 }
 
 #define EMU_SHUFFLE(name, source)                                                                        \
@@ -78,11 +80,11 @@ inline int asc_all(bool vote, int line = __builtin_LINE()) { return emu::ballot(
 
 namespace cooperative_groups {
 struct coalesced_threads {
-  void sync(int line = __builtin_LINE()) const { emu::exchange(0, line); }
+  void sync(int line = __builtin_LINE()) const { emu::jump(emu::wait_for_warp(0, line)); }
 };
 }  // namespace cooperative_groups
 
-// One thread runs at a time, so a plain update is atomic.
+// A kernel that uses these runs one thread at a time, so a plain update is atomic.
 #define EMU_ATOMIC(name, update)                                         \
   template <class T> T name(T *address, std::type_identity_t<T> value) { \
     T old = *address;                                                    \

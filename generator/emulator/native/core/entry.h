@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "core/progress.h"
 #include "core/report.h"
 #include "core/walk.h"
 
@@ -28,7 +29,7 @@ Launch<Parameters...> launch(void (*kernel)(Parameters...), Geometry geometry, i
 template <class Function> struct SimdCall {
   template <class... Arguments> [[gnu::always_inline]] void operator()(Arguments... arguments) const {
     auto body = [=]() EMU_UNCHECKED { Function()(arguments...); };
-    run_simd(call_closure<decltype(body)>, &body, sizeof body);
+    run_simd(call_closure<decltype(body)>, &body);
   }
 };
 

@@ -1,121 +1,83 @@
-// ucontext only starts a fiber: it makes system calls, so later switches use _setjmp and _longjmp.
+// A SIMT reduction switches fibers a dozen times for each thread, so the switch is a few instructions of our own.
 #include "core/fiber.h"
 
 #include <sys/mman.h>
-#include <ucontext.h>
 
-#include <vector>
+#include <cstring>
 
 #include "core/machine.h"
 
+// It ends in a jump, which the processor predicts. A return would be expected to go where the last call came from.
+#ifdef __x86_64__
+constexpr int fresh_words = 6, entry_word = 4;
+asm(R"(
+  .pushsection .text
+  .globl emu_jump
+  .hidden emu_jump
+  .p2align 4
+emu_jump:
+  push %rbp; push %rbx; push %r12; push %r13
+  mov %rsp, (%rdi)
+  mov %rsi, %rsp
+  pop %r13; pop %r12; pop %rbx; pop %rbp
+  pop %rax
+  jmp *%rax
+  .popsection
+)");
+#else
+constexpr int fresh_words = 18, entry_word = 1;
+asm(R"(
+  .pushsection .text
+  .globl emu_jump
+  .hidden emu_jump
+  .p2align 4
+emu_jump:
+  stp x29, x30, [sp, -144]!
+  stp x19, x20, [sp, 16]; stp x21, x22, [sp, 32]; stp x23, x24, [sp, 48]; stp x25, x26, [sp, 64]
+  stp d8, d9, [sp, 80]; stp d10, d11, [sp, 96]; stp d12, d13, [sp, 112]; stp d14, d15, [sp, 128]
+  mov x16, sp
+  str x16, [x0]
+  mov sp, x1
+  ldp x19, x20, [sp, 16]; ldp x21, x22, [sp, 32]; ldp x23, x24, [sp, 48]; ldp x25, x26, [sp, 64]
+  ldp d8, d9, [sp, 80]; ldp d10, d11, [sp, 96]; ldp d12, d13, [sp, 112]; ldp d14, d15, [sp, 128]
+  ldp x29, x16, [sp], 144
+  mov x30, xzr
+  br x16
+  .popsection
+)");
+#endif
+
 namespace emu {
-
-uint64_t stacks_begin, stacks_end;
-
 namespace {
 
-constexpr int64_t guard_bytes = 64 << 10;  // a whole page on every Arm kernel too
-constexpr int64_t region_bytes = 512 << 20;
-constexpr int64_t stack_bytes[] = {2 << 20, 64 << 10};
+[[noreturn]] void refuse() { fail("memory", nullptr, "there is no memory left for the emulated cores"); }
 
-struct Region {
-  uint8_t *begin;
-  int64_t used;
-
-  void open() {
-    void *mapped = mmap(nullptr, region_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapped == MAP_FAILED) fail("memory", nullptr, "there is no memory left for the emulated cores");
-    *this = {static_cast<uint8_t *>(mapped), 0};
-  }
-
-  void close() {
-    if (begin) munmap(begin, region_bytes);
-    begin = nullptr;
-  }
-
-  uint8_t *take(int64_t bytes) {
-    uint8_t *start = begin + used + guard_bytes;
-    bytes = (bytes + guard_bytes - 1) / guard_bytes * guard_bytes;
-    used += guard_bytes + bytes;
-    if (used > region_bytes || mprotect(start, bytes, PROT_READ | PROT_WRITE))
-      fail("memory", nullptr, "there is no memory left for the emulated cores");
-    return start;
-  }
-};
-
-Region stacks, heap;
-std::vector<std::pair<void *, void (*)(void *)>> owned;
-Fiber *running, *idle[int(Stack::count)];
-
-void serve() {
-  for (;;) {
-    suspend();
-    running->task(running->argument);
-    running->task = nullptr;
-  }
-}
-
-Fiber *create(Stack stack) {
-  int64_t room = stack_bytes[int(stack)] - 1024;
-  static_assert(sizeof(Fiber) <= 1024);
-  uint8_t *bottom = stacks.take(stack_bytes[int(stack)]);
-  ucontext_t context;
-  getcontext(&context);
-  context.uc_stack = {.ss_sp = bottom, .ss_flags = 0, .ss_size = size_t(room)};
-  context.uc_link = nullptr;
-  makecontext(&context, serve, 0);
-
-  Fiber *const parent = running, *const fiber = reinterpret_cast<Fiber *>(bottom + room);
-  fiber->stack = stack;
-  running = fiber;
-  if (!_setjmp(fiber->caller)) setcontext(&context);
-  running = parent;
-  return fiber;
+uint8_t *reserve(int64_t bytes) {
+  void *mapped = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapped == MAP_FAILED) refuse();
+  return static_cast<uint8_t *>(mapped);
 }
 
 }  // namespace
 
-Fiber *spawn(Stack stack, void (*task)(void *), void *argument) {
-  Fiber *fiber = idle[int(stack)] ? idle[int(stack)] : create(stack);
-  idle[int(stack)] = fiber->next_idle;
-  fiber->task = task;
-  fiber->argument = argument;
-  return fiber;
+// The entry's own return address is null, which ends a backtrace.
+Fiber new_fiber(uint8_t *stack_top, void (*entry)()) {
+  uint64_t *words = reinterpret_cast<uint64_t *>(stack_top) - fresh_words;
+  memset(words, 0, fresh_words * sizeof *words);
+  words[entry_word] = uint64_t(entry);
+  return reinterpret_cast<Fiber>(words);
 }
 
-bool resume(Fiber *fiber) {
-  Fiber *const parent = running;
-  running = fiber;
-  fiber->core = core;
-  if (!_setjmp(fiber->caller)) _longjmp(fiber->self, 1);
-  running = parent;
-  if (fiber->task) return true;
-  fiber->next_idle = idle[int(fiber->stack)];
-  idle[int(fiber->stack)] = fiber;
-  return false;
+Region::Region(int64_t bytes, int64_t margin)
+    : begin(reserve(bytes + 2 * margin)), bytes(bytes + 2 * margin), next(begin + margin) {}
+
+Region::~Region() { munmap(begin, bytes); }
+
+uint8_t *Region::take(int64_t wanted) {
+  uint8_t *piece = next + guard_bytes;
+  next += room_for(wanted);
+  if (next > begin + bytes || mprotect(piece, next - piece, PROT_READ | PROT_WRITE)) refuse();
+  return piece;
 }
-
-void suspend() {
-  if (!_setjmp(running->self)) _longjmp(running->caller, 1);
-  core = running->core;
-}
-
-void open_arena() {
-  stacks.open();
-  heap.open();
-  stacks_begin = uint64_t(stacks.begin);
-  stacks_end = stacks_begin + region_bytes;
-}
-
-void destroy_with_grid(void *object, void (*destroy)(void *)) { owned.push_back({object, destroy}); }
-
-void close_arena() {
-  for (; !owned.empty(); owned.pop_back()) owned.back().second(owned.back().first);
-  stacks.close();
-  heap.close();
-  running = idle[int(Stack::core)] = idle[int(Stack::thread)] = nullptr;
-}
-
-uint8_t *borrow(int64_t bytes) { return heap.take(bytes); }
 
 }  // namespace emu

@@ -1,36 +1,43 @@
-// Cooperative threads of control, for cores and for SIMT threads, and the memory that one launch borrows.
+// Cooperative threads of control, for cores and for SIMT threads, and the memory under them.
 #pragma once
 
-#include <csetjmp>
 #include <cstdint>
-
-// The linker's bounds of this library. Unless hidden, they would resolve to the Python executable's.
-extern "C" [[gnu::visibility("hidden")]] char __ehdr_start[], _end[];
 
 namespace emu {
 
-enum class Stack { core, thread, count };
+// A suspended fiber is only its stack pointer, below which nothing is kept.
+using Fiber = uint8_t *;
 
-struct Fiber {
-  jmp_buf self, caller;
-  void (*task)(void *);  // null once it has returned
-  void *argument;
-  Stack stack;
-  struct Core *core;
-  Fiber *next_idle;
+struct Jump {
+  Fiber *from;
+  Fiber to;
 };
 
-Fiber *spawn(Stack stack, void (*task)(void *), void *argument);
-// Runs a fiber until it suspends (true) or its task returns (false), which frees it.
-bool resume(Fiber *fiber);
-void suspend();
+// Suspends the caller in `from`. The registers that machine.h sets aside go along unchanged.
+extern "C" [[gnu::visibility("hidden")]] void emu_jump(Fiber *from, Fiber to);
+[[gnu::always_inline]] inline void jump(Jump between) { emu_jump(between.from, between.to); }
 
-void open_arena();
-void close_arena();
-// Zeroed memory after a guard page, which lasts until the arena closes.
-uint8_t *borrow(int64_t bytes);
-extern uint64_t stacks_begin, stacks_end;
-inline bool on_a_stack(uint64_t address) { return address >= stacks_begin && address < stacks_end; }
-inline bool in_library(uint64_t address) { return address >= uint64_t(__ehdr_start) && address < uint64_t(_end); }
+// `entry` must end by jumping away.
+Fiber new_fiber(uint8_t *stack_top, void (*entry)());
+
+// Reserved addresses, handed out as zeroed pieces with a guard page below each.
+class Region {
+ public:
+  static constexpr int64_t guard_bytes = 64 << 10;  // a whole page on every Arm kernel too
+
+  // `margin` bytes at each end stay empty.
+  Region(int64_t bytes, int64_t margin = 0);
+  Region(const Region &) = delete;
+  ~Region();
+
+  static constexpr int64_t room_for(int64_t bytes) { return (bytes + 2 * guard_bytes - 1) / guard_bytes * guard_bytes; }
+  uint8_t *take(int64_t bytes);
+
+  uint8_t *const begin;
+  const int64_t bytes;
+
+ private:
+  uint8_t *next;
+};
 
 }  // namespace emu

@@ -1,151 +1,108 @@
-// Runs a grid's cores in turn, each until it must wait. A block starts only when the ones before it are
-// finished or stuck, so most kernels reuse one block's memory and stay in the host's cache.
-#include <cstring>
+// Shares a grid's blocks among host threads. Blocks start in order and the lowest one's finding is reported, so the
+// outcome is the one that a single thread would give. Blocks that may depend on each other do get a single thread.
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <mutex>
 
 #include "core/contents.h"
-#include "core/fiber.h"
 #include "core/order.h"
 #include "core/record.h"
 #include "core/report.h"
+#include "core/traps.h"
+#include "core/worker.h"
 
 namespace emu {
 
 Grid grid;
-int64_t block_now;
 
 namespace {
 
-constexpr int units = int(Unit::count), memories = int(Memory::count);
-constexpr uint8_t poison = 0xFF;  // NaN in every float format
-constexpr int64_t slack = 1024;   // a register access may cover bytes past the ones that it uses
+using Clock = std::chrono::steady_clock;
+constexpr auto short_launch = std::chrono::milliseconds(1);  // over before more threads would pay for themselves
 
-struct Watchers {
-  order::CoreState *order;
-  contents::CoreState *contents;
-  record::CoreState *record;
+struct Team {
+  void (*body)(void *);
+  void *closure;
+  int64_t wanted;  // helpers that have yet to be started
+  Clock::time_point start = Clock::now();
+  pthread_t leader = pthread_self();
+  std::vector<pthread_t> helpers;
+  std::atomic<int64_t> next = 0, failed_block = INT64_MAX;
+  std::string finding;  // of that block
 };
 
-struct Storage {
-  uint8_t *memory[units][memories];
-  Block block;
-  Watchers kept[units];
-  Storage *next_idle;
-};
+Team *team;
+std::mutex guard;  // of the team's finding, and of `owned`
+std::vector<std::pair<void *, void (*)(void *)>> owned;
 
-// The place of one resident block on the chip.
-struct Slot {
-  Core cores[units];
-  Fiber *fibers[units];
-  Storage *storage;  // null while no block runs here
-};
-
-Slot *slots;
-Storage *idle_storage;
-bool progressed, deadlocked;
-
-bool has(Unit unit) {
-  return grid.geometry == Geometry::mix || unit == (grid.geometry == Geometry::cube ? Unit::cube : Unit::vector0);
+void run_blocks(void *) {
+  worker = new Worker(setup.blocks_interact ? grid.resident : 1);
+  destroy_with_grid(worker, [](void *made) { delete static_cast<Worker *>(made); });
+  worker->run();
 }
 
-Storage *take_storage() {
-  if (Storage *storage = idle_storage) return idle_storage = storage->next_idle, storage;
-  Storage *storage = reinterpret_cast<Storage *>(borrow(sizeof(Storage)));
-  for (int unit = 0; unit < units; ++unit)
-    for (int memory = 0; memory < memories; ++memory)
-      if (has(Unit(unit)) && (Memory(memory) == Memory::UB) != (Unit(unit) == Unit::cube))
-        storage->memory[unit][memory] = borrow(setup.memories[memory].capacity + slack);
-  return storage;
+void *work(void *) {
+  std::string finding = attempt(run_blocks, nullptr);
+  int64_t block = worker ? worker->block : -1;
+  worker = nullptr;
+  std::lock_guard lock(guard);
+  if (!finding.empty() && block < team->failed_block) team->failed_block = block, team->finding = finding;
+  return nullptr;
 }
 
-void start(Slot &slot, int64_t block, void (*body)(void *), void *closure) {
-  slot.storage = take_storage();
-  Block &home = slot.storage->block;
-  home.index = block;
-  memset(home.moved, 0, setup.buffer_count * sizeof *home.moved);
-  for (int unit = 0; unit < units; ++unit) {
-    if (!has(Unit(unit))) continue;
-    Core &fresh = slot.cores[unit] = {.block = block, .unit = Unit(unit), .home = &home};
-    const Watchers &kept = slot.storage->kept[unit];
-    fresh.order = kept.order, fresh.contents = kept.contents, fresh.record = kept.record;
-    home.cores[unit] = &fresh;
-    for (int memory = 0; memory < memories; ++memory) {
-      const OnChip &chip = setup.memories[memory];
-      if ((fresh.memory[memory] = slot.storage->memory[unit][memory]))
-        memset(fresh.memory[memory], poison, (chip.allocated < chip.capacity ? chip.allocated : chip.capacity) + slack);
-    }
-    slot.fibers[unit] = spawn(Stack::core, body, closure);
-  }
-  order::start_block(home);
-  contents::start_block(home);
-  record::start_block(home);
-}
-
-// Gives each of a block's cores a turn. False when the block has finished.
-bool advance(Slot &slot) {
-  bool alive = false;
-  for (int unit = 0; unit < units; ++unit) {
-    if (!slot.fibers[unit]) continue;
-    core = &slot.cores[unit];
-    block_now = core->block;
-    if (resume(slot.fibers[unit])) {
-      alive = true;
-    } else {
-      slot.fibers[unit] = nullptr;
-      progressed = true;
-    }
-  }
-  core = nullptr;
-  if (alive) return true;
-  order::finish_block(slot.storage->block);
-  record::finish_block(slot.storage->block);
-  for (int unit = 0; unit < units; ++unit)
-    slot.storage->kept[unit] = {slot.cores[unit].order, slot.cores[unit].contents, slot.cores[unit].record};
-  slot.storage->next_idle = idle_storage;
-  idle_storage = slot.storage;
-  slot.storage = nullptr;
-  return false;
-}
-
-void schedule(void (*body)(void *), void *closure) {
-  for (int64_t started = 0, alive = 0; started < grid.blocks || alive;) {
-    if (!alive || !progressed) {
-      Slot &slot = slots[started % grid.resident];
-      deadlocked = started == grid.blocks || slot.storage;
-      if (!deadlocked) start(slot, started++, body, closure), ++alive;
-    }
-    progressed = false;
-    for (Slot *slot = slots; slot < slots + grid.resident; ++slot)
-      if (slot->storage && !advance(*slot)) --alive;
-  }
+void hire() {
+  for (pthread_t helper; team->wanted > 0 && team->next < grid.blocks; --team->wanted)
+    if (!pthread_create(&helper, nullptr, work, nullptr)) team->helpers.push_back(helper);
 }
 
 }  // namespace
 
-Core *core_of(int64_t block, Unit unit) { return has(unit) ? &slots[block % grid.resident].cores[int(unit)] : nullptr; }
+int64_t next_block() { return team->next++; }
+void run_kernel() { team->body(team->closure); }
+
+void checkpoint(int64_t block) {
+  if (interrupted()) fail("environment", nullptr, "the launch was interrupted");
+  if (block > team->failed_block) fail("internal", nullptr, "an earlier block has the finding");
+  if (pthread_equal(pthread_self(), team->leader) && team->wanted > 0 && Clock::now() - team->start > short_launch)
+    hire();
+}
+
+Core *core_of(int64_t block, Unit unit) { return core->home->cores[int(unit)]; }
 
 bool await(const Flag &flag, int64_t signals) {
-  // Whatever this core did on its way here may have released another.
-  progressed = true;
-  while (flag.signals < signals) {
-    if (deadlocked) return false;
-    suspend();
-  }
+  worker->note_progress();  // whatever this core did on its way here may have released another
+  while (flag.signals < signals)
+    if (!worker->wait()) return false;
   return true;
+}
+
+void destroy_with_grid(void *object, void (*destroy)(void *)) {
+  std::lock_guard lock(guard);
+  owned.push_back({object, destroy});
+}
+
+void release_grid() {
+  for (; !owned.empty(); owned.pop_back()) owned.back().second(owned.back().first);
 }
 
 void run_grid(Geometry geometry, int64_t blocks, int64_t ub_bytes, void (*body)(void *), void *closure) {
   check_field("the number of blocks", blocks, 65535);
   grid = {geometry, blocks, setup.cube_cores * (geometry == Geometry::vector ? 2 : 1)};
   setup.memories[int(Memory::UB)].allocated = ub_bytes;
-  open_arena();
-  slots = reinterpret_cast<Slot *>(borrow(grid.resident * sizeof(Slot)));
-  idle_storage = nullptr;
+  team = make_for_grid<Team>();
+  team->body = body, team->closure = closure;
+  team->wanted = setup.blocks_interact || setup.walking ? 0 : std::min(setup.threads, blocks) - 1;
   order::start_grid();
   record::start_grid();
-  schedule(body, closure);
+  work(nullptr);
+  for (pthread_t helper : team->helpers) pthread_join(helper, nullptr);
+  if (!team->finding.empty()) give_up(team->finding.c_str());
   order::finish_grid();
   report_grid();
-  close_arena();
+  release_grid();
 }
 
 }  // namespace emu

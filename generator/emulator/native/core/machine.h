@@ -18,11 +18,12 @@ using Site = const void *;
 #define EMU_CALLER __builtin_return_address(0)
 
 // A route is a pipe together with what it moves or computes. kernel.py has the same names.
-#define EMU_ROUTES(X)                                                                                                  \
-  X(gm_to_ub)                                                                                                          \
-  X(ub_to_gm)                                                                                                          \
-  X(ub_to_l1)                                                                                                          \
-  X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) X(cube_hf32) X(cube_float32) \
+#define EMU_ROUTES(X)                                                                                      \
+  X(gm_to_ub)                                                                                              \
+  X(ub_to_gm)                                                                                              \
+  X(ub_to_l1)                                                                                              \
+  X(gm_to_l1)                                                                                              \
+  X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) X(cube_hf32) X(cube_float32) \
       X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub) X(scalar_gm)
 #define EMU_ENUMERATOR(name) name,
 enum class Route { EMU_ROUTES(EMU_ENUMERATOR) count };
@@ -70,7 +71,9 @@ struct Setup {
   OnChip memories[int(Memory::count)];
   int64_t simt_capacity;
   int64_t cube_cores;
-  bool walking;  // the buffers have addresses and sizes but no memory, so nothing is moved or computed
+  bool walking;          // the buffers have addresses and sizes but no memory, so nothing is moved or computed
+  bool blocks_interact;  // through atomics, flags, polling or the order of what they print
+  int64_t threads;       // of the host
 };
 
 // `rows` runs of `bytes` bytes, whose starts are `pitch` apart.
@@ -128,6 +131,7 @@ struct Operation {
 };
 
 struct Block;
+struct Threads;
 
 struct Core {
   int64_t block;
@@ -138,6 +142,8 @@ struct Core {
   order::CoreState *order;
   contents::CoreState *contents;
   record::CoreState *record;
+  uint64_t stacks, stack_bytes;  // where its own variables and its threads' are
+  Threads *threads;
   uint8_t *memory[int(Memory::count)];  // null where this unit has none
   Work work[int(Route::count)];
   Flag flags[flag_count];
@@ -145,10 +151,17 @@ struct Core {
   alignas(8) uint8_t settings[64];  // the device API's configuration registers, zero at the start
 };
 
+// From the lowest to the highest byte that a block has accessed in an argument.
+struct Reach {
+  int64_t begin = INT64_MAX, end = 0;
+  int64_t bytes() const { return end ? end - begin : 0; }
+};
+
 struct Block {
   int64_t index;
   Core *cores[int(Unit::count)];  // null where the geometry has no such unit
   int64_t moved[max_buffers][2];  // bytes of each argument, by Access
+  Reach reached[max_buffers][2];
   order::BlockState *order;
   contents::BlockState *contents;
   record::BlockState *record;
@@ -162,17 +175,24 @@ struct Grid {
   record::GridState *record;
 };
 
+#ifdef __SANITIZE_THREAD__
+extern const Setup setup;  // in a kernel, where loads of a constant are not taken for the device's
+#else
 extern Setup setup;
+#endif
 extern Grid grid;
-extern int64_t block_now;  // core->block, which kernels can read without a checked load
 
-// The core that this host thread is running; null in host code. It has a register to itself, because each use of a
-// thread_local in a loaded library costs a call.
+// `core` is the one that this host thread is running, and null in host code. `effort` counts its work so far, in about
+// nanoseconds of the host. They have registers to themselves, since a thread_local in a loaded library costs a call.
 #ifdef __x86_64__
 register Core *core asm("r15");
+register uint64_t effort asm("r14");
 #else
 register Core *core asm("x28");
+register uint64_t effort asm("x27");
 #endif
+
+constexpr uint64_t instruction_effort = 8, operation_effort = 512;
 
 inline Pipe pipe_now() { return core->operation ? core->operation->pipe : Pipe::S; }
 
@@ -204,12 +224,14 @@ struct Fault {
   int64_t begin, end;  // bytes of the buffer
   int side_count;
   Side sides[2];  // the earlier first
+  Site site;      // if the call stack does not lead there
 };
 
 [[noreturn]] void fail(const Fault &fault);
 
 // Ends the launch with a finding. `kind` is one of contract.FailureKind; `buffer` may be null.
 [[noreturn, gnu::format(printf, 3, 4)]] void fail(const char *kind, const char *buffer, const char *format, ...);
+[[noreturn, gnu::format(printf, 3, 4)]] void fail_at(Site site, const char *kind, const char *format, ...);
 [[noreturn]] void not_modelled(const char *what);
 void check_field(const char *field, int64_t value, int64_t limit);
 void check_aligned(const char *what, const char *buffer, int64_t value, int64_t alignment);
@@ -218,19 +240,21 @@ void check_aligned(const char *what, const char *buffer, int64_t value, int64_t 
 uint8_t *global_span(const void *address, const Shape &shape, Access access);
 uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &shape, Access access, int64_t alignment);
 void check_capacity(Memory memory);
+constexpr int64_t near_ub = 16 << 20;  // this far from UB, an address is taken for an overrun of UB
 
 inline void issue(Route route, int64_t amount) {
   Work &work = core->work[int(route)];
   work.instructions += 1;
   work.amount += amount;
+  effort += instruction_effort;
 }
 
 // For the emulator's own code in a kernel's translation unit, whose loads are not the device's.
-#define EMU_UNCHECKED __attribute__((no_sanitize_address))
+#define EMU_UNCHECKED __attribute__((no_sanitize_thread))
 template <class Closure> EMU_UNCHECKED void call_closure(void *closure) { (*static_cast<Closure *>(closure))(); }
 
-// Runs a SIMD function, whose arguments are in the closure, as one operation.
-void run_simd(void (*body)(void *), void *closure, int64_t closure_bytes);
+// Runs a SIMD function as one operation.
+void run_simd(void (*body)(void *), void *closure);
 void run_grid(Geometry geometry, int64_t blocks, int64_t ub_bytes, void (*body)(void *), void *closure);
 // Null if this grid's blocks have no such unit.
 Core *core_of(int64_t block, Unit unit);

@@ -1,7 +1,9 @@
 // Checks each access to global and on-chip memory against what the kernel was given and what the chip has.
+#include <algorithm>
+
 #include "core/contents.h"
-#include "core/fiber.h"
 #include "core/order.h"
+#include "core/report.h"
 #include "core/walk.h"
 
 namespace emu {
@@ -37,16 +39,15 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
 
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
 [[gnu::flatten]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
-  if (!core || on_a_stack(address)) return;
+  if (!core || address - core->stacks < core->stack_bytes) return;
   core->site = site;
-  constexpr int64_t near = 16 << 20;  // this far from UB, an address is taken for an overrun of UB
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
   int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
   Core *cube = core->home->cores[int(Unit::cube)];
-  if (uint64_t shared = cube ? address - uint64_t(cube->memory[int(Memory::SS)]) : near;
+  if (uint64_t shared = cube ? address - uint64_t(cube->memory[int(Memory::SS)]) : near_ub;
       shared < uint64_t(setup.memories[int(Memory::SS)].capacity)) {
     local_span(*cube, Memory::SS, shared, {bytes}, access, alignment);
-  } else if (core->unit != Unit::cube && offset > -near && offset < near) {
+  } else if (core->unit != Unit::cube && offset > -near_ub && offset < near_ub) {
     local_span(*core, Memory::UB, offset, {bytes}, access, alignment);
     if (core->in_threads) issue(Route::simt_ub, bytes);
   } else if (!in_library(address)) {
@@ -66,6 +67,8 @@ uint8_t *global_span(const void *address, const Shape &shape, Access access) {
         (access == Access::read || buffer->writable)) {
       int index = buffer - setup.buffers;
       core->home->moved[index][int(access)] += shape.rows * shape.bytes;
+      Reach &reached = core->home->reached[index][int(access)];
+      reached = {std::min<int64_t>(reached.begin, offset), std::max<int64_t>(reached.end, offset + shape.extent())};
       if (!setup.walking || walk::global(access)) order::global(index, offset, shape, access);
       if (!setup.walking) contents::global(index, offset, shape, access);
       return buffer->begin + offset;
@@ -108,20 +111,15 @@ void check_aligned(const char *what, const char *buffer, int64_t value, int64_t 
 
 }  // namespace emu
 
-// Kernels are compiled with -fsanitize=kernel-address, which calls these before each load and store.
-#define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)            \
-  extern "C" void __asan_load##suffix##_noabort parameters {      \
-    emu::check_direct(at, bytes, emu::Access::read, EMU_CALLER);  \
-  }                                                               \
-  extern "C" void __asan_store##suffix##_noabort parameters {     \
-    emu::check_direct(at, bytes, emu::Access::write, EMU_CALLER); \
-  }
+// Kernels are compiled with -fsanitize=thread, which calls these before each load and store. The address sanitizer
+// would leave out a store to an address that has just been loaded.
+#define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)                                                            \
+  extern "C" void __tsan_read##suffix parameters { emu::check_direct(at, bytes, emu::Access::read, EMU_CALLER); } \
+  extern "C" void __tsan_write##suffix parameters { emu::check_direct(at, bytes, emu::Access::write, EMU_CALLER); }
 EMU_SANITIZER_HOOKS(1, (uint64_t at), 1)
 EMU_SANITIZER_HOOKS(2, (uint64_t at), 2)
 EMU_SANITIZER_HOOKS(4, (uint64_t at), 4)
 EMU_SANITIZER_HOOKS(8, (uint64_t at), 8)
 EMU_SANITIZER_HOOKS(16, (uint64_t at), 16)
-EMU_SANITIZER_HOOKS(N, (uint64_t at, int64_t count), count)
-extern "C" void __asan_handle_no_return() {}
-extern "C" void __asan_before_dynamic_init(const char *) {}
-extern "C" void __asan_after_dynamic_init() {}
+EMU_SANITIZER_HOOKS(_range, (uint64_t at, int64_t count), count)
+extern "C" void __tsan_init() {}

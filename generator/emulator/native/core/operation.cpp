@@ -11,6 +11,7 @@ void begin(const Operation &operation) {
   if (core->operation) fail("build", nullptr, "a SIMD or SIMT function cannot copy, multiply or launch another");
   core->operation = &operation;
   core->site = operation.site;
+  effort += operation_effort + operation.amount / (operation.pipe == Pipe::M ? 128 : 16);
   order::begin(operation);
   setup.walking ? walk::begin(operation) : contents::begin(operation);
 }
@@ -33,7 +34,7 @@ Operation::~Operation() {
   core->operation = nullptr;
 }
 
-void run_simd(void (*body)(void *), void *closure, int64_t closure_bytes) {
+void run_simd(void (*body)(void *), void *closure) {
   Operation call(Function::simd, EMU_CALLER);
   body(closure);
 }

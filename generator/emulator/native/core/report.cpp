@@ -1,16 +1,14 @@
-// A finding or a hardware trap jumps back to run_launcher, with the return addresses that lead to the kernel's line.
+// A fault is written with the return addresses that lead to the kernel's line.
 #include "core/report.h"
 
-#include <pthread.h>
 #include <unwind.h>
 
-#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/fiber.h"
 #include "core/record.h"
+#include "core/traps.h"
 
 namespace emu {
 
@@ -20,18 +18,25 @@ namespace {
 
 const char *const pipe_names[] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"};
 const char *const unit_names[] = {"AIC", "AIV 0", "AIV 1"};
-constexpr int traps[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+constexpr int max_frames = 32;
 
-FILE *json;
-char *text;
-size_t text_bytes;
-const char *separator;  // before the next item of the innermost open list
-jmp_buf on_finding;
-pthread_t launching_thread;
-struct sigaction previous_actions[NSIG];
-stack_t previous_stack;
+FILE *outcome;
+const char *separator;  // before the next grid
 
-void write_string(const char *key, const char *value) {
+struct Frames {
+  uint64_t addresses[max_frames];
+  int count;
+};
+
+_Unwind_Reason_Code add_frame(_Unwind_Context *frame, void *found) {
+  Frames &frames = *static_cast<Frames *>(found);
+  int at_instruction = 0;  // otherwise the address is the one after a call
+  uint64_t address = _Unwind_GetIPInfo(frame, &at_instruction);
+  frames.addresses[frames.count++] = address_of(Site(address + at_instruction));
+  return frames.count < max_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+void write_string(FILE *json, const char *key, const char *value) {
   if (!value) return;
   fprintf(json, "\"%s\":\"", key);
   for (; *value; ++value)
@@ -39,37 +44,28 @@ void write_string(const char *key, const char *value) {
   fputs("\",", json);
 }
 
-_Unwind_Reason_Code write_frame(_Unwind_Context *frame, void *depth) {
-  int at_instruction = 0;  // otherwise the address is the one after a call
-  uint64_t address = _Unwind_GetIPInfo(frame, &at_instruction);
-  if (in_library(address)) {
-    fprintf(json, "%s%lu", separator, address - !at_instruction - uint64_t(__ehdr_start));
-    separator = ",";
-  }
-  return ++*static_cast<int *>(depth) < 32 ? _URC_NO_REASON : _URC_END_OF_STACK;
+void write_fault(FILE *json, const Fault &fault, const Frames &frames) {
+  write_string(json, "kind", fault.kind);
+  write_string(json, "hazard", fault.hazard);
+  write_string(json, "message", fault.message);
+  write_string(json, "buffer", fault.buffer);
+  if (core) fprintf(json, "\"core\":\"%s of block %ld\",", name_of(core->unit), core->block);
+  fprintf(json, "\"begin\":%ld,\"end\":%ld,\"sides\":[", fault.begin, fault.end);
+  for (const Side *side = fault.sides; side < fault.sides + fault.side_count; ++side)
+    fprintf(json, "%s{\"block\":%ld,\"unit\":\"%s\",\"pipe\":\"%s\",\"access\":\"%s\",\"site\":%lu}",
+            side == fault.sides ? "" : ",", side->block, name_of(side->unit), name_of(side->pipe),
+            side->access == Access::read ? "read" : "write", address_of(side->site));
+  fprintf(json, "],\"frames\":[%lu", address_of(fault.site));
+  for (int frame = 0; frame < frames.count; ++frame) fprintf(json, ",%lu", frames.addresses[frame]);
+  // If the stack is ruined, the core's latest access is the best clue.
+  fprintf(json, ",%lu]", address_of(core ? core->site : nullptr));
 }
 
-void on_trap(int signal) {
-  // Another thread's fault is not ours: it recurs under the handler that was there before.
-  if (!pthread_equal(pthread_self(), launching_thread))
-    return void(sigaction(signal, &previous_actions[signal], nullptr));
-  fail("crash", nullptr, "%s", signal == SIGFPE ? "an integer division by zero" : "an access to an invalid address");
-}
-
-void catch_traps() {
-  static char handler_stack[256 << 10];
-  stack_t stack = {.ss_sp = handler_stack, .ss_flags = 0, .ss_size = sizeof handler_stack};
-  struct sigaction action = {};
-  action.sa_handler = on_trap;
-  action.sa_flags = SA_ONSTACK | SA_NODEFER;
-  launching_thread = pthread_self();
-  sigaltstack(&stack, &previous_stack);
-  for (int signal : traps) sigaction(signal, &action, &previous_actions[signal]);
-}
-
-void release_traps() {
-  for (int signal : traps) sigaction(signal, &previous_actions[signal], nullptr);
-  sigaltstack(&previous_stack, nullptr);
+[[noreturn]] void fail_in_words(Fault fault, const char *format, va_list values) {
+  char message[1024];
+  vsnprintf(message, sizeof message, format, values);
+  fault.message = message;
+  fail(fault);
 }
 
 }  // namespace
@@ -79,60 +75,49 @@ const char *name_of(Pipe pipe) { return pipe_names[int(pipe)]; }
 uint64_t address_of(Site site) { return in_library(uint64_t(site)) ? uint64_t(site) - 1 - uint64_t(__ehdr_start) : 0; }
 
 void report_grid() {
-  fputs(separator, json);
-  record::write_grid(json);
+  fputs(separator, outcome);
+  record::write_grid(outcome);
   separator = ",";
 }
 
 void fail(const Fault &fault) {
-  fputs("],\"fault\":{", json);
-  write_string("kind", fault.kind);
-  write_string("hazard", fault.hazard);
-  write_string("message", fault.message);
-  write_string("buffer", fault.buffer);
-  if (core) fprintf(json, "\"core\":\"%s of block %ld\",", name_of(core->unit), core->block);
-  fprintf(json, "\"begin\":%ld,\"end\":%ld,\"sides\":[", fault.begin, fault.end);
-  for (const Side *side = fault.sides; side < fault.sides + fault.side_count; ++side)
-    fprintf(json, "%s{\"block\":%ld,\"unit\":\"%s\",\"pipe\":\"%s\",\"access\":\"%s\",\"site\":%lu}",
-            side == fault.sides ? "" : ",", side->block, name_of(side->unit), name_of(side->pipe),
-            side->access == Access::read ? "read" : "write", address_of(side->site));
-  fputs("],\"frames\":[", json);
-  separator = "";
-  int depth = 0;
-  _Unwind_Backtrace(write_frame, &depth);
-  fputs("]}}", json);
-  _longjmp(on_finding, 1);
+  Frames frames = {};
+  if (!trapped_twice()) _Unwind_Backtrace(add_frame, &frames);
+  char text[16 << 10] = {};
+  FILE *json = fmemopen(text, sizeof text - 1, "w");
+  write_fault(json, fault, frames);
+  fclose(json);
+  give_up(text);
 }
 
 void fail(const char *kind, const char *buffer, const char *format, ...) {
-  char message[1024];
   va_list values;
   va_start(values, format);
-  vsnprintf(message, sizeof message, format, values);
-  va_end(values);
-  fail({.kind = kind, .message = message, .buffer = buffer});
+  fail_in_words({.kind = kind, .buffer = buffer}, format, values);
+}
+
+void fail_at(Site site, const char *kind, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  fail_in_words({.kind = kind, .site = site}, format, values);
 }
 
 void not_modelled(const char *what) { fail("not_modelled", nullptr, "the emulator does not model %s", what); }
 
 const char *run_launcher(const Setup &given, void (*launcher)(void *), void *arguments) {
-  Core *const callers_register = core;
-  core = nullptr;
+  static char *text;
+  size_t text_bytes;
   free(text);
-  json = open_memstream(&text, &text_bytes);
-  fputs("{\"grids\":[", json);
+  outcome = open_memstream(&text, &text_bytes);
+  fputs("{\"grids\":[", outcome);
   separator = "";
   setup = given;
-  catch_traps();
-  if (!_setjmp(on_finding)) {
-    launcher(arguments);
-    fputs("]}", json);
-  }
-  release_traps();
-  close_arena();
-  fclose(json);
+  Traps traps;
+  std::string finding = attempt(launcher, arguments);
+  release_grid();
+  fprintf(outcome, finding.empty() ? "]}" : "],\"fault\":{%s}}", finding.c_str());
+  fclose(outcome);
   fflush(stdout);
-  core = callers_register;
   return text;
 }
 
