@@ -11,6 +11,7 @@ from tilelang.profiler import torch_bench
 from generator.contract import FailureError
 from generator.emulator import hook
 from generator.emulator.build import build, build_runtime
+from generator.emulator.findings import explanation
 from generator.emulator.kernel import Argument, Buffer, Kernel, Report
 from generator.emulator.launch import launch
 from generator.emulator.pointers import with_pointees
@@ -34,11 +35,9 @@ def _run_or_raise(kernel: Kernel, arguments: list[Value], device: str) -> None:
     try:
         run(kernel, arguments, device).check(kernel)
     except FailureError as error:
-        place = error.failure.place or kernel.name
-        _, _, line = place.partition(":")
-        error.add_note(f"{error.failure.kind} at {place}")
-        if line:
-            error.add_note("    " + kernel.source.split("\n")[int(line) - 1].strip())
+        error.add_note(f"{error.failure.kind} at {error.failure.place or kernel.name}")
+        for line in explanation(error.failure):
+            error.add_note(f"    {line}")
         raise
 
 

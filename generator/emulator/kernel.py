@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from generator.contract import Failure, FailureError, FailureKind
+from generator.contract import Failure, FailureError, FailureKind, KernelFinding
 
 # Names reach file names, shell scripts and Markdown, so decoding refuses anything but a C identifier.
 IDENTIFIER = r"\A[A-Za-z_][A-Za-z0-9_]{0,127}\Z"
@@ -74,13 +74,16 @@ class Finding(Struct, frozen=True):
     line: int | None = None  # in Kernel.source
     core: str | None = None  # "AIV 1 of block 3"
     buffer: str | None = None  # an argument's name, or an on-chip memory's
+    facts: KernelFinding | None = None
 
     def failure(self, kernel: Kernel, case: str | None = None) -> Failure:
         """The finding as a run's failure, placed in the delivered file."""
         ours = self.kind in ("environment", "not_modelled", "internal")
         place = source_path(kernel.name) + (f":{self.line}" if self.line else "")
-        message = f"{self.message} (on {self.core})" if self.core else self.message
-        return Failure("B" if ours else "A", self.kind, message, case, place)
+        pipe = self.facts.sides[-1].pipe if self.facts and self.facts.sides else None
+        actor = f"pipe {pipe} of {self.core}" if pipe else self.core
+        message = f"{self.message} (on {actor})" if actor and actor not in self.message else self.message
+        return Failure("B" if ours else "A", self.kind, message, case, place, self.facts)
 
 
 class Work(Struct, frozen=True, array_like=True):
@@ -103,6 +106,7 @@ class Grid(Struct, frozen=True):
     blocks: int
     cores: list[Core]
     first_touch_bytes: int  # read and written in global memory, counting no argument more than once each way
+    written: list[tuple[str, int, int]] = []  # in a walk: each argument's merged byte ranges, in order
 
 
 class Report(Struct, frozen=True):

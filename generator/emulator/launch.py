@@ -4,13 +4,14 @@ import ctypes
 import re
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from generator.contract import FailureKind
 from generator.emulator import chip
-from generator.emulator.kernel import Argument, Buffer, Finding, Grid, Kernel, Report
+from generator.emulator.findings import Fault, worded
+from generator.emulator.kernel import Argument, Buffer, Grid, Kernel, Report
 from generator.emulator.rewrite import source_name
 from generator.emulator.toolchain import run
 
@@ -57,29 +58,9 @@ class _Argument(ctypes.Structure):
     _fields_ = [("integer", ctypes.c_int64), ("real", ctypes.c_double)]
 
 
-class _Side(msgspec.Struct):
-    block: int
-    unit: str
-    pipe: str
-    access: str
-    site: int  # an address in the library
-
-
-class _Fault(msgspec.Struct):
-    kind: FailureKind
-    frames: list[int]  # addresses in the library, innermost first
-    begin: int
-    end: int
-    sides: list[_Side]
-    hazard: str | None = None
-    message: str = ""
-    core: str | None = None
-    buffer: str | None = None
-
-
 class _Outcome(msgspec.Struct):
     grids: list[Grid]
-    fault: _Fault | None = None
+    fault: Fault | None = None
 
 
 def launch(
@@ -98,8 +79,7 @@ def launch(
     outcome = msgspec.json.decode(text.decode(errors="replace"), type=_Outcome)
     if (fault := outcome.fault) is None:
         return Report([], outcome.grids)
-    line = next(filter(None, kernel_lines(library, kernel, fault.frames)), None)
-    return Report([Finding(fault.kind, fault.message.strip(), line, fault.core, fault.buffer)], outcome.grids)
+    return Report([worded(fault, kernel, partial(kernel_lines, library, kernel))], outcome.grids)
 
 
 def _argument(value: Argument) -> _Argument:

@@ -72,10 +72,10 @@ def test_a_blocks_three_cores_hand_over_several_tiles():
 
 def test_a_barrier_across_blocks_orders_their_writes(ascend_c):
     body = """
-    out_first[block_idx] = block_idx + 1;
+    asc_store_dev(&out_first[block_idx], int(block_idx + 1));
     asc_sync_inter_arrive(PIPE_S, 3);
     asc_sync_inter_wait(PIPE_S, 3);
-    out_second[block_idx] = out_first[63 - block_idx];
+    asc_store_dev(&out_second[block_idx], asc_load_dev(&out_first[63 - block_idx]));
     """
     first, second = torch.zeros(2, 64, dtype=torch.int32)
     _, report = ascend_c(body, blocks=64, out_first=first, out_second=second)

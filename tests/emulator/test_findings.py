@@ -54,7 +54,7 @@ FAULTS = {
     ),
     "a pipe's wait with no signal": (
         "asc_sync_notify(PIPE_V, PIPE_MTE3, event_t(0));\nasc_sync_wait(PIPE_V, PIPE_MTE3, event_t(1)); // here", {},
-        "deadlock", None, "MTE3 waits for event 1 from pipe V",
+        "deadlock", None, "a wait for event 1 from pipe V",
     ),
     "only one Vector core is signalled": (
         "if ASC_IS_AIC asc_sync_intra_arrive(PIPE_FIX, 2);\nelse asc_sync_intra_wait(PIPE_V, 2); // here", MIX,
@@ -107,7 +107,8 @@ def test_masked_lanes_and_empty_copies_may_lie_outside(ascend_c):
 
 def test_each_block_starts_with_poisoned_memory(ascend_c):
     out = torch.zeros(2, 8)
-    body = "asc_copy_ub2gm_align(&out[8 * block_idx], ub, 1, 32, {}, 32, 32);\nfor (int i = 0; i < 8; ++i) ub[i] = 1;"
+    body = "asc_copy_ub2gm_align(&out[8 * block_idx], ub, 1, 32, {}, 32, 32);\n"
+    body += "asc_sync(); for (int i = 0; i < 8; ++i) ub[i] = 1;"
     assert ascend_c(body, blocks=2, out=out)[1].findings == []
     assert out.isnan().all()
 

@@ -88,6 +88,7 @@ void fill_l1(void *to, uint32_t word, asc_fill_value_config config) {
   if (!config.repeat || !config.blk_num) return;
   Shape target{int64_t(config.blk_num) * block_bytes, int64_t(config.repeat),
                int64_t(config.blk_num + config.dst_gap) * block_bytes};
+  order::Accessing how(word ? order::Manner::plain : order::Manner::zeroing);
   Operation fill(Route::l1_fill, target.rows * target.bytes, target.rows);
   uint8_t *l1 = local_span(*core, Memory::L1, int64_t(to), target, Access::write, block_bytes);
   if (setup.walking) return;

@@ -85,9 +85,10 @@ void drain_to_gm(void *to, Drain drain) {
   if (!check_drain(drain, "asc_copy_l0c2gm")) return;
   Window whole{drain.rows, drain.columns};
   Shape target = target_of(drain, whole);
+  order::Accessing how(unit_flag_manner(drain.unit_flag));
   Operation copy(Route::l0c_to_gm, target.rows * target.bytes, target.rows);
   const float *l0c = drained_span(drain);
-  uint8_t *global = global_span(to, target, Access::write);
+  uint8_t *global = target_span(to, target);
   if (!setup.walking) deliver(global, drain, l0c, whole, store_global);
 }
 
@@ -99,6 +100,7 @@ void drain_to_ub(void *to, Drain drain, asc_dual_dst_mode mode, bool second_core
   Window window{drain.rows >> by_rows, drain.columns >> by_columns};
   Shape target = target_of(drain, window);
   if (target.rows > 1) check_aligned("the copy's pitch", "UB", target.pitch, block_bytes);
+  order::Accessing how(unit_flag_manner(drain.unit_flag));
   Operation copy(Route::l0c_to_ub, target.rows * target.bytes, target.rows);  // the two halves travel side by side
   const float *l0c = drained_span(drain);
   for (int part = 0; part <= (by_rows || by_columns); ++part) {

@@ -151,6 +151,7 @@ void multiply(Product product) {
   int64_t depth = round_up(product.k, 8 * block_bytes / width_of(product.a_type));
   int64_t results = round_up(product.m, side) * round_up(product.n, side);
   // float4 runs at twice the rate of the 8-bit types.
+  order::Accessing how(unit_flag_manner(product.unit_flag));
   Operation operation(reader_of(product.a_type).route, (product.a_type == Type::e2m1 ? 1 : 2) * results * depth);
   alignas(64) thread_local float left[max_elements], right[max_elements];
   read_operand(left, Memory::L0A, product.a_type, product.a, product.m, depth, product.scaled, product.gemv);

@@ -63,7 +63,9 @@ void copy_gm_to_ub(void *to, const void *from, Shape source, int64_t to_pitch, i
   int64_t left = packed ? 0 : left_pad * element, used = left + source.bytes + (packed ? 0 : right_pad * element);
   Operation copy(Route::gm_to_ub, source.rows * source.bytes, source.rows);
   const uint8_t *global = global_span(from, source, Access::read);
-  uint8_t *ub = ub_span(to, {used, source.rows, to_pitch}, Access::write);
+  Shape padded = packed ? Shape{round_up(source.rows * used, block_bytes)}
+                        : Shape{round_up(used, block_bytes), source.rows, to_pitch};
+  uint8_t *ub = ub_span(to, padded, Access::write);
   if (setup.walking) return;
   for (int64_t row = 0; row < source.rows; ++row, global += source.pitch) {
     const void *filler = constant_pad ? static_cast<const void *>(&settings().pad_value) : global;
@@ -86,7 +88,7 @@ void asc_copy_ub2gm_align(void *to, const void *from, int64_t rows, int64_t byte
   if (!check_rows({bytes, rows, to_pitch}, from_pitch)) return;
   Operation copy(Route::ub_to_gm, rows * bytes, rows);
   const uint8_t *ub = ub_span(from, {bytes, rows, from_pitch}, Access::read);
-  uint8_t *global = global_span(to, {bytes, rows, to_pitch}, Access::write);
+  uint8_t *global = target_span(to, {bytes, rows, to_pitch});
   if (setup.walking) return;
   for (int64_t row = 0; row < rows; ++row) store_global(global + row * to_pitch, ub + row * from_pitch, bytes);
 }

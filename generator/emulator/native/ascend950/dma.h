@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascend950/numbers.h"
+#include "ascend950/sync.h"
 #include "core/machine.h"
 
 enum class asc_load_l2_cache_mode {};
@@ -29,7 +30,10 @@ void asc_copy_ub2l1(void *to, const void *from, int64_t rows, int64_t blocks, in
 void asc_set_copy_pad_val(uint32_t bits);
 
 template <class T> T asc_load_dev(const T *address) { return *address; }
-template <class T> void asc_store_dev(T *address, T value) { *address = value; }
+template <class T> void asc_store_dev(T *address, T value) {
+  emu::order::Accessing how(emu::order::Manner::uncached);
+  *address = value;
+}
 
 #define EMU_ATOMIC_MODE(mode, name, type) \
   inline void asc_set_atomic_##mode##_##name() { emu::set_atomic(emu::Atomic::mode, emu::Type::type); }

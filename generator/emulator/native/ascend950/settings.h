@@ -27,6 +27,12 @@ inline uint8_t *ub_span(const void *address, const Shape &shape, Access access, 
   return local_span(*core, Memory::UB, ub_offset(address), shape, access, alignment);
 }
 
+// Where a copy to global memory goes. Under an atomic mode, other cores may update the same bytes.
+inline uint8_t *target_span(void *address, const Shape &shape) {
+  order::Accessing how(settings().atomic == Atomic::none ? order::Manner::plain : order::Manner::atomic);
+  return global_span(address, shape, Access::write);
+}
+
 // Copies to global memory, or combines with what is there if an atomic mode is set.
 void store_global(uint8_t *to, const uint8_t *from, int64_t bytes);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascend950/maths.h"
+#include "core/order.h"
 #include "core/threads.h"
 
 namespace cce {
@@ -87,6 +88,7 @@ struct coalesced_threads {
 // A kernel that uses these runs one thread at a time, so a plain update is atomic.
 #define EMU_ATOMIC(name, update)                                         \
   template <class T> T name(T *address, std::type_identity_t<T> value) { \
+    emu::order::Accessing how(emu::order::Manner::atomic);               \
     T old = *address;                                                    \
     *address = update;                                                   \
     return old;                                                          \

@@ -1,90 +1,126 @@
-// A signal is counted on the core that sends it, and a wait on the core that waits.
+// Maps the chip's flags onto the race detector's. A signal goes to a flag of the core that will wait for it.
 #include "ascend950/sync.h"
 
 #include <initializer_list>
 
-#include "core/machine.h"
+#include "core/report.h"
 
 using namespace emu;
 
 namespace {
 
-// Where each family of flags starts in Core::flags.
-enum Family { intra = 0, block = 32, subblock = 48, inter = 64, mutex = 80, pipes = 112 };
-constexpr int events = 8;
+// Where each family of flags starts in Core::flags. Between cores, a family has 16 ids for each sender.
+constexpr int ids = 16, family_size = int(Unit::count) * ids, events = 8;
+enum Family { intra = 0, block = family_size, subblock = 2 * family_size, pipes = 3 * family_size };
 static_assert(pipes + PIPE_ALL * PIPE_ALL * events <= flag_count);
-const char *const pipe_names[] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"};
+static_assert(int(PIPE_FIX) == int(Pipe::FIX) && int(PIPE_ALL) == int(Pipe::count));
+constexpr std::initializer_list<Unit> vectors = {Unit::vector0, Unit::vector1};
 
-Flag &flag(Core &owner, Family family, int64_t id) {
-  check_field("the flag's id", id, family == mutex || (family == intra && owner.unit == Unit::cube) ? 31 : 15);
-  return owner.flags[family + id];
+// Notes which call is being made, and checks its pipe.
+Pipe enter(pipe_t pipe, Site site) {
+  core->site = site;
+  check_field("the pipe", pipe, PIPE_FIX);
+  return Pipe(pipe);
 }
 
-Flag &pipe_flag(pipe_t from, pipe_t to, event_t id) {
+int checked_id(int64_t id, int count) { return check_field("the flag's id", id, count - 1), id; }
+bool on_cube() { return core->unit == Unit::cube; }
+
+Flag &event(pipe_t from, pipe_t to, event_t id) {
   check_field("the event's id", id, events - 1);
   check_field("the pipe", from > to ? from : to, PIPE_FIX);
   return core->flags[pipes + (from * PIPE_ALL + to) * events + id];
 }
 
-void wait_for(Core *sender, Family family, int64_t id, int64_t signals) {
-  if (!sender || !await(flag(*sender, family, id), signals))
-    fail("deadlock", nullptr, "a wait for cross-core flag %ld that no core will signal", id % 16);
+[[noreturn]] void fail_wait(Pipe pipe, const char *message) {
+  fail({.kind = "deadlock",
+        .message = message,
+        .side_count = 1,
+        .sides = {{core->block, core->unit, pipe, Access::read, core->site}}});
 }
 
-Core *sibling(Unit unit) { return core_of(core->block, unit); }
-bool on_cube() { return core->unit == Unit::cube; }
+[[noreturn]] void fail_cross_core_wait(Pipe pipe, int id) {
+  char message[80];
+  snprintf(message, sizeof message, "a wait for cross-core flag %d that no core will signal", id);
+  fail_wait(pipe, message);
+}
+
+// A core that the block lacks takes no signal, so it is left over on the sender.
+void send(Pipe pipe, Unit to, Family family, int id) {
+  Core *receiver = core->home->cores[int(to)];
+  order::signal(pipe, (receiver ? receiver : core)->flags[family + int(core->unit) * ids + id],
+                {"cross-core flag", id});
+}
+
+void receive(Pipe pipe, Unit from, Family family, int id) {
+  if (!order::wait(pipe, core->flags[family + int(from) * ids + id])) fail_cross_core_wait(pipe, id);
+}
+
+// The Cube core's ids 16 to 31 are the second Vector core's 0 to 15.
+template <auto act> void with_partner(Pipe pipe, int64_t id) {
+  checked_id(id, on_cube() ? 2 * ids : ids);
+  act(pipe, !on_cube() ? Unit::cube : id < ids ? Unit::vector0 : Unit::vector1, intra, id % ids);
+}
+
+template <auto act> void with_vectors(Pipe pipe, Family family, int64_t id) {
+  for (Unit unit : vectors) act(pipe, unit, family, checked_id(id, ids));
+}
+
+template <auto act> void with_other_kind(Pipe pipe, int64_t id) {
+  if (on_cube()) with_vectors<act>(pipe, block, id);
+  else act(pipe, Unit::cube, block, checked_id(id, ids));
+}
 
 }  // namespace
 
-void asc_sync_notify(pipe_t from, pipe_t to, event_t id) { ++pipe_flag(from, to, id).signals; }
+void asc_sync() {
+  core->site = EMU_CALLER;
+  order::barrier(Pipe::count);
+}
+
+void asc_sync_pipe(pipe_t pipe) {
+  core->site = EMU_CALLER;
+  check_field("the pipe", pipe, PIPE_ALL);
+  order::barrier(Pipe(pipe));
+}
+
+void asc_sync_notify(pipe_t from, pipe_t to, event_t id) {
+  order::signal_once(enter(from, EMU_CALLER), event(from, to, id), {"event", id});
+}
 
 void asc_sync_wait(pipe_t from, pipe_t to, event_t id) {
-  Flag &event = pipe_flag(from, to, id);
-  if (++event.waits > event.signals)
-    fail("deadlock", nullptr, "pipe %s waits for event %d from pipe %s, which no earlier instruction signals",
-         pipe_names[to], id, pipe_names[from]);
+  Pipe pipe = enter(to, EMU_CALLER);
+  Flag &flag = event(from, to, id);
+  if (flag.signals > flag.waits) return void(order::wait(pipe, flag));
+  char message[96];
+  snprintf(message, sizeof message, "a wait for event %d from pipe %s, which no earlier instruction signals", id,
+           name_of(Pipe(from)));
+  fail_wait(pipe, message);
 }
 
-void asc_lock(pipe_t, int64_t id, ascMutexExecuteMode) {
-  Flag &lock = flag(*core, mutex, id);
-  if (lock.waits++ != lock.signals) fail("deadlock", nullptr, "mutex %ld is locked again before it is unlocked", id);
+void asc_lock(pipe_t pipe, int64_t id, ascMutexExecuteMode mode) {
+  order::lock(enter(pipe, EMU_CALLER), checked_id(id, order::mutexes), mode == ASC_LOCK_BLOCK);
 }
 
-void asc_unlock(pipe_t, int64_t id, ascMutexExecuteMode) {
-  Flag &lock = flag(*core, mutex, id);
-  if (++lock.signals != lock.waits) fail("deadlock", nullptr, "mutex %ld is unlocked without having been locked", id);
+void asc_unlock(pipe_t pipe, int64_t id, ascMutexExecuteMode) {
+  order::unlock(enter(pipe, EMU_CALLER), checked_id(id, order::mutexes));
 }
 
-void asc_sync_intra_arrive(pipe_t, int64_t id) { ++flag(*core, intra, id).signals; }
-void asc_sync_block_arrive(pipe_t, int64_t id) { ++flag(*core, block, id).signals; }
-void asc_sync_subblock_arrive(pipe_t, int64_t id) { ++flag(*core, subblock, id).signals; }
-void asc_sync_inter_arrive(pipe_t, int64_t id) { ++flag(*core, inter, id).signals; }
+void asc_sync_intra_arrive(pipe_t pipe, int64_t id) { with_partner<send>(enter(pipe, EMU_CALLER), id); }
+void asc_sync_intra_wait(pipe_t pipe, int64_t id) { with_partner<receive>(enter(pipe, EMU_CALLER), id); }
+void asc_sync_block_arrive(pipe_t pipe, int64_t id) { with_other_kind<send>(enter(pipe, EMU_CALLER), id); }
+void asc_sync_block_wait(pipe_t pipe, int64_t id) { with_other_kind<receive>(enter(pipe, EMU_CALLER), id); }
+void asc_sync_subblock_arrive(pipe_t pipe, int64_t id) { with_vectors<send>(enter(pipe, EMU_CALLER), subblock, id); }
+void asc_sync_subblock_wait(pipe_t pipe, int64_t id) { with_vectors<receive>(enter(pipe, EMU_CALLER), subblock, id); }
 
-// The Cube core's ids 16 to 31 are the second Vector core's 0 to 15.
-void asc_sync_intra_wait(pipe_t, int64_t id) {
-  int64_t signals = ++flag(*core, intra, id).waits;
-  if (on_cube()) wait_for(sibling(id < 16 ? Unit::vector0 : Unit::vector1), intra, id % 16, signals);
-  else wait_for(sibling(Unit::cube), intra, id + (core->unit == Unit::vector1 ? 16 : 0), signals);
+void asc_sync_inter_arrive(pipe_t pipe, int64_t id) {
+  order::arrive(enter(pipe, EMU_CALLER), checked_id(id, order::meeting_ids));
 }
 
-void asc_sync_block_wait(pipe_t, int64_t id) {
-  int64_t signals = ++flag(*core, block, id).waits;
-  if (!on_cube()) return wait_for(sibling(Unit::cube), block, id, signals);
-  for (Unit unit : {Unit::vector0, Unit::vector1}) wait_for(sibling(unit), block, id, signals);
-}
-
-void asc_sync_subblock_wait(pipe_t, int64_t id) {
-  int64_t signals = ++flag(*core, subblock, id).waits;
-  for (Unit unit : {Unit::vector0, Unit::vector1}) wait_for(sibling(unit), subblock, id, signals);
-}
-
-void asc_sync_inter_wait(pipe_t, int64_t id) {
+void asc_sync_inter_wait(pipe_t given, int64_t id) {
+  Pipe pipe = enter(given, EMU_CALLER);
   if (grid.blocks > grid.resident)
     fail("deadlock", nullptr, "a wait for all %ld blocks, but the chip runs only %ld at once", grid.blocks,
          grid.resident);
-  int64_t signals = ++flag(*core, inter, id).waits;
-  for (int64_t other = 0; other < grid.blocks; ++other)
-    for (Unit unit : {Unit::cube, Unit::vector0, Unit::vector1})
-      if (Core *sender = core_of(other, unit); sender && (unit == Unit::cube) == on_cube())
-        wait_for(sender, inter, id, signals);
+  if (!order::wait_for_all(pipe, checked_id(id, order::meeting_ids))) fail_cross_core_wait(pipe, id);
 }

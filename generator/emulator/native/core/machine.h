@@ -95,7 +95,7 @@ struct Work {
   int64_t amount;
 };
 
-constexpr int flag_count = 512;
+constexpr int flag_count = 544;
 
 // Each module that watches a launch keeps its own state. A core's and a block's pointers are null when the memory
 // under them is first used, and otherwise hold what the last block on that memory left, for the next to reset.

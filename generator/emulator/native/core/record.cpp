@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/order.h"
 #include "core/report.h"
 
 namespace emu::record {
@@ -54,7 +55,9 @@ void write_grid(FILE *json) {
   int64_t first_touch = 0;
   for (int index = 0; index < setup.buffer_count; ++index)
     for (int64_t moved : grid.record->moved[index]) first_touch += std::min(moved, setup.buffers[index].bytes);
-  fprintf(json, "],\"first_touch_bytes\":%ld}", first_touch);
+  fprintf(json, "],\"first_touch_bytes\":%ld,\"written\":", first_touch);
+  order::write_written(json);
+  fputc('}', json);
 }
 
 }  // namespace emu::record

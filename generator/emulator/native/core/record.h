@@ -7,11 +7,17 @@
 
 namespace emu::record {
 
+struct Sent {
+  int64_t block;
+  Unit unit;
+  int64_t number;  // how many signals the core made before this one
+};
+
 void start_grid();
 inline void start_block(Block &) {}
 inline void operation(const Operation &) {}
-inline void signal(Pipe, const Flag &) {}
-inline void wait(Pipe, const Flag &) {}
+inline void signal(Pipe) {}
+inline void wait(Pipe, Sent) {}
 inline void barrier(Pipe) {}
 void finish_block(Block &block);
 // Writes a finished grid as kernel.py's Grid.

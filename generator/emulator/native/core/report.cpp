@@ -50,6 +50,7 @@ void write_fault(FILE *json, const Fault &fault, const Frames &frames) {
   write_string(json, "message", fault.message);
   write_string(json, "buffer", fault.buffer);
   if (core) fprintf(json, "\"core\":\"%s of block %ld\",", name_of(core->unit), core->block);
+  if (core && core->operation) write_string(json, "pipe", name_of(core->operation->pipe));
   fprintf(json, "\"begin\":%ld,\"end\":%ld,\"sides\":[", fault.begin, fault.end);
   for (const Side *side = fault.sides; side < fault.sides + fault.side_count; ++side)
     fprintf(json, "%s{\"block\":%ld,\"unit\":\"%s\",\"pipe\":\"%s\",\"access\":\"%s\",\"site\":%lu}",

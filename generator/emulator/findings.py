@@ -1,0 +1,124 @@
+"""Puts what the runtime found into words: where, between whom, and the likely fix."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal, cast, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from generator.contract import Failure, FailureKind, Hazard, KernelFinding, Pipe, Side
+from generator.emulator import chip
+from generator.emulator.fixes import likely_fix
+from generator.emulator.kernel import Finding, Kernel
+
+Lines = Callable[[Sequence[int]], list[int | None]]  # from addresses in the library to lines of the source
+CODE_CHARACTERS = 200
+FLAG_KINDS = ("deadlock", "flag_left")  # their sides are signals and waits, not accesses
+
+
+class Access(Struct, frozen=True):
+    block: int
+    unit: str
+    pipe: Pipe
+    access: Literal["read", "write"]
+    site: int
+
+
+class Fault(Struct, frozen=True):
+    """Mirrors native/core/machine.h. One with a message is already worded."""
+
+    kind: FailureKind
+    frames: list[int]  # addresses in the library, innermost first
+    begin: int
+    end: int
+    sides: list[Access]
+    hazard: str | None = None
+    message: str = ""
+    core: str | None = None  # the one that was running, and the pipe of its operation
+    pipe: Pipe | None = None
+    buffer: str | None = None
+
+
+def worded(fault: Fault, kernel: Kernel, lines: Lines) -> Finding:
+    sides = _sides(fault, kernel, lines)
+    memory = fault.buffer and (fault.buffer if fault.buffer in chip.CAPACITY else "GM")
+    buffer = fault.buffer if memory == "GM" else _on_chip_buffer(fault, kernel)
+    hazard = cast(Hazard, fault.hazard) if fault.hazard in get_args(Hazard) else None
+    facts = KernelFinding(sides, hazard, buffer, memory)
+    message = fault.message.strip() or _sentence(fault, facts, kernel)
+    line, core = (sides[-1].line, sides[-1].core) if sides else (None, None)
+    facts = replace(facts, fix=likely_fix(fault.kind, facts))
+    return Finding(fault.kind, message, line, core, fault.buffer, facts)
+
+
+def explanation(failure: Failure) -> list[str]:
+    """The lines to show under a failure's message: the statements at fault, and the fix."""
+    if failure.finding is None:
+        return []
+    quoted = [f"line {side.line}: {side.code}" for side in failure.finding.sides if side.code]
+    return [*dict.fromkeys(quoted), *([f"Likely fix: {failure.finding.fix}"] if failure.finding.fix else [])]
+
+
+def _sides(fault: Fault, kernel: Kernel, lines: Lines) -> tuple[Side, ...]:
+    found = lines([*(side.site for side in fault.sides), *fault.frames])
+    running = next(filter(None, found[len(fault.sides) :]), None)
+    if not fault.sides:
+        return (Side(fault.core, fault.pipe, None, running, _code(kernel, running)),) if fault.core else ()
+    return tuple(
+        Side(
+            f"{side.unit} of block {side.block}",
+            side.pipe,
+            None if fault.kind in FLAG_KINDS else side.access,
+            line or running,
+            _code(kernel, line or running),
+        )
+        for side, line in zip(fault.sides, found, strict=False)
+    )
+
+
+def _code(kernel: Kernel, line: int | None) -> str | None:
+    """The statement that starts on a line, which formatting may have wrapped."""
+    if line is None:
+        return None
+    rest = " ".join(text.strip() for text in kernel.source.split("\n")[line - 1 : line + 5])
+    statement = re.split(r"(?<=;) |(?<=\) \{) ", rest, maxsplit=1)[0]
+    return statement if len(statement) <= CODE_CHARACTERS else statement[:CODE_CHARACTERS] + "..."
+
+
+def _on_chip_buffer(fault: Fault, kernel: Kernel) -> str | None:
+    return kernel.buffer_at(fault.buffer, fault.begin) if fault.buffer and fault.end > fault.begin else None
+
+
+def _sentence(fault: Fault, facts: KernelFinding, kernel: Kernel) -> str:
+    where = _bytes(fault, facts)
+    if fault.hazard == "overrun":
+        reached = kernel.buffer_at(fault.buffer or "", fault.end - 1) or "unused memory"
+        return f"a {facts.sides[0].access} of {where} runs out of its buffer into {reached}"
+    if fault.kind == "uninitialised":
+        return f"a read of {where}, which nothing has written"
+    earlier, later = facts.sides
+    if fault.kind == "missing_barrier":
+        return (
+            f"line {later.line} {later.access}s {where}, which line {earlier.line} {earlier.access}s earlier in the "
+            "same function, with no mem_bar between them"
+        )
+    if facts.hazard == "false_sharing":
+        return (
+            f"false sharing: {_who(earlier)} and {_who(later)} write to one 64-byte line, at {where}, and a scalar "
+            "store writes its whole line back from the core's data cache"
+        )
+    hazard = (facts.hazard or "race").replace("_", "-")
+    return (
+        f"{hazard} race on {where}: nothing makes the {later.access} by {_who(later)} "
+        f"wait for the {earlier.access} by {_who(earlier)}"
+    )
+
+
+def _bytes(fault: Fault, facts: KernelFinding) -> str:
+    owner = f" ({facts.buffer})" if facts.buffer and facts.memory != "GM" else ""
+    return f"bytes {fault.begin} to {fault.end} of {fault.buffer}{owner}"
+
+
+def _who(side: Side) -> str:
+    return f"pipe {side.pipe} of {side.core} (line {side.line})"

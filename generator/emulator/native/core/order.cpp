@@ -1,0 +1,131 @@
+// Checks each access against the earlier ones of its block. order_grid.cpp compares the blocks with each other.
+#include "core/order_state.h"
+
+namespace emu::order {
+namespace {
+
+constexpr int64_t cache_line = 64;
+
+// The copying pipes start their operations in order, but one may overtake another.
+bool finishes_in_order(Pipe pipe) { return pipe == Pipe::S || pipe == Pipe::V || pipe == Pipe::M; }
+
+Use use_of(Access access) { return access == Access::read ? Use::read : Use::write; }
+bool in_function() { return core->operation && core->operation->function != Function::none; }
+
+Touch touch_now(int64_t begin, int64_t end, Use use) {
+  Pipe pipe = pipe_now();
+  Site site = core->operation ? core->operation->site : core->site;
+  return {begin, end, site, lane_of(core->unit, pipe), core->order->time[int(pipe)], use};
+}
+
+// The latest time on a trail that cannot race with the touch.
+uint32_t ordered_until(const Trail &trail, const Touch &touch) {
+  Pipe pipe = pipe_of_lane(touch.lane);
+  bool by_line = trail.use == Use::line || touch.use == Use::line;
+  if (by_line && trail.lane / pipes == touch.lane / pipes) return UINT32_MAX;
+  if (trail.lane == touch.lane && finishes_in_order(pipe)) return UINT32_MAX;
+  return core->order->known[int(pipe)].finished[trail.lane];
+}
+
+void check(History &history, const Touch &touch, const char *memory) {
+  Manner manner = core->order->manner;
+  bool awaits_handover = manner == Manner::keeps_l0c || manner == Manner::hands_l0c_over;
+  history.each_unordered(
+      touch, [&](const Trail &trail) { return ordered_until(trail, touch); },
+      [&](const Touch &earlier) {
+        if (earlier.lane == touch.lane && earlier.time == touch.time) return;
+        if (!awaits_handover || earlier.handover < 0) fail_race(earlier, touch, core->block, memory);
+        record::wait(pipe_now(), {core->block, core->unit, earlier.handover});
+      });
+  history.add(touch);
+}
+
+// Rows that meet or overlap make one range.
+Shape merged(const Shape &shape) { return shape.pitch <= shape.bytes ? Shape{shape.extent()} : shape; }
+
+void check_rows(History &history, Touch touch, const Shape &shape, const char *memory) {
+  for (int64_t row = 0; row < shape.rows; ++row, touch.begin += shape.pitch, touch.end += shape.pitch)
+    check(history, touch, memory);
+}
+
+[[gnu::noinline]] void touch_local(Core &owner, Memory memory, int64_t offset, Shape shape, Use use) {
+  shape = merged(shape);
+  Touch touch = touch_now(offset, offset + shape.bytes, use);
+  if (memory == Memory::L0C && core->order->manner == Manner::hands_l0c_over)
+    touch.handover = core->order->signals, core->order->handing_over = pipe_now();
+  check_rows(owner.order->memories[int(memory)], touch, shape, setup.memories[int(memory)].name);
+}
+
+[[gnu::noinline]] void touch_global(int64_t address, Shape shape, Use use) {
+  shape = merged(shape);
+  Touch touch = touch_now(address, address + shape.bytes, use);
+  check_rows(core->home->order->global, touch, shape, nullptr);
+
+  Journal &journal = grid.order->journals[core->block];
+  const Rounds &view = core->order->known[int(pipe_now())].rounds;
+  if (journal.views.empty() || journal.views.back() != view) journal.views.push_back(view);
+  touch.lane += core->block * block_lanes;
+  journal.visits.push_back({touch, shape.rows, shape.pitch, int32_t(journal.views.size() - 1)});
+}
+
+// Lines are counted from the start of the argument, which the device's allocator aligns.
+void claim_lines(const Buffer &buffer, int64_t offset, int64_t bytes) {
+  int64_t begin = offset & -cache_line, end = std::min((offset + bytes + cache_line - 1) & -cache_line, buffer.bytes);
+  touch_global(int64_t(buffer.begin) + begin, {end - begin}, Use::line);
+}
+
+void add_rows(Footprint &footprint, int64_t begin, const Shape &shape) {
+  for (int64_t row = 0; row < shape.rows; ++row, begin += shape.pitch) footprint.add(begin, begin + shape.bytes);
+}
+
+}  // namespace
+
+void start_block(Block &block) {
+  if (!block.order) block.order = make_for_grid<BlockState>();
+  block.order->global = {};
+  for (Core *member : block.cores) {
+    if (!member) continue;
+    if (!member->order) member->order = make_for_grid<CoreState>();
+    static_cast<Pipes &>(*member->order) = {};
+    member->order->mutexes.clear();
+    for (History &history : member->order->memories) history = {};
+  }
+}
+
+// The scalar pipe issues every operation, so what it has waited for is over before any later one starts.
+void begin(const Operation &operation) {
+  CoreState &state = *core->order;
+  state.known[int(operation.pipe)].join(state.known[int(Pipe::S)]);
+  ++state.time[int(operation.pipe)];
+}
+
+void local(Core &owner, Memory memory, int64_t offset, const Shape &shape, Access access) {
+  if (!shape.bytes) return;
+  if (memory == Memory::UB && in_function()) add_rows(core->order->in_ub[int(use_of(access))], offset, shape);
+  else touch_local(owner, memory, offset, shape, core->order->manner == Manner::zeroing ? Use::zero : use_of(access));
+}
+
+void global(int buffer, int64_t offset, const Shape &shape, Access access) {
+  if (!grid.order->watched[buffer] || !shape.bytes) return;
+  Manner manner = core->order->manner;
+  Use use = manner == Manner::atomic ? Use::atomic : use_of(access);
+  int64_t address = int64_t(setup.buffers[buffer].begin) + offset;
+  if (in_function()) return add_rows(core->order->in_global[int(use)], address, shape);
+  touch_global(address, shape, use);
+  if (!core->operation && use == Use::write && manner != Manner::uncached)
+    claim_lines(setup.buffers[buffer], offset, shape.bytes);
+}
+
+void end(const Operation &operation) {
+  if (operation.function == Function::none) return;
+  for (Use use : {Use::read, Use::write, Use::atomic}) {
+    core->order->in_ub[int(use)].drain(
+        [&](int64_t begin, int64_t end) { touch_local(*core, Memory::UB, begin, {end - begin}, use); });
+    core->order->in_global[int(use)].drain(
+        [&](int64_t begin, int64_t end) { touch_global(begin, {end - begin}, use); });
+  }
+}
+
+void finish_block(Block &block) { note_flags_left(block); }
+
+}  // namespace emu::order
