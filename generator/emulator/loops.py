@@ -17,6 +17,10 @@ DELIMITER = re.compile(r"[][(){};]")
 COMPARISON = re.compile(r"[=!]=|(?<![<>])[<>]=|(?<=\s)[<>](?=\s)|(?<!<)<(?![<=])(?=[^>]*$)")
 CONSTEXPR_FUNCTION = re.compile(r"\bconstexpr\s[\w\s:<>*&]+\([^(){};]*\)[\w\s]*\{")
 
+SHORT_COUNT = re.compile(r"for \(\w+ (\w+) = 0; \1 < (\d\d?); \+\+\1\)")
+SIMT_FUNCTION = re.compile(r"\b__simt_vf__[^{;]*\{")
+UNROLLED_CHARACTERS = 6000  # more would slow the build
+
 Insertion = tuple[int, str]
 
 
@@ -33,14 +37,20 @@ def watched(source: str) -> str:
         end = _end(code, found.end())
         if EXIT.match(code, end + 1) and (around := [loop for loop in loops if found.start() in loop.body]):
             around[-1].conditions.append(range(found.end(), end))
-    insertions = [insertion for number, loop in enumerate(loops) for insertion in _marks(code, number, loop)]
+    threaded, insertions = _bodies(SIMT_FUNCTION, code), []
+    for number, loop in enumerate(loops):
+        turns = _few_turns(code, loop)
+        insertions += _marks(code, number, loop) if turns is None else [(loop.body.start, f" EMU_SPEND({_cost(loop)}) ")]
+        # Unrolling keeps a thread's fragments in registers, where no access to them is checked.
+        if turns and turns * len(loop.body) < UNROLLED_CHARACTERS and any(loop.start in body for body in threaded):
+            insertions.append((loop.start, f'_Pragma("GCC unroll {turns}") '))
     for position, text in reversed(sorted(insertions, key=lambda insertion: insertion[0])):
         source = source[:position] + text + source[position:]
     return source
 
 
 def _loops(code: str) -> Iterator[_Loop]:
-    compile_time = [range(found.end(), _end(code, found.end())) for found in CONSTEXPR_FUNCTION.finditer(code)]
+    compile_time = _bodies(CONSTEXPR_FUNCTION, code)
     tails = set()  # the `while` of each `do`
     for found in LOOP.finditer(code):
         if found.start() in tails or any(found.start() in body for body in compile_time):
@@ -54,14 +64,30 @@ def _loops(code: str) -> Iterator[_Loop]:
             yield _Loop(found.start(), body, [range(tail.end(), _end(code, tail.end()))])
 
 
+def _few_turns(code: str, loop: _Loop) -> int | None:
+    """The count of a short loop that leaves its counter alone, and so cannot hang."""
+    if not (header := SHORT_COUNT.fullmatch(code, loop.start, loop.body.start)):
+        return None
+    change = re.compile(rf"\b{header[1]}\s*(?:--|(?:[-+*/%&|^]|<<|>>)?=(?!=))|(?:--|&){header[1]}\b")
+    return None if change.search(code, loop.body.start, loop.body.stop) else int(header[2])
+
+
+def _cost(loop: _Loop) -> int:
+    return 1 + len(loop.body) // CHARACTERS_PER_EFFORT
+
+
 def _marks(code: str, number: int, loop: _Loop) -> Iterator[Insertion]:
     yield loop.start, f"EMU_LOOP({number}) "
-    yield loop.body.start, f" EMU_TURN({number}, {1 + len(loop.body) // CHARACTERS_PER_EFFORT}) "
+    yield loop.body.start, f" EMU_TURN({number}, {_cost(loop)}) "
     tests = [
         test for condition in loop.conditions for test in COMPARISON.finditer(code, condition.start, condition.stop)
     ]
     for index, test in enumerate(tests[:MAX_TESTS]):
         yield test.start(), f"{test[0]} EMU_GAP({number}, {index}) "
+
+
+def _bodies(opening: re.Pattern[str], code: str) -> list[range]:
+    return [range(found.end(), _end(code, found.end())) for found in opening.finditer(code)]
 
 
 def _statement(code: str, start: int) -> range:

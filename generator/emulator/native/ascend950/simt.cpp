@@ -4,20 +4,26 @@
 namespace emu {
 namespace {
 
+// Neighbours first, as a tree.
+template <class T, class Combine> T fold_values(T *values, int count, Combine combine) {
+  for (; count > 1; count = (count + 1) / 2) {
+    for (int i = 0; i < count / 2; ++i) values[i] = combine(values[2 * i], values[2 * i + 1]);
+    if (count % 2) values[count / 2] = values[count - 1];
+  }
+  return values[0];
+}
+
 template <class T> uint64_t fold_lanes(Fold how, const Exchange &lanes) {
   T values[warp_lanes];
   int count = 0;
-  for (int lane = 0; lane < warp_lanes; ++lane)
-    if (lanes.active >> lane & 1) values[count++] = from_word<T>(lanes.values[lane]);
-  for (int step = 1; step < count; step *= 2)
-    for (int i = 0; i + step < count; i += 2 * step)
-      values[i] = how == Fold::add   ? T(values[i] + values[i + step])
-                  : how == Fold::max ? max(values[i], values[i + step])
-                                     : min(values[i], values[i + step]);
-  return to_word(values[0]);
+  for (uint32_t left = lanes.active; left; left &= left - 1)
+    values[count++] = from_word<T>(lanes.values[__builtin_ctz(left)]);
+  if (how == Fold::add) return to_word(fold_values(values, count, [](T a, T b) { return T(a + b); }));
+  if (how == Fold::max) return to_word(fold_values(values, count, [](T a, T b) { return max(a, b); }));
+  return to_word(fold_values(values, count, [](T a, T b) { return min(a, b); }));
 }
 
-uint64_t fold_as(Type type, Fold how, const Exchange &lanes) {
+[[gnu::noinline]] uint64_t fold_as(Type type, Fold how, const Exchange &lanes) {
   switch (type) {
     case Type::f32: return fold_lanes<float>(how, lanes);
     case Type::f16: return fold_lanes<half>(how, lanes);

@@ -38,8 +38,7 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
 }
 
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
-[[gnu::flatten]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
-  if (!core || address - core->stacks < core->stack_bytes) return;
+[[gnu::flatten, gnu::noinline]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
   core->site = site;
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
   int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
@@ -56,6 +55,11 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
     if (address & (alignment - 1)) check_aligned("an address", origin(address)->name, address, alignment);
     issue(core->in_threads ? Route::simt_gm : Route::scalar_gm, bytes);
   }
+}
+
+// Most of what a kernel reaches through pointers is its own variables, so this part is kept small.
+[[gnu::always_inline]] inline void on_access(uint64_t address, int64_t bytes, Access access, Site site) {
+  if (core && address - core->stacks >= core->stack_bytes) check_direct(address, bytes, access, site);
 }
 
 }  // namespace
@@ -114,8 +118,8 @@ void check_aligned(const char *what, const char *buffer, int64_t value, int64_t 
 // Kernels are compiled with -fsanitize=thread, which calls these before each load and store. The address sanitizer
 // would leave out a store to an address that has just been loaded.
 #define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)                                                            \
-  extern "C" void __tsan_read##suffix parameters { emu::check_direct(at, bytes, emu::Access::read, EMU_CALLER); } \
-  extern "C" void __tsan_write##suffix parameters { emu::check_direct(at, bytes, emu::Access::write, EMU_CALLER); }
+  extern "C" void __tsan_read##suffix parameters { emu::on_access(at, bytes, emu::Access::read, EMU_CALLER); } \
+  extern "C" void __tsan_write##suffix parameters { emu::on_access(at, bytes, emu::Access::write, EMU_CALLER); }
 EMU_SANITIZER_HOOKS(1, (uint64_t at), 1)
 EMU_SANITIZER_HOOKS(2, (uint64_t at), 2)
 EMU_SANITIZER_HOOKS(4, (uint64_t at), 4)

@@ -47,6 +47,9 @@ void become_next(Threads &all) {
 Jump leave(Threads &all, Fiber *from) {
   if (!all.warp->ready || next_ready(all) == all.started) return {from, all.scheduler};
   become_next(all);
+  // A thousand threads' stacks do not stay in the nearest cache.
+  if (int soon = all.now + 3; soon < all.started)
+    for (int offset : {0, 64, 128}) __builtin_prefetch(all.fibers[soon] + offset);
   return {from, all.fibers[all.now]};
 }
 
