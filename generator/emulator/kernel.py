@@ -14,8 +14,10 @@ Memory = Literal["UB", "L1", "L0A", "L0B", "L0C", "L0A_MX", "L0B_MX", "SS"]
 Route = Literal[
     "gm_to_ub", "ub_to_gm", "ub_to_l1", "gm_to_l1", "l1_fill", "l1_to_l0", "l0c_to_gm", "l0c_to_ub",
     "cube_8bit", "cube_16bit", "cube_hf32", "cube_float32", "simd_compute", "simd_load", "simd_store",
-    "simt_gm", "simt_ub", "scalar_gm",
+    "simd_stall", "simt_gm", "simt_ub", "simt_compute", "simt_warps", "simt_requests", "simt_threads", "simt_lines",
+    "scalar_gm", "scalar_ub", "scalar_compute", "scalar_lines", "copy_lines",
 ]  # fmt: skip
+Unit = Literal["AIC", "AIV 0", "AIV 1"]
 
 
 class Parameter(Struct, frozen=True):
@@ -87,25 +89,56 @@ class Finding(Struct, frozen=True):
 
 
 class Work(Struct, frozen=True, array_like=True):
-    """What one core issued on one route: `amount` is bytes, Cube operations or SIMD issue slots."""
+    """What was issued on one route: `amount` is bytes, Cube operations, issue slots, cycles or threads."""
 
-    route: Route
     instructions: int
     amount: int
 
 
+class Step(Struct, frozen=True, array_like=True):
+    """One thing that a core's scalar pipe issued, however many times."""
+
+    kind: Literal["operation", "signal", "wait", "barrier"]
+    pipe: int  # in chip.PIPES; one past them for a barrier on all
+    site: int  # an address in the library
+    sender: Unit  # of the flag
+    flag: int
+    skipped: int  # the flag's signals that a wait passes over
+    region: int  # the part of L0C that an operation uses, counted from 1
+    follows: int  # the region that another pipe last used there
+    work: dict[Route, Work]  # with the scalar work since the step before
+    count: int
+
+
 class Core(Struct, frozen=True, array_like=True):
-    block: int
-    unit: Literal["AIC", "AIV 0", "AIV 1"]
-    work: list[Work]
+    """`order` has a character for each step issued. It may stop early, and only a few courses keep it at all."""
+
+    unit: Unit
+    work: dict[Route, Work]
+    issued: int
+    steps: list[Step] = []
+    order: str = ""
+
+    @property
+    def legend(self) -> dict[str, Step]:
+        return {chr(code): step for code, step in enumerate(self.steps, start=0x800)}
+
+
+class Course(Struct, frozen=True, array_like=True):
+    """What the cores of some blocks did, which was the same in each but for the addresses."""
+
+    cores: list[Core]
+    blocks: list[int]
 
 
 class Grid(Struct, frozen=True):
     """One launch on the device. A prim_func makes one for each T.Kernel in it."""
 
     blocks: int
-    cores: list[Core]
-    first_touch_bytes: int  # read and written in global memory, counting no argument more than once each way
+    courses: list[Course]
+    first_touch_bytes: int  # in lines of global memory, counting no argument more than once each way
+    sample_bytes: int  # one line is watched in about so many bytes
+    samples: list[int]  # the watched lines that copies touched, in order of time
     written: list[tuple[str, int, int]] = []  # in a walk: each argument's merged byte ranges, in order
 
 

@@ -48,6 +48,7 @@ class _Setup(ctypes.Structure):
         ("memories", _OnChip * len(chip.CAPACITY)),
         ("simt_capacity", ctypes.c_int64),
         ("cube_cores", ctypes.c_int64),
+        ("line_bytes", ctypes.c_int64),
         ("walking", ctypes.c_bool),
         ("blocks_interact", ctypes.c_bool),
         ("threads", ctypes.c_int64),
@@ -71,6 +72,7 @@ def launch(
         raise TypeError(f"The arguments do not match the parameters of {kernel.name}.")
     setup = _setup(kernel, arguments)
     setup.walking, setup.threads, setup.blocks_interact = walking, threads, bool(INTERACTION.search(kernel.source))
+    setup.line_bytes = chip.LINE_BYTES
     values = (_Argument * len(arguments))(*map(_argument, arguments))
     entry = ctypes.CDLL(str(library.resolve())).emu_launch
     entry.restype = ctypes.c_char_p

@@ -5,6 +5,7 @@ import re
 from generator.emulator.dependence import skippable
 from generator.emulator.kernel import Kernel
 from generator.emulator.loops import watched
+from generator.emulator.tally import with_tallies
 
 MEMORIES = {"ubuf": "UB", "cbuf": "L1", "ca": "L0A", "cb": "L0B", "cc": "L0C", "ssbuf": "SS"}
 NULL_ON_CHIP_POINTER = re.compile(r"(\(\s*(?:volatile\s+)?__(ubuf|cbuf|ca|cb|cc|ssbuf)__\s+\w+\s*\*\s*\)\s*)0\b")
@@ -22,7 +23,7 @@ def source_name(kernel: Kernel) -> str:
 
 
 def host_source(kernel: Kernel) -> str:
-    source = watched(skippable(kernel.source))
+    source = watched(skippable(with_tallies(kernel.source)))
     source = NULL_ON_CHIP_POINTER.sub(lambda at: f"{at[1]}emu::claim(emu::Memory::{MEMORIES[at[2]]})", source)
     source = _trace_arguments(_wrap_simd_calls(_replace_launches(source)), kernel)
     return f'#line 1 "{source_name(kernel)}"\n{source}\n#line 1 "entry"\nEMU_ENTRY(call)\n'

@@ -18,13 +18,14 @@ using Site = const void *;
 #define EMU_CALLER __builtin_return_address(0)
 
 // A route is a pipe together with what it moves or computes. kernel.py has the same names.
-#define EMU_ROUTES(X)                                                                                      \
-  X(gm_to_ub)                                                                                              \
-  X(ub_to_gm)                                                                                              \
-  X(ub_to_l1)                                                                                              \
-  X(gm_to_l1)                                                                                              \
-  X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub) X(cube_8bit) X(cube_16bit) X(cube_hf32) X(cube_float32) \
-      X(simd_compute) X(simd_load) X(simd_store) X(simt_gm) X(simt_ub) X(scalar_gm)
+// clang-format off
+#define EMU_ROUTES(X)                                                                                     \
+  X(gm_to_ub) X(ub_to_gm) X(ub_to_l1) X(gm_to_l1) X(l1_fill) X(l1_to_l0) X(l0c_to_gm) X(l0c_to_ub)        \
+  X(cube_8bit) X(cube_16bit) X(cube_hf32) X(cube_float32)                                                 \
+  X(simd_compute) X(simd_load) X(simd_store) X(simd_stall)                                                \
+  X(simt_gm) X(simt_ub) X(simt_compute) X(simt_warps) X(simt_requests) X(simt_threads) X(simt_lines)      \
+  X(scalar_gm) X(scalar_ub) X(scalar_compute) X(scalar_lines) X(copy_lines)
+// clang-format on
 #define EMU_ENUMERATOR(name) name,
 enum class Route { EMU_ROUTES(EMU_ENUMERATOR) count };
 
@@ -42,7 +43,10 @@ constexpr Pipe pipe_of(Route route) {
     case Route::cube_16bit:
     case Route::cube_hf32:
     case Route::cube_float32: return Pipe::M;
-    case Route::scalar_gm: return Pipe::S;
+    case Route::scalar_gm:
+    case Route::scalar_ub:
+    case Route::scalar_compute:
+    case Route::scalar_lines: return Pipe::S;
     default: return Pipe::V;
   }
 }
@@ -71,6 +75,7 @@ struct Setup {
   OnChip memories[int(Memory::count)];
   int64_t simt_capacity;
   int64_t cube_cores;
+  int64_t line_bytes;    // of global memory
   bool walking;          // the buffers have addresses and sizes but no memory, so nothing is moved or computed
   bool blocks_interact;  // through atomics, flags, polling or the order of what they print
   int64_t threads;       // of the host
@@ -113,6 +118,10 @@ struct CoreState;
 struct BlockState;
 struct GridState;
 }  // namespace record
+namespace traffic {
+struct BlockState;
+struct GridState;
+}  // namespace traffic
 
 enum class Function { none, simd, simt };
 
@@ -160,11 +169,12 @@ struct Reach {
 struct Block {
   int64_t index;
   Core *cores[int(Unit::count)];  // null where the geometry has no such unit
-  int64_t moved[max_buffers][2];  // bytes of each argument, by Access
+  int64_t moved[max_buffers][2];  // bytes of each argument in whole lines, by Access
   Reach reached[max_buffers][2];
   order::BlockState *order;
   contents::BlockState *contents;
   record::BlockState *record;
+  traffic::BlockState *traffic;
 };
 
 struct Grid {
@@ -173,6 +183,7 @@ struct Grid {
   int64_t resident;  // how many blocks the chip holds at once
   order::GridState *order;
   record::GridState *record;
+  traffic::GridState *traffic;
 };
 
 #ifdef __SANITIZE_THREAD__
@@ -248,6 +259,9 @@ inline void issue(Route route, int64_t amount) {
   work.amount += amount;
   effort += instruction_effort;
 }
+
+// For work that makes no device call; tally.py puts these in the kernel.
+void tally(Route route, int64_t amount);
 
 // For the emulator's own code in a kernel's translation unit, whose loads are not the device's.
 #define EMU_UNCHECKED __attribute__((no_sanitize_thread))

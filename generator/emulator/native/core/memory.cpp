@@ -3,7 +3,9 @@
 
 #include "core/contents.h"
 #include "core/order.h"
+#include "core/record.h"
 #include "core/report.h"
+#include "core/traffic.h"
 #include "core/walk.h"
 
 namespace emu {
@@ -48,7 +50,7 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
     local_span(*cube, Memory::SS, shared, {bytes}, access, alignment);
   } else if (core->unit != Unit::cube && offset > -near_ub && offset < near_ub) {
     local_span(*core, Memory::UB, offset, {bytes}, access, alignment);
-    if (core->in_threads) issue(Route::simt_ub, bytes);
+    issue(core->in_threads ? Route::simt_ub : Route::scalar_ub, bytes);
   } else if (!in_library(address)) {
     global_span((void *)address, {bytes}, access);
     if (setup.walking) walk::back(address, bytes);
@@ -70,9 +72,9 @@ uint8_t *global_span(const void *address, const Shape &shape, Access access) {
     if (offset < uint64_t(buffer->bytes) && shape.extent() <= buffer->bytes - int64_t(offset) &&
         (access == Access::read || buffer->writable)) {
       int index = buffer - setup.buffers;
-      core->home->moved[index][int(access)] += shape.rows * shape.bytes;
       Reach &reached = core->home->reached[index][int(access)];
       reached = {std::min<int64_t>(reached.begin, offset), std::max<int64_t>(reached.end, offset + shape.extent())};
+      traffic::global(index, offset, shape, access);
       if (!setup.walking || walk::global(access)) order::global(index, offset, shape, access);
       if (!setup.walking) contents::global(index, offset, shape, access);
       return buffer->begin + offset;
@@ -92,6 +94,7 @@ uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &sha
   if (offset & (alignment - 1)) check_aligned("an address", chip.name, offset, alignment);
   if (!setup.walking || walk::local(memory, offset, shape, access)) order::local(owner, memory, offset, shape, access);
   if (!setup.walking) contents::local(owner, memory, offset, shape, access);
+  if (memory == Memory::L0C) record::accumulator(offset, end);
   return owner.memory[int(memory)] + offset;
 }
 

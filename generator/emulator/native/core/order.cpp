@@ -34,8 +34,7 @@ void check(History &history, const Touch &touch, const char *memory) {
       touch, [&](const Trail &trail) { return ordered_until(trail, touch); },
       [&](const Touch &earlier) {
         if (earlier.lane == touch.lane && earlier.time == touch.time) return;
-        if (!awaits_handover || earlier.handover < 0) fail_race(earlier, touch, core->block, memory);
-        record::wait(pipe_now(), {core->block, core->unit, earlier.handover});
+        if (!awaits_handover || !earlier.hands_over) fail_race(earlier, touch, core->block, memory);
       });
   history.add(touch);
 }
@@ -51,8 +50,7 @@ void check_rows(History &history, Touch touch, const Shape &shape, const char *m
 [[gnu::noinline]] void touch_local(Core &owner, Memory memory, int64_t offset, Shape shape, Use use) {
   shape = merged(shape);
   Touch touch = touch_now(offset, offset + shape.bytes, use);
-  if (memory == Memory::L0C && core->order->manner == Manner::hands_l0c_over)
-    touch.handover = core->order->signals, core->order->handing_over = pipe_now();
+  touch.hands_over = memory == Memory::L0C && core->order->manner == Manner::hands_l0c_over;
   check_rows(owner.order->memories[int(memory)], touch, shape, setup.memories[int(memory)].name);
 }
 

@@ -28,7 +28,7 @@ enum class Manner {
   hands_l0c_over  // the same, and then hands it back
 };
 
-// Says how the accesses in its scope are made. One that hands L0C over must enclose the Operation.
+// Says how the accesses in its scope are made.
 struct Accessing {
   Manner outer;
 

@@ -15,7 +15,9 @@ Clock completion(Pipe pipe) {
   return clock;
 }
 
-Signal make_signal(Pipe pipe, Label label) { return {completion(pipe), send(pipe), side_on(pipe), label}; }
+Signal make_signal(Pipe pipe, const void *flag, Label label) {
+  return {completion(pipe), record::signal(pipe, flag), side_on(pipe), label};
+}
 
 void note_flag(const char *what, Label label, Side side, std::optional<Side> second = {}) {
   Journal &journal = grid.order->journals[side.block];
@@ -41,13 +43,8 @@ void note_core_flags_left(const Core &member) {
 
 }  // namespace
 
-record::Sent send(Pipe pipe) {
-  record::signal(pipe);
-  return {core->block, core->unit, core->order->signals++};
-}
-
 void signal(Pipe pipe, Flag &flag, Label label) {
-  core->home->order->pending[&flag].push_back(make_signal(pipe, label));
+  core->home->order->pending[&flag].push_back(make_signal(pipe, &flag, label));
   ++flag.signals;
 }
 
@@ -89,7 +86,7 @@ void lock(Pipe pipe, int id, bool blocking) {
 void unlock(Pipe pipe, int id) {
   Mutex &mutex = core->order->mutexes[id];
   if (!mutex.held) fail("deadlock", nullptr, "mutex %d is unlocked without having been locked", id);
-  Signal unlocked = make_signal(pipe, {"mutex", id});
+  Signal unlocked = make_signal(pipe, &mutex, {"mutex", id});
   if (mutex.last) unlocked.clock.join(mutex.last->clock);
   if (mutex.last && mutex.last->side.pipe != pipe) mutex.before_last_pipe = mutex.last->clock;
   mutex.held = false, mutex.last = unlocked;
@@ -98,7 +95,7 @@ void unlock(Pipe pipe, int id) {
 void arrive(Pipe pipe, int id) {
   int index = meeting_of(core->unit, id);
   std::vector<Signal> &arrivals = grid.order->journals[core->block].arrivals[index][int(core->unit)];
-  Signal arrival = make_signal(pipe, {"all-core flag", id});
+  Signal arrival = make_signal(pipe, &arrivals, {"all-core flag", id});
   if (!arrivals.empty()) arrival.clock.join(arrivals.back().clock);
   arrivals.push_back(arrival);
 
@@ -141,10 +138,6 @@ void note_flags_left(Block &block) {
 
 Accessing::Accessing(Manner manner) : outer(std::exchange(core->order->manner, manner)) {}
 
-Accessing::~Accessing() {
-  CoreState &state = *core->order;
-  if (std::exchange(state.manner, outer) == Manner::hands_l0c_over && state.handing_over)
-    send(*std::exchange(state.handing_over, std::nullopt));
-}
+Accessing::~Accessing() { core->order->manner = outer; }
 
 }  // namespace emu::order

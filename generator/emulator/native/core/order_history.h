@@ -28,7 +28,7 @@ struct Touch {
   int32_t lane;
   uint32_t time;  // counts the lane's operations
   Use use;
-  int64_t handover = -1;  // the number of the signal with which the operation handed L0C over
+  bool hands_over = false;  // L0C, to the other pipe
 };
 
 // The latest touches of one use on one lane. Whatever is ordered after those is also after the earlier ones.

@@ -45,10 +45,8 @@ struct Mutex {
 struct Pipes {
   Clock known[pipes];
   uint32_t time[pipes] = {1};  // the scalar pipe's moves on at each signal, and the others' at each operation
-  int64_t signals = 0;
   Rounds arrived = {}, waited = {};
   Manner manner = Manner::plain;
-  std::optional<Pipe> handing_over;
 };
 
 struct CoreState : Pipes {
@@ -104,6 +102,5 @@ struct GridState {
 [[noreturn]] void fail_race(const Touch &earlier, const Touch &later, int64_t block, const char *memory);
 void note_flags_left(Block &block);
 // Marks the pipe's operations so far, for the timeline.
-record::Sent send(Pipe pipe);
 
 }  // namespace emu::order

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/traffic.h"
 #include "core/worker.h"
 
 namespace emu {
@@ -41,6 +42,7 @@ int next_ready(const Threads &all) { return all.first + __builtin_ctz(all.warp->
 void become_next(Threads &all) {
   all.now = next_ready(all);
   all.warp->ready &= all.warp->ready - 1;
+  traffic::resume_thread(all.now - all.first);
 }
 
 // Straight to the warp's next thread, unless there is none or it needs a new fiber.
@@ -140,6 +142,7 @@ void run_threads(int count, const uint32_t (&shape)[3], void (*body)(void *), vo
   for (int first = 0; first < count; first += warp_lanes)
     all.warps[first / warp_lanes] = {.ready = UINT32_MAX >> std::max(0, first + warp_lanes - count)};
   core->threads = &all, core->in_threads = true;
+  traffic::start_threads(count);
   while (all.finished < count) {
     bool polling = false;
     for (all.first = 0, all.warp = all.warps; all.first < count; all.first += warp_lanes, ++all.warp)
@@ -147,6 +150,7 @@ void run_threads(int count, const uint32_t (&shape)[3], void (*body)(void *), vo
     if (polling) let_other_cores_run(all);
     else if (all.arrived) open_barrier(all, count);
   }
+  traffic::finish_threads();
   core->threads = nullptr, core->in_threads = false;
 }
 
@@ -167,14 +171,14 @@ Jump wait_at_barrier(int line) {
   if (!all.arrived++) all.barrier_line = line, all.barrier_site = EMU_CALLER;
   if (line != all.barrier_line)
     fail("deadlock", nullptr, "thread %d waits at this barrier while others wait at a different one", all.now);
-  effort += instruction_effort;
+  issue(Route::simt_compute, 1);
   return wait_among(all, all.warp->at_barrier);
 }
 
 Jump wait_for_warp(uint64_t value, int line) {
   Threads &all = threads();
   all.values[all.now] = value, all.lines[all.now] = line;
-  effort += instruction_effort;
+  issue(Route::simt_compute, 1);
   return wait_among(all, all.warp->meeting);
 }
 
