@@ -12,6 +12,7 @@ from webapp.home import set_up
 SESSION_HOME = os.environ["OPWRIGHT_HOME"] = tempfile.mkdtemp(prefix="opwright-tests-")
 for setting in ("OPWRIGHT_DATABASE_URL", "OPWRIGHT_WEB_URL"):  # nor the developer's database or server
     os.environ.pop(setting, None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the hundreds of commands would compile the project again
 
 
 def pytest_configure(config):

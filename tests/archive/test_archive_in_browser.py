@@ -1,11 +1,12 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.archive.folders import THREE, write
-from tests.web.server import wait_for
+
+pytestmark = pytest.mark.no_worker
 
 
 def test_a_new_servers_example_is_offered_a_shipped_task(server, page):
-    wait_for(lambda: len(server.get("runs/1/")["phases"]) > 1)
     page.goto(server.url + "/runs/1/")
     expect(page.locator("#similar")).to_contain_text("silu, mul")
     page.locator("#similar").get_by_role("link", name="clamped_swiglu").click()

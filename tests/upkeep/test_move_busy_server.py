@@ -104,8 +104,7 @@ def test_a_busy_server_is_restored_whole(tmp_path, postgres):
     assert 3 <= len(done) < 8
     shutil.rmtree(old.home)
 
-    with Server(new) as server:
-        server.token = token
+    with Server(new, token=token) as server:
         assert {path: server.get(path) for path in unchanging} == before
         assert [batch["name"] for batch in server.get("batches/")["results"]] == ["tasks"]
         assert server.get("knowledge/search/?q=zebra&status=draft")["total"] == notes

@@ -1,9 +1,12 @@
 """A shared real server for whole runs, and runs with given findings for the pages."""
 
+import json
+import os
 import shutil
 
 import msgspec
 import pytest
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
 from generator import contract, workflow
@@ -36,9 +39,30 @@ def opwright(tmp_path):
     return Opwright(tmp_path)
 
 
+def start_first(opwright):
+    with Server(opwright) as server:
+        server.finished(1)
+        return {"token": server.token, "password": server.password}
+
+
+def copy_first_start(opwright, tmp_path_factory):
+    """One first start serves all of pytest-xdist's processes, whose folders have one parent."""
+    base = tmp_path_factory.getbasetemp()
+    first = Opwright(folder := (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "first start")
+    with FileLock(folder / "lock"):
+        if not (credentials := folder / "credentials.json").exists():
+            credentials.write_text(json.dumps(start_first(first)))
+    shutil.copytree(first.home, opwright.home, symlinks=True)
+    return json.loads(credentials.read_text())
+
+
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(Opwright(tmp_path_factory.mktemp("server"))) as server:
+def server(request, tmp_path_factory):
+    """Its example has run, and no other file's tests have touched it. `pytest.mark.no_worker` spares it a worker."""
+    opwright = Opwright(tmp_path_factory.mktemp("server"))
+    credentials = start_first(opwright) if opwright.database else copy_first_start(opwright, tmp_path_factory)
+    options = ["--no-worker"] if request.node.get_closest_marker("no_worker") else []
+    with Server(opwright, *options, **credentials) as server:
         yield server
         assert server.stop() == 0
 

@@ -74,9 +74,9 @@ class Opwright:
 
 
 class Server:
-    def __init__(self, opwright, *arguments):
+    def __init__(self, opwright, *arguments, token=None, password=None):
         self.opwright, self.home = opwright, opwright.home
-        self.token = opwright("token", "create", "engineer").stdout.strip()
+        self._password, self.token = password, token or opwright("token", "create", "engineer").stdout.strip()
         self.process = opwright.start("serve", "--port", "0", *arguments)
         self.greeting = ""
         while "Ctrl-C" not in self.greeting:
@@ -99,7 +99,7 @@ class Server:
 
     @property
     def password(self):
-        return re.search(r"Password: +(\S+)", self.greeting)[1]
+        return self._password or re.search(r"Password: +(\S+)", self.greeting)[1]
 
     def children(self, word):
         return [child for child in psutil.Process(self.process.pid).children() if word in child.cmdline()]

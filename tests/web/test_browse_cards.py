@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.server import wait_for
+
+pytestmark = pytest.mark.no_worker
 
 MARKUP = '<img src=/x onerror="window.ran=1"><script>window.ran=1</script></title></textarea><svg onload=window.ran=1>'
 

@@ -1,9 +1,12 @@
 """A curator's day in Chromium, against a real server."""
 
+import pytest
 from playwright.sync_api import expect
 
 from knowledge_base.library import Library
 from tests.web.server import wait_for
+
+pytestmark = pytest.mark.no_worker
 
 
 def test_the_queue_an_edit_conflict_a_revert_and_the_admin(page, server):

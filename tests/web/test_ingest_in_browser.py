@@ -2,9 +2,12 @@
 
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.knowledge.transfer import write_tree
+
+pytestmark = pytest.mark.no_worker
 
 
 def test_a_folder_is_tried_ingested_and_downloaded_again(page, server, tmp_path):

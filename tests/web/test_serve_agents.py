@@ -20,6 +20,8 @@ from knowledge_base.agents import AGENTS
 from knowledge_base.glossary import FOLDER
 from tests.web.server import ROOT, SMALL_MODEL
 
+pytestmark = pytest.mark.no_worker
+
 CARD = "---\ntype: Runbook\ntitle: {0} lattice fault\nverified: {{by: 'human:x'}}\n---\n\n## Fix\n\nAnneal the {0}.\n"
 TRACE = """\
 # Trace: {0}
