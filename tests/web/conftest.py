@@ -14,7 +14,10 @@ from generator.workflow.state import Attempt
 from tests.web.server import SMALL_MODEL, Opwright, Server
 from tests.web.timelines import stored, timeline
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
+    "--disable-gpu", "--disable-software-rasterizer",
+]  # fmt: skip
 TASK_FILES = {
     "model.py": SMALL_MODEL,
     "design/ir.txt": "stage 0: map\n",
