@@ -10,7 +10,7 @@ from generator.contract import FailureError
 from generator.emulator.toolchain import COMPILER, run, tilelang_folder
 
 SOURCE = tilelang_folder() / "src"
-CALL = re.compile(r'(?<![\w.])(?:__)?asc_\w+(?=[("<])')
+CALL = re.compile(r'(?<![\w.])(?:asc_\w+|__(?!builtin)[a-z]\w*[a-z\d])(?=[("<])')
 COMMENT_OR_INCLUDE = re.compile(r"//.*|/\*[\s\S]*?\*/|#include.*")
 WIDTHS = ["8", "16", "32"]
 ATOMIC_TYPES = ["_float", "_float16", "_bfloat", "_int8", "_int16", "_int32"]

@@ -73,6 +73,11 @@ template <class T> EMU_INLINE void asc_storealign_intlv(T *to, emu::Vector<T> ev
   asc_storealign(to, odd, emu::register_bytes / sizeof(T), all);
 }
 
+// TileLang's `vsts` emits this form for its INTLV distributions. The reference has none with one register.
+template <class T> void asc_storealign_intlv(T *, const emu::Vector<T> &, int64_t, const vector_bool &) {
+  emu::not_modelled("asc_storealign_intlv of one register");
+}
+
 // Strides count 32-byte blocks.
 template <class T>
 EMU_INLINE void asc_storealign(T *to, const emu::Vector<T> &from, uint16_t block_stride, uint16_t offset,
