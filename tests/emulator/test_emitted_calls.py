@@ -54,9 +54,8 @@ def test_only_address_registers_are_undeclared(tmp_path):
     assert names - declared == set(NOT_DECLARED)
 
 
-@pytest.mark.parametrize("call", [f"{NOT_DECLARED[0]}(64)", "hatan2(half(1), half(2))"])
-def test_a_call_that_is_not_modelled_is_named(ascend_c, call):
-    with pytest.raises(FailureError, match=f"does not model {call.partition('(')[0]}") as raised:
-        kernel, report = ascend_c(f"{call};", x=torch.zeros(1))
-        report.check(kernel)
+@pytest.mark.parametrize("name", NOT_DECLARED)
+def test_an_undeclared_call_is_named(ascend_c, name):
+    with pytest.raises(FailureError, match=f"does not model {name}") as raised:
+        ascend_c(f"{name}(64);", x=torch.zeros(1))
     assert raised.value.failure.kind == "not_modelled"

@@ -64,7 +64,7 @@ FAULTS = {
         "asc_sync_inter_wait(PIPE_S, 0); // here", {"blocks": 65}, "deadlock", None, "only 64",
     ),
     "a segmentation fault": ("((void (*)(void))out)(); // anywhere", {}, "crash", None, "invalid address"),
-    "a call that is declared but not modelled": ("asc_mmad_mx(); // here", {}, "not_modelled", None, "asc_mmad_mx"),
+    "a call that is declared but not modelled": ("hatan2(); // here", {}, "not_modelled", None, "hatan2"),
 }  # fmt: skip
 
 
