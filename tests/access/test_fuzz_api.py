@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from tests.access.things import Things
-from tests.web.server import SMALL_MODEL, Opwright, Server, upload
+from tests.web.first_start import after_first_start
+from tests.web.server import Opwright, Server, upload
 
 # Made-up ids would only ever get a 404, so most requests name things that exist.
 CONFIGURATION = """
@@ -39,10 +40,8 @@ parameters."body.id" = {{ dictionary = "cards", probability = 0.8 }}
 CHECKS = "not_a_server_error,response_schema_conformance"
 
 
-def fill(server, tmp_path):
-    """Adds a run that has passed, a batch and a card to the queued example. Returns Schemathesis's configuration."""
-    (tmp_path / "model.py").write_text(SMALL_MODEL)
-    assert server.opwright("generate", "model.py").returncode == 0
+def fill(server):
+    """Adds a batch, its queued run and a card to the example's run. Returns Schemathesis's configuration."""
     assert server.opwright("user", "role", "engineer", "admin").returncode == 0
     things = Things(None, None)
     assert server.request("/api/v1/batches/", {"tasks": things.tasks_zip})[0] == 201
@@ -50,9 +49,10 @@ def fill(server, tmp_path):
     return CONFIGURATION.format(tasks=[task["id"] for task in server.get("archive/")["results"][:3]])
 
 
-def test_no_request_gets_a_server_error_or_an_undocumented_answer(tmp_path):
-    with Server(Opwright(tmp_path, OPWRIGHT_REQUESTS_PER_MINUTE="0"), "--no-worker") as server:
-        (tmp_path / "schemathesis.toml").write_text(fill(server, tmp_path))
+def test_no_request_gets_a_server_error_or_an_undocumented_answer(tmp_path, tmp_path_factory):
+    opwright = Opwright(tmp_path, OPWRIGHT_REQUESTS_PER_MINUTE="0")
+    with Server(opwright, "--no-worker", **after_first_start(opwright, tmp_path_factory)) as server:
+        (tmp_path / "schemathesis.toml").write_text(fill(server))
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/schema/"]
         command += ["--header", f"Authorization: Bearer {server.token}", "--checks", CHECKS, "--no-color"]
         command += ["--seed", os.environ.get("FUZZ_SEED", "1"), "--max-examples", os.environ.get("FUZZ_EXAMPLES", "5")]

@@ -203,9 +203,12 @@ def test_no_job_runs_where_the_engine_blocks_landlock(engine, tmp_path):
 
 
 def test_the_web_image_sets_itself_up_without_root(engine):
-    script = "id -u && opwright token create someone >/dev/null && ls /data"
-    lines = engine.containers.run("opwright-web", ["sh", "-c", script], network_mode="none", remove=True).split()
-    assert lines[0] == b"10001" and b"secret_key" in lines
+    script = "test $(id -u) = 10001 && opwright token create someone && test -s /data/secret_key"
+    container = engine.containers.run("opwright-web", ["sh", "-c", script], network_mode="none", detach=True)
+    try:
+        assert container.wait()["StatusCode"] == 0, container.logs()
+    finally:
+        container.remove()
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "8g", "nan", "inf", "1e9"])

@@ -1,15 +1,14 @@
 """Every kind of page against axe-core's WCAG rules, and its contrast in both themes."""
 
-import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from axe_playwright_python.base import AXE_SCRIPT
 from django.contrib.staticfiles import finders
-from playwright.sync_api import sync_playwright
 
 from tests.interface.crawling import crawl
-from tests.web.conftest import QUIET
+from tests.web.browser import chromium
+from webapp.runs.models import Run
 
 # What is folded away is opened first, or it would not be checked.
 CHECK = """async () => {
@@ -30,7 +29,7 @@ def test_every_kind_of_page_passes(chinese, site):
     # The fullest page of each template, and a run that failed.
     by_size = sorted(pages.items(), key=lambda page: len(page[1].content))
     kinds = {response.templates[0].name: address for address, response in by_size}
-    chosen = {*kinds.values(), "/runs/2/"}
+    chosen = {*kinds.values(), Run.objects.get(status="failed").get_absolute_url()}
     assert len(chosen) > 25
 
     def answer(route):
@@ -43,8 +42,7 @@ def test_every_kind_of_page_passes(chinese, site):
             route.fulfill(status=204)
 
     found = {}
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
+    with chromium() as browser:
         page = browser.new_page()
         page.route("**", answer)
         page.add_init_script(AXE_SCRIPT)

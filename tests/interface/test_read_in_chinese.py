@@ -11,6 +11,7 @@ from babel.messages import Catalog, mofile
 from generator import contract, workflow
 from tests.interface.crawling import Words, crawl
 from webapp.interface import catalogue
+from webapp.runs.models import Run
 
 # A word, but not a part of a file name, an address or an identifier.
 WORD = re.compile(r"(?<![A-Za-z0-9_./-])[A-Za-z][a-z]{2,}(?![A-Za-z0-9_/]|[.-][a-z0-9])")
@@ -69,7 +70,7 @@ def test_every_kind_of_failure_and_phase_has_a_name():
 
 
 def test_a_run_is_summed_up_from_its_state(chinese, site):
-    passed, failed = chinese.get("/runs/1/").text, chinese.get("/runs/2/").text
+    passed, failed = (chinese.get(Run.objects.get(name=name).get_absolute_url()).text for name in ("加倍", "越界"))
     assert "仿真通过：精简用例 1 / 1。" in passed and "估算值（非实测）：单次调用 12.5 µs" in passed
     assert "泛化尺寸 1 / 1（其中 1 个已缩小规模）" in passed and "In English." not in passed
     assert (

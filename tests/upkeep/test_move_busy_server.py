@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from generator import workflow
 from knowledge_base.journal import Journal
+from tests.web.first_start import after_first_start
 from tests.web.server import SMALL_MODEL, Opwright, Server, upload, wait_for
 
 SLOW_MODEL = f"import time\ntime.sleep(1)\n{SMALL_MODEL}"
@@ -71,9 +72,9 @@ def check_cards_agree_with_history(opwright):
     return len(notes)
 
 
-def test_a_busy_server_is_restored_whole(tmp_path, postgres):
+def test_a_busy_server_is_restored_whole(tmp_path, tmp_path_factory, postgres):
     old, backup = elsewhere(tmp_path, "old", ""), tmp_path / "busy.tar.gz"
-    with Server(old) as server, ThreadPoolExecutor(1) as thread:
+    with Server(old, **after_first_start(old, tmp_path_factory)) as server, ThreadPoolExecutor(1) as thread:
         assert server.finished(1)["status"] == "passed"
         post(server, "runs/1/comments/", text="对齐 is right.")
         post(server, "runs/1/review/", outcome="accepted")

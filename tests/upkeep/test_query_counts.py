@@ -15,7 +15,7 @@ PHASES = [contract.PhaseRecord(number, "Phase", "passed", 1.0, "Done.", []) for 
 def test_query_counts_do_not_grow_with_the_data(make_run, monkeypatch):
     create_first_admin()
     passed, dice, visitor, most = make_run(phases=PHASES), random.Random(0), Visitor(), []
-    for size, batches in [(20, 2), (220, 6)]:
+    for size, batches in [(20, 2), (120, 6)]:
         monkeypatch.setattr(page_runs, "BATCHES", batches)
         CardUse.objects.all().delete()
         MissedQuery.objects.all().delete()

@@ -1,23 +1,16 @@
 """A shared real server for whole runs, and runs with given findings for the pages."""
 
-import json
-import os
-import shutil
-
 import msgspec
 import pytest
-from filelock import FileLock
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from generator import contract, workflow
 from generator.workflow.state import Attempt
+from tests.web.browser import chromium
+from tests.web.first_start import after_first_start
 from tests.web.server import SMALL_MODEL, Opwright, Server
 from tests.web.timelines import stored, timeline
 
-QUIET = [
-    "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
-    "--disable-gpu", "--disable-software-rasterizer",
-]  # fmt: skip
 TASK_FILES = {
     "model.py": SMALL_MODEL,
     "design/ir.txt": "stage 0: map\n",
@@ -42,30 +35,12 @@ def opwright(tmp_path):
     return Opwright(tmp_path)
 
 
-def start_first(opwright):
-    with Server(opwright) as server:
-        server.finished(1)
-        return {"token": server.token, "password": server.password}
-
-
-def copy_first_start(opwright, tmp_path_factory):
-    """One first start serves all of pytest-xdist's processes, whose folders have one parent."""
-    base = tmp_path_factory.getbasetemp()
-    first = Opwright(folder := (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "first start")
-    with FileLock(folder / "lock"):
-        if not (credentials := folder / "credentials.json").exists():
-            credentials.write_text(json.dumps(start_first(first)))
-    shutil.copytree(first.home, opwright.home, symlinks=True)
-    return json.loads(credentials.read_text())
-
-
 @pytest.fixture(scope="module")
 def server(request, tmp_path_factory):
     """Its example has run, and no other file's tests have touched it. `pytest.mark.no_worker` spares it a worker."""
     opwright = Opwright(tmp_path_factory.mktemp("server"))
-    credentials = start_first(opwright) if opwright.database else copy_first_start(opwright, tmp_path_factory)
     options = ["--no-worker"] if request.node.get_closest_marker("no_worker") else []
-    with Server(opwright, *options, **credentials) as server:
+    with Server(opwright, *options, **after_first_start(opwright, tmp_path_factory)) as server:
         yield server
         assert server.stop() == 0
 
@@ -73,9 +48,7 @@ def server(request, tmp_path_factory):
 @pytest.fixture
 def page(server):
     """A signed-in page. A script error or a breach of the content security policy fails the test."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "The browser tests need chromium on PATH."
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
+    with chromium() as browser:
         page, problems = browser.new_context().new_page(), []
         page.on("pageerror", lambda error: problems.append(error.message))
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
