@@ -1,11 +1,15 @@
 """Races and flag faults. One kernel, built once, carries out whatever steps a test hands it."""
 
+import itertools
+import random
+
 import pytest
 import torch
 
 from generator.emulator import emulate
 from generator.emulator.findings import explanation
 from generator.emulator.kernel import Allocation, Kernel, Parameter, Placement
+from generator.emulator.walk import Unbacked, walk
 
 S, V, M, MTE1, MTE2, MTE3, FIX, ALL = range(8)
 AIC, AIV0, AIV1 = range(3)
@@ -127,6 +131,7 @@ RACES = {
     "the padding of a copy": (vector("load 0 4", "poke 31"), WAW, "UB", "MTE2 S"),
     "the last active lane": (vector("simd_write 0 100", "poke 99"), WAW, "UB", "V S"),
     "the last thread": (vector("threads_write 0 3", "poke 93"), WAW, "UB", "V S"),
+    "a scalar update under a copy": (vector("store 0 32", "bump 0"), WAR, "UB", "MTE3 S"),
     "a scalar store before a copy": (vector("poke 0", "store 0 32"), RAW, "UB", "S MTE3"),
     "reading back a store": (vector("store 0 32", "fetch 0 32"), RAW, "GM", "MTE3 MTE2"),
     "a lock that does not block": (vector(*LOCKED_LOAD, "lock V 1", "simd_read 0", "unlock V 1"), RAW, "UB", "MTE2 V"),
@@ -248,3 +253,45 @@ def test_two_arguments_that_are_one_tensor_can_race():
     both = torch.zeros(4096, dtype=torch.uint8)
     (finding,) = run(vector("store 0 32"), x=both, out=both)
     assert (finding.kind, finding.buffer) == ("race", "out")
+
+
+@pytest.mark.parametrize("cores", [[(AIV0, 0)], [(AIV0, 0), (AIV1, 0)], [(AIV0, 0), (AIV0, 1)]], ids=str)
+def test_strided_stores_race_exactly_when_they_share_a_byte(cores):
+    dice, raced = random.Random(0), set()
+    for _ in range(40):
+        # Tiles of one grid, which share nothing, and then one of any shape.
+        tiles = [(column * 4 + band * 96, 4, 3, 32) for column, band in itertools.product(range(8), range(3))]
+        shapes = [*dice.sample(tiles, 11), (dice.randrange(300), *(dice.randint(1, most) for most in (4, 3, 50)))]
+        covered = [
+            {at + row * pitch + i for row in range(rows) for i in range(size)} for at, size, rows, pitch in shapes
+        ]
+        steps = []
+        for shape in shapes:
+            unit, block = dice.choice(cores)
+            steps += on(unit, "store_rows {} {} {} {}".format(*shape), block=block)
+        shared = covered[-1] & set().union(*covered[:-1])
+        findings = run(steps)
+        assert bool(findings) == bool(shared), shapes
+        assert not findings or int(findings[0].message.split()[4]) in shared
+        raced.add(bool(shared))
+    assert raced == {False, True}
+
+
+FAR = """\
+#include <tl_templates/ascend/common.h>
+extern "C" __global__ __vector__ void far_kernel(__gm__ uint8_t *out, int64_t bytes) {
+  asc_copy_ub2gm_align(&out[(5L << 30) + block_idx * 32], (__ubuf__ uint8_t *)0, 4000, bytes, {}, 64, 0);
+}
+extern "C" int call(__gm__ uint8_t *out, int64_t bytes, void *stream) {
+  far_kernel<<<2, 64, stream>>>(out, bytes);
+  return 0;
+}
+"""
+
+
+def test_a_walk_finds_races_and_written_bytes_past_four_gigabytes():
+    kernel = Kernel("far", FAR, (Parameter("out", "uint8", True, True), Parameter("bytes", "int64", False)))
+    whole, overlapping = (walk(emulate._library(kernel), kernel, [Unbacked(6 << 30), size]).report for size in (32, 33))
+    start = 5 << 30
+    assert whole.grids[0].written == [("out", start, start + 4000 * 64)]
+    assert f"race on bytes {start + 32} to {start + 33} of out" in overlapping.findings[0].message

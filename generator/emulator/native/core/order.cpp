@@ -12,10 +12,14 @@ bool finishes_in_order(Pipe pipe) { return pipe == Pipe::S || pipe == Pipe::V ||
 Use use_of(Access access) { return access == Access::read ? Use::read : Use::write; }
 bool in_function() { return core->operation && core->operation->function != Function::none; }
 
-Touch touch_now(int64_t begin, int64_t end, Use use) {
+// Rows that meet or overlap make one range.
+Touch touch_now(int64_t begin, Shape shape, Use use) {
+  if (shape.pitch <= shape.bytes) shape = {shape.extent()};
   Pipe pipe = pipe_now();
   Site site = core->operation ? core->operation->site : core->site;
-  return {begin, end, site, lane_of(core->unit, pipe), core->order->time[int(pipe)], use};
+  Touch touch = {begin, begin + shape.bytes, site, lane_of(core->unit, pipe), core->order->time[int(pipe)], use};
+  touch.rows = shape.rows, touch.pitch = shape.pitch;
+  return touch;
 }
 
 // The latest time on a trail that cannot race with the touch.
@@ -32,38 +36,30 @@ void check(History &history, const Touch &touch, const char *memory) {
   bool awaits_handover = manner == Manner::keeps_l0c || manner == Manner::hands_l0c_over;
   history.each_unordered(
       touch, [&](const Trail &trail) { return ordered_until(trail, touch); },
-      [&](const Touch &earlier) {
+      [&](const Touch &earlier, const Touch &later) {
         if (earlier.lane == touch.lane && earlier.time == touch.time) return;
-        if (!awaits_handover || !earlier.hands_over) fail_race(earlier, touch, core->block, memory);
+        if (!awaits_handover || !earlier.hands_over) fail_race(earlier, later, core->block, memory);
       });
   history.add(touch);
 }
 
-// Rows that meet or overlap make one range.
-Shape merged(const Shape &shape) { return shape.pitch <= shape.bytes ? Shape{shape.extent()} : shape; }
-
-void check_rows(History &history, Touch touch, const Shape &shape, const char *memory) {
-  for (int64_t row = 0; row < shape.rows; ++row, touch.begin += shape.pitch, touch.end += shape.pitch)
-    check(history, touch, memory);
-}
-
 [[gnu::noinline]] void touch_local(Core &owner, Memory memory, int64_t offset, Shape shape, Use use) {
-  shape = merged(shape);
-  Touch touch = touch_now(offset, offset + shape.bytes, use);
+  Touch touch = touch_now(offset, shape, use);
   touch.hands_over = memory == Memory::L0C && core->order->manner == Manner::hands_l0c_over;
-  check_rows(owner.order->memories[int(memory)], touch, shape, setup.memories[int(memory)].name);
+  // Row by row, so that only the latest touch of L0C decides whether it has been handed over.
+  for (int64_t index = 0; index < touch.rows; ++index)
+    check(owner.order->memories[int(memory)], touch.row(index), setup.memories[int(memory)].name);
 }
 
 [[gnu::noinline]] void touch_global(int64_t address, Shape shape, Use use) {
-  shape = merged(shape);
-  Touch touch = touch_now(address, address + shape.bytes, use);
-  check_rows(core->home->order->global, touch, shape, nullptr);
+  Touch touch = touch_now(address, shape, use);
+  check(core->home->order->global, touch, nullptr);
 
   Journal &journal = grid.order->journals[core->block];
   const Rounds &view = core->order->known[int(pipe_now())].rounds;
   if (journal.views.empty() || journal.views.back() != view) journal.views.push_back(view);
   touch.lane += core->block * block_lanes;
-  journal.visits.push_back({touch, shape.rows, shape.pitch, int32_t(journal.views.size() - 1)});
+  journal.visits.push_back({touch, int32_t(journal.views.size() - 1)});
 }
 
 // Lines are counted from the start of the argument, which the device's allocator aligns.

@@ -16,25 +16,54 @@ bool overlap(const Buffer &buffer, int64_t begin, int64_t end) {
   return begin < start_of(buffer) + buffer.bytes && start_of(buffer) < end;
 }
 
-// Takes the rows of all visits in the order of their addresses, without ever holding more than one row of each.
-template <class Take> void each_row_by_address(Take take) {
-  auto later = [](const Visit &one, const Visit &other) {
-    return std::tie(one.touch.begin, one.touch.lane, one.touch.time, one.touch.use) >
-           std::tie(other.touch.begin, other.touch.lane, other.touch.time, other.touch.use);
-  };
-  std::vector<const Visit *> waiting;
+// A total order, so that the finding does not depend on how a sort treats ties.
+bool higher(const Touch &one, const Touch &other) {
+  if (one.begin != other.begin) return one.begin > other.begin;
+  return std::tie(one.lane, one.time, one.use, one.site) > std::tie(other.lane, other.time, other.use, other.site);
+}
+
+// Highest address first.
+std::vector<Touch> all_touches() {
+  std::vector<Touch> touches;
   for (const Journal &journal : grid.order->journals)
-    for (const Visit &visit : journal.visits) waiting.push_back(&visit);
-  std::ranges::stable_sort(waiting, [&](const Visit *one, const Visit *other) { return later(*one, *other); });
-  std::priority_queue<Visit, std::vector<Visit>, decltype(later)> begun(later);
-  while (!waiting.empty() || !begun.empty()) {
-    bool fresh = begun.empty() || (!waiting.empty() && later(begun.top(), *waiting.back()));
-    Visit visit = fresh ? *waiting.back() : begun.top();
-    fresh ? waiting.pop_back() : begun.pop();
-    take(visit.touch);
-    visit.touch.begin += visit.pitch, visit.touch.end += visit.pitch;
-    if (--visit.rows) begun.push(visit);
+    for (const Visit &visit : journal.visits) touches.push_back(visit.touch);
+  std::sort(touches.begin(), touches.end(), higher);
+  return touches;
+}
+
+// Takes the rows in the order of their addresses, without ever holding more than one row of each touch.
+template <class Take> void each_row(const std::vector<Touch> &touches, Take take) {
+  std::priority_queue<Touch, std::vector<Touch>, decltype(&higher)> begun(higher);
+  for (auto next = touches.rbegin(); next != touches.rend() || !begun.empty();) {
+    bool fresh = begun.empty() || (next != touches.rend() && higher(begun.top(), *next));
+    Touch touch = fresh ? *next++ : begun.top();
+    if (!fresh) begun.pop();
+    take(touch);
+    touch.begin += touch.pitch, touch.end += touch.pitch;
+    if (--touch.rows) begun.push(touch);
   }
+}
+
+// Joins tiles that lie side by side, since a band of them is usually one range. A joined touch belongs to a block
+// of its own, so it can seem to conflict where the tiles do not, but hides no conflict.
+std::vector<Touch> in_bands(const std::vector<Touch> &touches) {
+  std::vector<Touch> bands;
+  size_t latest[int(Use::count)] = {};
+  int64_t spare_block = grid.blocks;
+  for (const Touch &touch : touches) {
+    size_t &index = latest[int(touch.use)];
+    Touch *band = index < bands.size() ? &bands[index] : nullptr;
+    if (!band || touch.rows == 1 || band->use != touch.use || band->begin != touch.end || band->rows != touch.rows ||
+        band->pitch != touch.pitch || band->end - touch.begin > touch.pitch) {
+      index = bands.size(), bands.push_back(touch);
+      continue;
+    }
+    if (block_of(*band) < grid.blocks) band->lane = spare_block++ * block_lanes;
+    band->begin = touch.begin;
+    if (band->end - band->begin == band->pitch) band->end = band->last_end(), band->rows = 1;
+  }
+  std::sort(bands.begin(), bands.end(), higher);
+  return bands;
 }
 
 struct Race {
@@ -68,10 +97,11 @@ void note_written(const Touch &touch, std::vector<std::pair<int64_t, int64_t>> &
 }
 
 // A conflict between two blocks, whether or not a meeting orders it.
-std::optional<Race> find_sharing() {
+std::optional<Race> find_sharing(const std::vector<Touch> &touches) {
   std::optional<Race> found;
   Reach reaches[int(Use::count)];
-  each_row_by_address([&](const Touch &touch) {
+  grid.order->written.clear();
+  each_row(touches, [&](const Touch &touch) {
     for (int use = 0; use < int(Use::count); ++use)
       if (const Touch &other = reaches[use].outside(block_of(touch)); other.end > touch.begin)
         if (conflict(Use(use), touch.use)) keep(found, other, touch);
@@ -92,17 +122,16 @@ std::optional<Race> find_unordered() {
   std::optional<Race> found;
   History history;
   for (const auto &[rounds_seen, visit] : visits) {
-    Touch touch = visit->touch;
+    const Touch &touch = visit->touch;
     const Rounds &view = grid.order->journals[block_of(touch)].views[visit->view];
     auto known = [&](const Trail &trail) {
       int64_t block = trail.lane / block_lanes;
       return block == block_of(touch) ? UINT32_MAX
                                       : grid.order->journals[block].finished_by(view, trail.lane % block_lanes);
     };
-    for (int64_t row = 0; row < visit->rows; ++row, touch.begin += visit->pitch, touch.end += visit->pitch) {
-      history.each_unordered(touch, known, [&](const Touch &earlier) { keep(found, earlier, touch); });
-      history.add(touch);
-    }
+    history.each_unordered(touch, known,
+                           [&](const Touch &earlier, const Touch &later) { keep(found, earlier, later); });
+    history.add(touch);
   }
   return found;
 }
@@ -132,7 +161,9 @@ void start_grid() {
 }
 
 void finish_grid() {
-  std::optional<Race> race = find_sharing();
+  std::vector<Touch> touches = all_touches();
+  std::optional<Race> race = find_sharing(in_bands(touches));
+  if (race) race = find_sharing(touches);
   if (race && std::ranges::any_of(grid.order->meetings, [](const Meeting &meeting) { return meeting.over.signals; }))
     race = find_unordered();
   if (race) fail_race(race->earlier, race->later, 0, nullptr);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "core/machine.h"
@@ -23,30 +24,34 @@ constexpr bool conflict(Use one, Use other) {
 }
 
 struct Touch {
-  int64_t begin, end;
+  int64_t begin, end;  // of its first row
   Site site;
   int32_t lane;
   uint32_t time;  // counts the lane's operations
   Use use;
-  bool hands_over = false;  // L0C, to the other pipe
+  bool hands_over = false;      // L0C, to the other pipe
+  int64_t rows = 1, pitch = 0;  // with a gap after each row
+
+  int64_t last_end() const { return end + (rows - 1) * pitch; }
+  Touch row(int64_t index) const {
+    Touch one = *this;
+    one.begin += index * pitch, one.end += index * pitch, one.rows = 1;
+    return one;
+  }
 };
 
-// The latest touches of one use on one lane. Whatever is ordered after those is also after the earlier ones.
-class Trail {
+// The latest touch of each byte. Whatever is ordered after that is also after the earlier ones of its lane.
+class Ranges {
  public:
-  int32_t lane;
-  Use use;
-  uint32_t latest = 0;
-
-  Trail(int32_t lane, Use use) : lane(lane), use(use) {}
-
-  template <class Visit> void each_since(uint32_t time, int64_t begin, int64_t end, Visit visit) const {
-    if (latest <= time) return;
-    for (auto at = by_end.upper_bound(begin); at != by_end.end() && at->second.begin < end; ++at)
-      if (at->second.time > time) visit(at->second);
+  template <class Visit> void each_since(uint32_t time, const Touch &touch, Visit visit) const {
+    for (int64_t index = 0; index < touch.rows && latest > time; ++index) {
+      Touch row = touch.row(index);
+      for (auto at = by_end.upper_bound(row.begin); at != by_end.end() && at->second.begin < row.end; ++at)
+        if (at->second.time > time) visit(at->second, row);
+    }
   }
 
-  void add(Touch touch) {
+  void add(const Touch &touch) {
     latest = touch.time;
     auto at = by_end.upper_bound(touch.begin);
     if (at != by_end.end() && at->second.begin < touch.begin) {
@@ -61,22 +66,54 @@ class Trail {
   }
 
  private:
+  uint32_t latest = 0;
   std::map<int64_t, Touch> by_end;  // no two overlap
+};
+
+// The touches of one use on one lane. Flags usually order all but the last few strided ones, so those are taken
+// apart into rows only when more of them are in question.
+struct Trail {
+  int32_t lane;
+  Use use;
+  Ranges plain, taken_apart;
+  std::vector<Touch> strided;
+
+  template <class Visit> void each_since(uint32_t time, const Touch &touch, Visit visit) {
+    constexpr size_t few = 8;
+    if (strided.size() > few && strided.end()[-1 - int(few)].time > time)
+      for (const Touch &whole : std::exchange(strided, {}))
+        for (int64_t index = 0; index < whole.rows; ++index) taken_apart.add(whole.row(index));
+    for (auto at = strided.rbegin(); at != strided.rend() && at->time > time; ++at) each_shared(*at, touch, visit);
+    plain.each_since(time, touch, visit);
+    taken_apart.each_since(time, touch, visit);
+  }
+
+  void add(const Touch &touch) { touch.rows > 1 ? strided.push_back(touch) : plain.add(touch); }
+
+ private:
+  template <class Visit> static void each_shared(const Touch &one, const Touch &other, Visit visit) {
+    if (one.begin >= other.last_end() || other.begin >= one.last_end()) return;
+    for (int64_t left = 0, right = 0; left < one.rows && right < other.rows;)
+      if (one.end + left * one.pitch <= other.begin + right * other.pitch) ++left;
+      else if (other.end + right * other.pitch <= one.begin + left * one.pitch) ++right;
+      else return visit(one.row(left), other.row(right));
+  }
 };
 
 struct History {
   std::vector<Trail> trails;
 
-  // Visits the conflicting touches that are later than `known(trail)`, the last time that is ordered before this one.
-  template <class Known, class Visit> void each_unordered(const Touch &touch, Known known, Visit visit) const {
-    for (const Trail &trail : trails)
-      if (conflict(trail.use, touch.use)) trail.each_since(known(trail), touch.begin, touch.end, visit);
+  // Visits pairs of rows that conflict, where the earlier came after `known(trail)`, the last time that is ordered.
+  template <class Known, class Visit> void each_unordered(const Touch &touch, Known known, Visit visit) {
+    for (Trail &trail : trails)
+      if (conflict(trail.use, touch.use)) trail.each_since(known(trail), touch, visit);
   }
 
   void add(const Touch &touch) {
     for (Trail &trail : trails)
       if (trail.lane == touch.lane && trail.use == touch.use) return trail.add(touch);
-    trails.emplace_back(touch.lane, touch.use).add(touch);
+    trails.push_back({touch.lane, touch.use});
+    trails.back().add(touch);
   }
 };
 

@@ -55,10 +55,9 @@ struct CoreState : Pipes {
   Footprint in_ub[int(Use::count)], in_global[int(Use::count)];  // of the function that is running
 };
 
-// The first row of an access to global memory, and where the others are.
+// An access to global memory, and the meetings that were over before it.
 struct Visit {
   Touch touch;
-  int64_t rows, pitch;
   int32_t view;  // in Journal::views
 };
 
