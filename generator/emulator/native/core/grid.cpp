@@ -91,7 +91,7 @@ void release_grid() {
 void run_grid(Geometry geometry, int64_t blocks, int64_t ub_bytes, void (*body)(void *), void *closure) {
   check_field("the number of blocks", blocks, 65535);
   grid = {geometry, blocks, setup.cube_cores * (geometry == Geometry::vector ? 2 : 1)};
-  setup.memories[int(Memory::UB)].allocated = ub_bytes;
+  setup.memories[int(Memory::UB)].allocated = (ub_bytes + 31) / 32 * 32;  // copies pad to whole blocks
   team = make_for_grid<Team>();
   team->body = body, team->closure = closure;
   team->wanted = setup.blocks_interact || setup.walking ? 0 : std::min(setup.threads, blocks) - 1;
