@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from generator.contract import Failure, FailureKind, Hazard, KernelFinding, Pipe, Side
 from generator.emulator import chip
-from generator.emulator.fixes import likely_fix
+from generator.emulator.fixes import between_warps, likely_fix
 from generator.emulator.kernel import Finding, Kernel
 
 Lines = Callable[[Sequence[int]], list[int | None]]  # from addresses in the library to lines of the source
@@ -87,16 +87,21 @@ def _code(kernel: Kernel, line: int | None) -> str | None:
 
 
 def _on_chip_buffer(fault: Fault, kernel: Kernel) -> str | None:
-    return kernel.buffer_at(fault.buffer, fault.begin) if fault.buffer and fault.end > fault.begin else None
+    return (
+        kernel.buffer_at(fault.buffer, fault.begin)
+        if fault.buffer and (fault.end > fault.begin or fault.hazard)
+        else None
+    )
 
 
 def _sentence(fault: Fault, facts: KernelFinding, kernel: Kernel) -> str:
     where = _bytes(fault, facts)
     if fault.hazard == "overrun":
         reached = kernel.buffer_at(fault.buffer or "", fault.end - 1) or "unused memory"
-        return f"a {facts.sides[0].access} of {where} runs out of its buffer into {reached}"
+        left = facts.buffer or "its buffer"
+        return f"a {facts.sides[0].access} runs out of {left} into {reached}, at byte {fault.end - 1} of {fault.buffer}"
     if fault.kind == "uninitialised":
-        return f"a read of {where}, which nothing has written"
+        return f"a read of {where}, which nothing has written, and a result depends on them"
     earlier, later = facts.sides
     if fault.kind == "missing_barrier":
         return (
@@ -109,6 +114,11 @@ def _sentence(fault: Fault, facts: KernelFinding, kernel: Kernel) -> str:
             "store writes its whole line back from the core's data cache"
         )
     hazard = (facts.hazard or "race").replace("_", "-")
+    if between_warps(earlier, later):
+        return (
+            f"{hazard} race on {where}: one warp {earlier.access}s on line {earlier.line} and another {later.access}s "
+            f"on line {later.line}, with no barrier between them"
+        )
     return (
         f"{hazard} race on {where}: nothing makes the {later.access} by {_who(later)} "
         f"wait for the {earlier.access} by {_who(earlier)}"

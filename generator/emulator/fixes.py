@@ -19,6 +19,11 @@ FIXES: dict[FailureKind, str] = {
     "hang": "Make sure that the loop's condition changes. To wait for another core, use a cross-core flag "
     "(T.ascend_cross_core_wait_flag in TileLang) rather than a loop on memory.",
 }
+UNWRITTEN = {
+    "L0C": "Have the first multiply clear the accumulator (clear_accum=True in T.gemm), and copy out only its result.",
+    "L1": "Copy in the whole tile, or fill the rest of a short one with zeros: asc_fill_l1, or T.fill in TileLang.",
+    "GM": "Outputs and workspace start with no values. Write them before reading them or adding to them atomically.",
+}
 
 
 def likely_fix(kind: FailureKind, facts: KernelFinding) -> str | None:
@@ -28,7 +33,14 @@ def likely_fix(kind: FailureKind, facts: KernelFinding) -> str | None:
         return _fence(*facts.sides)
     if kind == "out_of_bounds":
         return _bound(facts.memory)
+    if kind == "uninitialised" and facts.memory in UNWRITTEN:
+        return UNWRITTEN[facts.memory]
     return FIXES.get(kind)
+
+
+def between_warps(earlier: Side, later: Side) -> bool:
+    """A core's vector functions run one after another, so only the threads of one can race on its Vector pipe."""
+    return earlier.core == later.core and earlier.pipe == later.pipe == "V"
 
 
 def _bound(memory: str | None) -> str:
@@ -60,6 +72,11 @@ def _order(facts: KernelFinding, earlier: Side, later: Side) -> str:
         return (
             "Give each core whole 64-byte lines, or store with asc_store_dev, or gather the values in UB and copy them "
             "out (T.copy in TileLang)."
+        )
+    if between_warps(earlier, later):
+        return (
+            f"Put asc_syncthreads() between lines {earlier.line} and {later.line} (T.sync_threads() in TileLang), give "
+            "each thread its own elements, or update them with asc_atomic_add (T.atomic_add)."
         )
     if earlier.core == later.core:
         return _within_pipe(later) if earlier.pipe == later.pipe else _between_pipes(earlier, later)

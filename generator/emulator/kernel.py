@@ -65,6 +65,7 @@ class Kernel(Struct, frozen=True):
 class Buffer(NamedTuple):
     address: int
     bytes: int
+    written: int = 0  # for fresh memory, the address of a bit for each byte, set as kernels write it: see unwritten.py
 
 
 Argument = Buffer | int | float

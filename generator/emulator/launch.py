@@ -11,9 +11,11 @@ import msgspec
 
 from generator.emulator import chip
 from generator.emulator.findings import Fault, worded
+from generator.emulator.granules import granule_table
 from generator.emulator.kernel import Argument, Buffer, Grid, Kernel, Report
 from generator.emulator.rewrite import source_name
 from generator.emulator.toolchain import run
+from generator.emulator.unwritten import Trial, call_watching
 
 MAX_BUFFERS = 255
 # Ways for a block to depend on what another has done so far. A `while` may poll.
@@ -29,6 +31,7 @@ class _Buffer(ctypes.Structure):
         ("begin", ctypes.c_void_p),
         ("bytes", ctypes.c_int64),
         ("writable", ctypes.c_bool),
+        ("written", ctypes.c_void_p),
     ]
 
 
@@ -38,6 +41,7 @@ class _OnChip(ctypes.Structure):
         ("buffers", ctypes.c_char_p),
         ("capacity", ctypes.c_int64),
         ("allocated", ctypes.c_int64),
+        ("granules", ctypes.c_char_p),
     ]
 
 
@@ -49,6 +53,7 @@ class _Setup(ctypes.Structure):
         ("simt_capacity", ctypes.c_int64),
         ("cube_cores", ctypes.c_int64),
         ("line_bytes", ctypes.c_int64),
+        ("trial", ctypes.POINTER(Trial)),
         ("walking", ctypes.c_bool),
         ("blocks_interact", ctypes.c_bool),
         ("threads", ctypes.c_int64),
@@ -70,18 +75,25 @@ def launch(
     """Run a kernel to its end or to its first finding. `arguments` follow `kernel.parameters`."""
     if [isinstance(value, Buffer) for value in arguments] != [parameter.is_buffer for parameter in kernel.parameters]:
         raise TypeError(f"The arguments do not match the parameters of {kernel.name}.")
+    call = partial(_call, library, kernel, threads)
+    outcome: _Outcome = call(arguments, None) if walking else call_watching(call, arguments)
+    if (fault := outcome.fault) is None:
+        return Report([], outcome.grids)
+    return Report([worded(fault, kernel, partial(kernel_lines, library, kernel))], outcome.grids)
+
+
+def _call(library: Path, kernel: Kernel, threads: int, arguments: Sequence[Argument], trial: Trial | None) -> _Outcome:
+    """Call the launcher once. With no trial, it is a walk."""
     setup = _setup(kernel, arguments)
-    setup.walking, setup.threads, setup.blocks_interact = walking, threads, bool(INTERACTION.search(kernel.source))
+    setup.walking, setup.trial = trial is None, trial and ctypes.pointer(trial)
+    setup.threads, setup.blocks_interact = threads, bool(INTERACTION.search(kernel.source))
     setup.line_bytes = chip.LINE_BYTES
     values = (_Argument * len(arguments))(*map(_argument, arguments))
     entry = ctypes.CDLL(str(library.resolve())).emu_launch
     entry.restype = ctypes.c_char_p
     with _one_at_a_time:
         text = entry(ctypes.byref(setup), values)
-    outcome = msgspec.json.decode(text.decode(errors="replace"), type=_Outcome)
-    if (fault := outcome.fault) is None:
-        return Report([], outcome.grids)
-    return Report([worded(fault, kernel, partial(kernel_lines, library, kernel))], outcome.grids)
+    return msgspec.json.decode(text.decode(errors="replace"), type=_Outcome)
 
 
 def _argument(value: Argument) -> _Argument:
@@ -92,7 +104,7 @@ def _argument(value: Argument) -> _Argument:
 
 def _setup(kernel: Kernel, arguments: Sequence[Argument]) -> _Setup:
     buffers = [
-        _Buffer(parameter.name.encode(), value.address, value.bytes, parameter.written)
+        _Buffer(parameter.name.encode(), value.address, value.bytes, parameter.written, value.written)
         for parameter, value in zip(kernel.parameters, arguments, strict=True)
         if isinstance(value, Buffer)
     ]
@@ -104,6 +116,7 @@ def _setup(kernel: Kernel, arguments: Sequence[Argument]) -> _Setup:
     for allocation in kernel.allocations:
         memories[allocation.memory].buffers = ", ".join(allocation.buffers).encode()
         memories[allocation.memory].allocated = allocation.bytes
+        memories[allocation.memory].granules = granule_table(allocation, memories[allocation.memory].capacity)
     return _Setup(tuple(buffers), len(buffers), tuple(memories.values()), chip.SIMT_UB_CAPACITY, chip.CUBE_CORES)
 
 

@@ -105,12 +105,13 @@ def test_masked_lanes_and_empty_copies_may_lie_outside(ascend_c):
     assert ascend_c(body, x=torch.zeros(4))[1].findings == []
 
 
-def test_each_block_starts_with_poisoned_memory(ascend_c):
+def test_a_block_does_not_inherit_what_the_last_one_wrote(ascend_c):
     out = torch.zeros(2, 8)
-    body = "asc_copy_ub2gm_align(&out[8 * block_idx], ub, 1, 32, {}, 32, 32);\n"
+    body = "if (block_idx) asc_copy_ub2gm_align(&out[8 * block_idx], ub, 1, 32, {}, 32, 32);\n"
     body += "asc_sync(); for (int i = 0; i < 8; ++i) ub[i] = 1;"
-    assert ascend_c(body, blocks=2, out=out)[1].findings == []
-    assert out.isnan().all()
+    (finding,) = ascend_c(body, blocks=2, out=out)[1].findings
+    assert (finding.kind, finding.core) == ("uninitialised", "AIV 0 of block 1")
+    assert out[1].isnan().all()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/machine.h"
+#include "core/contents.h"
 
 namespace emu {
 
@@ -23,6 +23,7 @@ void *claim(Memory memory) {
 }
 
 void print(const char *format, ...) {
+  if (contents::replaying()) return;
   va_list values;
   va_start(values, format);
   if (strncmp(format, assertion_prefix, sizeof assertion_prefix - 1)) vprintf(format, values);

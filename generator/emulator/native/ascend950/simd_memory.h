@@ -126,7 +126,7 @@ EMU_INLINE void asc_storealign_pack(uint32_t *to, const vector_bool &from, int o
   emu::store_mask((char *)to + offset, from, 2);
 }
 
-// Loads and stores take effect in program order here, so the barrier has nothing to wait for.
+// Each names the accesses that must finish, then those that wait for them.
 enum MemoryBarrier {
   VV_ALL,
   VST_VLD,
@@ -139,6 +139,10 @@ enum MemoryBarrier {
   SV_ALL,
   ST_VLD,
   LD_VST,
-  ST_VST
+  ST_VST,
+  SS_ALL,
+  ST_LD,
+  LD_ST,
+  ST_ST
 };
-inline void asc_mem_bar(MemoryBarrier) {}
+void asc_mem_bar(MemoryBarrier kind);

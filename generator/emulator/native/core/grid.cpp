@@ -60,7 +60,7 @@ void hire() {
 
 }  // namespace
 
-int64_t next_block() { return team->next++; }
+int64_t next_block() { return contents::block_at_turn(team->next++); }
 void run_kernel() { team->body(team->closure); }
 
 void checkpoint(int64_t block) {
@@ -94,14 +94,15 @@ void run_grid(Geometry geometry, int64_t blocks, int64_t ub_bytes, void (*body)(
   setup.memories[int(Memory::UB)].allocated = (ub_bytes + 31) / 32 * 32;  // copies pad to whole blocks
   team = make_for_grid<Team>();
   team->body = body, team->closure = closure;
-  team->wanted = setup.blocks_interact || setup.walking ? 0 : std::min(setup.threads, blocks) - 1;
+  bool alone = setup.blocks_interact || setup.walking || contents::replaying();
+  team->wanted = alone ? 0 : std::min(setup.threads, blocks) - 1;
   order::start_grid();
+  contents::start_grid();
   record::start_grid();
   work(nullptr);
   for (pthread_t helper : team->helpers) pthread_join(helper, nullptr);
   if (!team->finding.empty()) give_up(team->finding.c_str());
-  order::finish_grid();
-  report_grid();
+  if (!contents::replaying()) order::finish_grid(), report_grid();
   release_grid();
 }
 

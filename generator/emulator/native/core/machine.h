@@ -57,13 +57,22 @@ struct Buffer {
   uint8_t *begin;
   int64_t bytes;
   bool writable;
+  uint64_t *written;  // a bit for each byte, or null if all of them hold data
 };
+
+namespace neighbours {
+struct Granule;
+}
+namespace contents {
+struct Trial;
+}
 
 struct OnChip {
   const char *name;
   const char *buffers;
   int64_t capacity;
   int64_t allocated;
+  const neighbours::Granule *granules;  // null if the places of its buffers are unknown
 };
 
 constexpr int max_buffers = 255;  // an address's top byte can name any of them
@@ -75,10 +84,11 @@ struct Setup {
   OnChip memories[int(Memory::count)];
   int64_t simt_capacity;
   int64_t cube_cores;
-  int64_t line_bytes;    // of global memory
-  bool walking;          // the buffers have addresses and sizes but no memory, so nothing is moved or computed
-  bool blocks_interact;  // through atomics, flags, polling or the order of what they print
-  int64_t threads;       // of the host
+  int64_t line_bytes;      // of global memory
+  contents::Trial *trial;  // null in a walk
+  bool walking;            // the buffers have addresses and sizes but no memory, so nothing is moved or computed
+  bool blocks_interact;    // through atomics, flags, polling or the order of what they print
+  int64_t threads;         // of the host
 };
 
 // `rows` runs of `bytes` bytes, whose starts are `pitch` apart.
@@ -111,8 +121,7 @@ struct GridState;
 }  // namespace order
 namespace contents {
 struct CoreState;
-struct BlockState;
-}  // namespace contents
+}
 namespace record {
 struct CoreState;
 struct BlockState;
@@ -156,6 +165,7 @@ struct Core {
   uint8_t *memory[int(Memory::count)];  // null where this unit has none
   Work work[int(Route::count)];
   Flag flags[flag_count];
+  bool watching_warps;              // warps.h needs each of this SIMT function's accesses to UB by itself
   bool in_threads;                  // running SIMT threads rather than its scalar pipe
   alignas(8) uint8_t settings[64];  // the device API's configuration registers, zero at the start
 };
@@ -172,7 +182,6 @@ struct Block {
   int64_t moved[max_buffers][2];  // bytes of each argument in whole lines, by Access
   Reach reached[max_buffers][2];
   order::BlockState *order;
-  contents::BlockState *contents;
   record::BlockState *record;
   traffic::BlockState *traffic;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/contents.h"
+#include "core/fences.h"
 #include "core/order.h"
 #include "core/record.h"
 #include "core/report.h"
@@ -51,6 +52,7 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
   } else if (core->unit != Unit::cube && offset > -near_ub && offset < near_ub) {
     local_span(*core, Memory::UB, offset, {bytes}, access, alignment);
     issue(core->in_threads ? Route::simt_ub : Route::scalar_ub, bytes);
+    fences::scalar(offset, bytes, access);
   } else if (!in_library(address)) {
     global_span((void *)address, {bytes}, access);
     if (setup.walking) walk::back(address, bytes);
@@ -93,7 +95,7 @@ uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &sha
          verb(access), offset, end, chip.name, chip.allocated, chip.buffers);
   if (offset & (alignment - 1)) check_aligned("an address", chip.name, offset, alignment);
   if (!setup.walking || walk::local(memory, offset, shape, access)) order::local(owner, memory, offset, shape, access);
-  if (!setup.walking) contents::local(owner, memory, offset, shape, access);
+  contents::local(owner, memory, offset, shape, access);
   if (memory == Memory::L0C) record::accumulator(offset, end);
   return owner.memory[int(memory)] + offset;
 }

@@ -29,7 +29,6 @@ Operation::Operation(Function function, Site site) : pipe(Pipe::V), site(site), 
 Operation::~Operation() {
   if (setup.walking) walk::end(*this);
   order::end(*this);
-  if (!setup.walking) contents::end(*this);
   record::operation(*this);
   core->operation = nullptr;
 }

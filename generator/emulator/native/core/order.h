@@ -28,6 +28,8 @@ enum class Manner {
   hands_l0c_over  // the same, and then hands it back
 };
 
+Manner manner_now();
+
 // Says how the accesses in its scope are made.
 struct Accessing {
   Manner outer;

@@ -136,6 +136,8 @@ void note_flags_left(Block &block) {
     if (member) note_core_flags_left(*member);
 }
 
+Manner manner_now() { return core->order->manner; }
+
 Accessing::Accessing(Manner manner) : outer(std::exchange(core->order->manner, manner)) {}
 
 Accessing::~Accessing() { core->order->manner = outer; }

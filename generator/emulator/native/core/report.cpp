@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "core/contents.h"
 #include "core/record.h"
 #include "core/traps.h"
 
@@ -116,6 +117,7 @@ const char *run_launcher(const Setup &given, void (*launcher)(void *), void *arg
   Traps traps;
   std::string finding = attempt(launcher, arguments);
   release_grid();
+  contents::finish_launch();
   fprintf(outcome, finding.empty() ? "]}" : "],\"fault\":{%s}}", finding.c_str());
   fclose(outcome);
   fflush(stdout);

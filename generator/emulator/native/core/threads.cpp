@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/traffic.h"
+#include "core/warps.h"
 #include "core/worker.h"
 
 namespace emu {
@@ -125,6 +126,7 @@ void open_barrier(Threads &all, int count) {
     fail_at(all.barrier_site, "deadlock", "only %d of %d threads reach this barrier; the others have returned",
             all.arrived, count);
   all.arrived = 0;
+  warps::meet();
   for (int warp = 0; warp * warp_lanes < count; ++warp)
     all.warps[warp].ready = std::exchange(all.warps[warp].at_barrier, 0);
 }
@@ -151,6 +153,7 @@ void run_threads(int count, const uint32_t (&shape)[3], void (*body)(void *), vo
     else if (all.arrived) open_barrier(all, count);
   }
   traffic::finish_threads();
+  warps::meet();
   core->threads = nullptr, core->in_threads = false;
 }
 
