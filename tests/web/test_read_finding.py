@@ -30,7 +30,7 @@ def verdict(client, run, language="en"):
 def test_a_race_shows_both_accesses_with_their_lines_and_the_fix(signed_in, failed):
     html = verdict(signed_in, failed(at_full_size=True))
     words = " ".join(strip_tags(html).split())
-    for said in ("Read after write", "The buffer is x_ub. UB", "MTE2 Writes AIV 1 of block 3", "V Reads", "full size"):
+    for said in ("Read after write", "The buffer is x_ub. UB", "MTE2 writes AIV 1 of block 3", "V reads", "full size"):
         assert said in words
     assert "Likely fix Wait for &lt;MTE2&gt;." in words
     marked = [strip_tags(line) for line in re.findall(r'<li aria-current="true">(.*?)</li>', html)]

@@ -55,7 +55,7 @@ def test_the_page_opens_on_the_slowest_case_with_a_timeline_in_its_steady_state(
         "AIV 0 · Vector waits for MTE2 2 180135.0 µs",
     ):
         assert words in said(html)
-    assert 'aria-current="true">Steady state' in html and len(spans(html, "copy")) == 18
+    assert 'aria-current="true">Steady state' in html and len(spans(html, "copy")) == 12
     assert " style=" not in html
 
 
@@ -69,7 +69,7 @@ def test_a_span_is_drawn_to_scale_and_leads_to_its_line(signed_in, run):
 
 @pytest.mark.parametrize(
     ("query", "copies"),
-    [("zoom=whole", 180), ("zoom=start", 18), ("zoom=end", 18), ("launch=1", 3), ("case=x&launch=0&zoom=%00", 18)],
+    [("zoom=whole", 180), ("zoom=start", 12), ("zoom=end", 12), ("launch=1", 3), ("case=x&launch=0&zoom=%00", 12)],
 )
 def test_another_stretch_or_launch_can_be_chosen(signed_in, run, query, copies):
     assert len(spans(panel(signed_in, run, f"?{query}"), "copy")) == copies
@@ -82,6 +82,12 @@ def test_what_is_missing_from_a_timeline_is_said(signed_in, make_run):
     assert "Only its first 100.0 µs are kept." in html and "zoom-end" not in html
     assert "This case has no timeline." in panel(signed_in, run, "?case=2")
     assert "Bound by memory bandwidth." in panel(signed_in, run, "?case=3")
+
+
+def test_hbm_and_l2_bind_together(signed_in, make_run):
+    verdict = replace(PASSED, timing=timing(5, 10**6, bottleneck="L2", shares={"HBM": 0.3, "L2": 0.4, "Cube": 0.6}))
+    html = panel(signed_in, make_run(verdicts=[verdict]))
+    assert html.count('class="bound"') == 2 and "together they are the limit" in html
 
 
 def test_names_in_a_timeline_stay_text(signed_in, make_run):
@@ -108,12 +114,16 @@ def test_cases_without_cube_operations_are_plotted_by_bandwidth():
     assert [tick.label for tick in chart.y_ticks] == ["1 GB/s", "10 GB/s", "100 GB/s", "1 TB/s", "10 TB/s"]
     assert [point.rate for point in chart.points] == ["2 GB/s", "500 GB/s", "250 GB/s"]
     assert [point.limit_y for point in chart.points] == ["75.000%", "25.000%", "25.000%"]
-    assert chart.roofs == [("0.000%", "100.000%", "42.857%", "25.000%"), ("42.857%", "25.000%", "100.000%", "25.000%")]
+    assert [line[:4] for line in chart.roofs] == [
+        ("0.000%", "100.000%", "42.857%", "25.000%"),
+        ("42.857%", "25.000%", "100.000%", "25.000%"),
+    ]
 
 
 def test_cube_cases_are_plotted_by_intensity():
     [chart] = roofline.charts([replace(PASSED, timing=timing(20, 10**6, 10**9))])
-    assert (chart.points[0].x, chart.points[0].rate, chart.peaks[0].label) == ("66.667%", "50 TFLOP/s", "100 TFLOP/s")
+    assert (chart.points[0].x, chart.points[0].rate) == ("66.667%", "50 TFLOP/s")
+    assert [line.label for line in chart.roofs] == ["HBM 1 TB/s", "Cube 100 TFLOP/s"]
     assert chart.points[0].limit_y == chart.roofs[1].y1 and chart.roofs[1].x1 == "33.333%"
 
 
@@ -146,7 +156,7 @@ def test_rest_gives_the_timeline_and_the_perfetto_file_as_it_describes_them(api,
 def test_an_archived_task_keeps_its_timeline(signed_in, make_run, user):
     verdicts = json.dumps({"cases": json.loads(stored(*CASES))})
     task = archive_run(make_run(verdicts=CASES, files=FILES | {"verdicts.json": verdicts}), user)
-    assert len(spans(signed_in.get(task.get_absolute_url()).text, "copy")) == 18
+    assert len(spans(signed_in.get(task.get_absolute_url()).text, "copy")) == 12
     assert len(spans(panel(signed_in, task, "?zoom=whole"), "copy")) == 180
     download = signed_in.get(task.get_absolute_url() + "perfetto/2/")
     assert "estimated.perfetto.json" in download["Content-Disposition"] and b"traceEvents" in download.getvalue()

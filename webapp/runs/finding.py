@@ -18,7 +18,7 @@ HAZARDS = {
     "write_after_write": _("Write after write: either may land last."),
     "false_sharing": _("False sharing: two cores write to one cache line, and one may undo the other's write."),
 }
-ACCESSES = {"read": _("Reads"), "write": _("Writes")}
+ACCESSES = {"read": _("reads"), "write": _("writes")}
 
 # The emulator words the exact fix in English. Other languages get the general one before it.
 FIXES = {

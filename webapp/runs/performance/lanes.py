@@ -11,9 +11,10 @@ from generator.contract import Span, Timeline, Track
 from webapp.runs.performance import wording
 from webapp.runs.performance.scales import Linear, percent
 
-LEGIBLE_SPANS = 36  # on the fullest lane of a close-up
-LABELLED = 0.055  # the share of the lane's width from which a span has room for its name
-OUTLINED = 0.003  # and for an outline
+LEGIBLE_SPANS = 24  # on the fullest lane of a close-up
+LETTER = 0.0052  # the share of a wide lane that a Latin letter takes
+OUTLINED = 0.003  # the share from which a span has room for an outline
+IDLE = 0.05  # A pipe that has no spans gets a lane only if it is busier than this.
 
 LineLink = Callable[[int | None], str | None]
 
@@ -42,7 +43,7 @@ def windows(timeline: Timeline) -> dict[str, Linear]:
     """The stretches that can be shown, by name. A timeline that is legible as a whole has no close-ups."""
     end = timeline.shown_us
     fullest = max((len(track.spans) for track in timeline.tracks), default=0)
-    if fullest <= 1.5 * LEGIBLE_SPANS:
+    if fullest <= 2 * LEGIBLE_SPANS:
         return {"whole": Linear(0, end)}
     width = end * LEGIBLE_SPANS / fullest
     close_ups = {"start": Linear(0, width), "steady": Linear((end - width) / 2, (end + width) / 2)}
@@ -65,20 +66,30 @@ def lanes(timeline: Timeline, window: Linear, link: LineLink) -> list[Lane]:
                 alike = Span(0, round(span.length_us, 3), span.kind, span.label, span.bytes, span.operations, span.line)
                 yield _shape(span.kind, max(left, 0), min(right, 1), *words(alike))
 
-    return [Lane(track, mark_safe("".join(drawn(track)))) for track in timeline.tracks]  # `words` has escaped the text.
+    return [
+        Lane(track, mark_safe("".join(drawn(track)))) for track in _tracks(timeline)
+    ]  # `words` has escaped the text.
+
+
+def _tracks(timeline: Timeline) -> list[Track]:
+    """Each core's pipes in the order in which data passes through them."""
+    pipes = list(wording.RESOURCES)
+    used = (track for track in timeline.tracks if track.spans or track.share > IDLE)
+    return sorted(used, key=lambda track: (track.core, pipes.index(track.pipe)))
 
 
 def _shape(kind: str, left: float, right: float, opening: str, name: str, facts: str) -> str:
     place = f'x="{percent(left)}" width="{percent(right - left)}"'
     thin = " thin" if right - left < OUTLINED else ""
-    # An inner drawing clips the name to its span.
-    label = f'<svg {place}><text class="{kind}" x="5" y="50%">{name}</text></svg>' if right - left > LABELLED else ""
+    fits = right - left > LETTER * (1 + len(name) + sum(not letter.isascii() for letter in name))
+    # On a narrower screen, the inner drawing clips the name to its span.
+    label = f'<svg {place}><text class="{kind}" x="5" y="50%">{name}</text></svg>' if fits else ""
     return f'{opening}<title>{name}\n{facts}</title><rect class="{kind}{thin}" {place} height="100%"/>{label}</a>'
 
 
 def totals(timeline: Timeline, link: LineLink) -> Iterator[Total]:
     """The timeline as a table."""
-    for track in timeline.tracks:
+    for track in _tracks(timeline):
         groups: dict[tuple[str, str, int | None], list[Span]] = {}
         for span in track.spans:
             groups.setdefault((span.kind, span.label, span.line), []).append(span)

@@ -30,6 +30,7 @@ def performance_view(
         "timing": timing,
         "bottleneck": wording.BOTTLENECKS.get(timing.bottleneck),
         "shares": _shares(timing),
+        "bound": _bound(timing),
         "charts": roofline.charts(verdicts),
     }
     return {"performance": view | (_timeline(verdict.name, files, asked) if verdict.name in drawn else {})}
@@ -39,6 +40,12 @@ def _shares(timing: contract.CaseTiming) -> list[tuple[str, object, float, str]]
     shares: dict[str, float] = {name: share for name, share in timing.shares.items() if share}
     named = wording.RESOURCES.items()
     return [(name, role, shares[name], percent(min(shares[name], 1))) for name, role in named if name in shares]
+
+
+def _bound(timing: contract.CaseTiming) -> list[str]:
+    """A transfer's times in L2 and in HBM add up, so the two bind together."""
+    memories: list[str] = [name for name, share in timing.shares.items() if name in ("HBM", "L2") and share]
+    return memories if timing.bottleneck in memories else [timing.bottleneck]
 
 
 def _timeline(case: str, files: dict[str, File], asked: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
 from generator.contract import CaseTiming, CaseVerdict, RooflinePoint
 from generator.workflow.state import timing_of
 from webapp.runs.performance.scales import Logarithmic, Tick, prefixed
@@ -20,6 +22,8 @@ class Roof(NamedTuple):
 
     slope: float | None
     peak: float
+    slope_label: str
+    peak_label: str
 
 
 class Case(NamedTuple):
@@ -44,6 +48,9 @@ class Line(NamedTuple):
     y1: str
     x2: str
     y2: str
+    label: str
+    label_x: str
+    label_y: str
 
 
 class Point(NamedTuple):
@@ -61,7 +68,6 @@ class Chart:
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     roofs: list[Line]
-    peaks: list[Tick]
     points: list[Point]
 
     @property
@@ -82,8 +88,9 @@ def charts(verdicts: Sequence[CaseVerdict]) -> list[Chart]:
 
 def _cube_roofs(cases: list[Case]) -> list[Roof]:
     """The Cube's peak depends on the dtype, so there can be several."""
-    peaks = {(case.least.peak_bytes_per_us, case.least.peak_operations_per_us) for case in cases}
-    return [Roof(bandwidth * US_PER_SECOND, peak * US_PER_SECOND) for bandwidth, peak in sorted(peaks)]
+    limits = {(case.least.peak_bytes_per_us, round(case.least.peak_operations_per_us)) for case in cases}
+    rates = sorted((bandwidth * US_PER_SECOND, peak * US_PER_SECOND) for bandwidth, peak in limits)
+    return [Roof(slope, peak, _hbm(slope), f"Cube {prefixed(peak, 'FLOP/s')}") for slope, peak in rates]
 
 
 def _memory_roof(cases: list[Case]) -> Roof:
@@ -91,7 +98,12 @@ def _memory_roof(cases: list[Case]) -> Roof:
     smallest = min(cases, key=lambda case: case.least.bytes)
     peak = smallest.least.peak_bytes_per_us * US_PER_SECOND
     on_floor = smallest.rate(smallest.timing.roofline_us) < 0.999 * peak
-    return Roof(US_PER_SECOND / smallest.timing.roofline_us if on_floor else None, peak)
+    floor = smallest.timing.roofline_us
+    return Roof(US_PER_SECOND / floor if on_floor else None, peak, _("floor of %g µs") % floor, _hbm(peak))
+
+
+def _hbm(bandwidth: float) -> str:
+    return f"HBM {prefixed(bandwidth, 'B/s')}"
 
 
 def _chart(cases: list[Case], roofs: list[Roof], on_cube: bool) -> Chart:
@@ -101,9 +113,8 @@ def _chart(cases: list[Case], roofs: list[Roof], on_cube: bool) -> Chart:
     rates = [case.rate(case.timing.time_us) for case in cases]
     up = Logarithmic.around([*rates, *(roof.peak for roof in roofs)], upwards=True)
     points = [_point(case, across, up, y_unit) for case in cases]
-    lines = [line for roof in roofs for line in _lines(roof, across, up)]
-    peaks = [Tick(up.at(roof.peak), prefixed(roof.peak, y_unit)) for roof in roofs]
-    return Chart(on_cube, across.ticks(x_unit), up.ticks(y_unit), lines, peaks, points)
+    lines = [line for roof in roofs for line in _lines(roof, across, up, labelled=roof is roofs[-1])]
+    return Chart(on_cube, across.ticks(x_unit), up.ticks(y_unit), lines, points)
 
 
 def _point(case: Case, across: Logarithmic, up: Logarithmic, unit: str) -> Point:
@@ -113,9 +124,13 @@ def _point(case: Case, across: Logarithmic, up: Logarithmic, unit: str) -> Point
     )
 
 
-def _lines(roof: Roof, across: Logarithmic, up: Logarithmic) -> list[Line]:
+def _lines(roof: Roof, across: Logarithmic, up: Logarithmic, labelled: bool) -> list[Line]:
+    """Several roofs share one slope, which is labelled once."""
     (left, right), top = across.ends, up.at(roof.peak)
+    ridge = roof.peak / roof.slope if roof.slope else left
+    flat = Line(across.at(ridge), top, across.at(right), top, roof.peak_label, across.at(right), top)
     if not roof.slope:
-        return [Line(across.at(left), top, across.at(right), top)]
-    foot, ridge = max(left, up.ends[0] / roof.slope), across.at(roof.peak / roof.slope)
-    return [Line(across.at(foot), up.at(foot * roof.slope), ridge, top), Line(ridge, top, across.at(right), top)]
+        return [flat]
+    foot = max(left, up.ends[0] / roof.slope)
+    start, label = ((across.at(x), up.at(x * roof.slope)) for x in (foot, foot**0.3 * ridge**0.7))
+    return [Line(*start, flat.x1, top, roof.slope_label if labelled else "", *label), flat]

@@ -22,7 +22,7 @@ RESOURCES = {
 BOTTLENECKS = {
     "HBM": (
         _("Bound by memory bandwidth."),
-        _("Only moving fewer bytes can help: fuse kernels, or use a narrower dtype."),
+        _("Move fewer bytes: fuse kernels, reuse data on the chip, or use a narrower dtype."),
     ),
     "L2": (
         _("Bound by the L2 cache's bandwidth."),
