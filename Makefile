@@ -6,8 +6,9 @@ run: setup
 	exec .venv/bin/opwright serve $(if $(PORT),--port $(PORT))
 
 setup: .venv/installed
+	.venv/bin/python -m generator.emulator.prebuilt
 
-test: .venv/installed-dev
+test: .venv/installed-dev setup
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev

@@ -9,8 +9,8 @@ from tilelang.autotuner import AutoTuner
 from tilelang.profiler import torch_bench
 
 from generator.contract import FailureError
-from generator.emulator import hook
-from generator.emulator.build import build, build_runtime
+from generator.emulator import hook, prebuilt
+from generator.emulator.build import build
 from generator.emulator.findings import explanation
 from generator.emulator.kernel import Argument, Buffer, Kernel, Report
 from generator.emulator.launch import launch
@@ -52,7 +52,7 @@ def _argument(value: Value) -> Argument:
 def _workshop() -> tuple[tempfile.TemporaryDirectory[str], Path]:
     """A folder that lasts as long as the process, and the runtime in it."""
     folder = tempfile.TemporaryDirectory(prefix="opwright-emulator-")
-    return folder, build_runtime(Path(folder.name))
+    return folder, prebuilt.runtime(Path(folder.name))
 
 
 @functools.cache

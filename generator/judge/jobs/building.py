@@ -7,7 +7,7 @@ from tilelang import tvm
 from generator.contract import Failure, FailureError
 from generator.devices import cann
 from generator.emulator import build as emulator
-from generator.emulator import hook
+from generator.emulator import hook, prebuilt
 from generator.emulator.kernel import Kernel
 from generator.judge.data import Building, Toolchain
 
@@ -27,7 +27,7 @@ def lower(program: Path, scratch: Path) -> Kernel:
 
 
 def build_runtime(_: None, scratch: Path) -> str:
-    return str(emulator.build_runtime(scratch).relative_to(scratch))
+    return str(prebuilt.runtime(scratch).relative_to(scratch))
 
 
 def build(job: Building, scratch: Path) -> str:
