@@ -23,7 +23,7 @@ from sync_oracle import Trace
 from generator.emulator.build import RUNTIME_FLAGS, build, build_runtime
 from generator.emulator.kernel import Argument, Buffer, Kernel
 from generator.emulator.launch import kernel_lines, launch
-from generator.emulator.toolchain import COMPILER, run
+from generator.emulator.toolchain import COMPILER, NATIVE, run
 
 Launch = tuple[str, Kernel, list[int | float]]
 CALL = re.compile(r"\basc_(?:sync(?!threads)\w*|lock|unlock)\([^;]*\);")
@@ -67,13 +67,14 @@ def lowered(source: Path, kept: Path | None) -> list[Launch]:
 
 def build_runtimes(folder: Path) -> tuple[Path, Path]:
     """The emulator's runtime, and one with the tracer in place of the race detector and the flags."""
-    runtime = build_runtime(folder)
-    shared = [path.name for path in folder.glob("*.o") if not path.name.startswith(("order", "sync", "runtime"))]
-    tracer = [*COMPILER, *RUNTIME_FLAGS, str(Path(__file__).resolve().with_name("sync_tracer.cpp"))]
-    for command in tracer, ["g++", "-r", "-nostdlib", "-o", "tracing.o", "sync_tracer.o", *shared]:
-        if (step := run(command, folder)).returncode:
+    kept = [path for path in NATIVE.glob("*/*.cpp") if not path.name.startswith(("order", "sync"))]
+    sources = [*kept, Path(__file__).resolve().with_name("sync_tracer.cpp")]
+    (tracing := folder / "tracing").mkdir()
+    link = ["g++", "-r", "-nostdlib", "-o", "runtime.o", *(f"{path.stem}.o" for path in sources)]
+    for command in [*([*COMPILER, *RUNTIME_FLAGS, str(path)] for path in sources), link]:
+        if (step := run(command, tracing)).returncode:
             sys.exit(step.stderr)
-    return runtime, folder / "tracing.o"
+    return build_runtime(folder), tracing / "runtime.o"
 
 
 def switchable(kernel: Kernel) -> Kernel:
@@ -88,7 +89,10 @@ def judged(
     kernel: Kernel, sizes: list[int | float], folder: Path, runtime: Path, tracing: Path
 ) -> Iterator[tuple[str, list[str]]]:
     """What each mutant lacks, and the columns in which it counts."""
-    memory = [mmap.mmap(-1, int(size)) if item.is_buffer else size for item, size in zip(kernel.parameters, sizes)]  # noqa: B905
+    memory = [
+        mmap.mmap(-1, int(size)) if item.is_buffer else size
+        for item, size in zip(kernel.parameters, sizes, strict=True)
+    ]
     arguments: list[Argument] = [
         Buffer(ctypes.addressof(ctypes.c_char.from_buffer(held)), len(held)) if isinstance(held, mmap.mmap) else held
         for held in memory

@@ -51,6 +51,7 @@ void begin(const Operation &operation) {
   note("operation %d", int(operation.pipe));
 }
 void end(const Operation &) {}
+void tell_apart() {}
 void finish_block(Block &) {}
 void finish_grid() { finished = true, fflush(trace); }
 void write_written(FILE *json) { fputs("[]", json); }

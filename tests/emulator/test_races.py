@@ -23,6 +23,7 @@ STATEMENTS = {
     "atomic": "asc_set_atomic_add_int8()",
     "simd_read": "simd_read(ub + a)",
     "simd_write": "simd_write(ub + a, b)",
+    "simd_sparse": "simd_sparse(ub + a)",
     "threads_write": "asc_vf_call<threads_write>(cce::dim3(32), ub + a, b)",
     "threads_out": "asc_vf_call<threads_write>(cce::dim3(32), out + a, b)",
     "threads_add": "asc_vf_call<threads_add>(cce::dim3(32), out + a)",
@@ -55,6 +56,9 @@ __simd_vf__ inline void simd_read(__ubuf__ uint8_t *from) {{ simd_inst::vlds_nor
 __simd_vf__ inline void simd_write(__ubuf__ uint8_t *to, uint32_t bytes) {{
   simd_inst::vsts_norm(vector_u8{{}}, to, 0, simd_inst::update_mask_b8(bytes));
 }}
+__simd_vf__ inline void simd_sparse(__ubuf__ uint8_t *to) {{
+  simd_inst::vsts_norm(vector_u8{{}}, to, 0, asc_create_mask_b8(PAT_M4));
+}}
 __simt_vf__ inline void threads_write(uint8_t *to, int step) {{ to[threadIdx.x * step] = 1; }}
 __simt_vf__ inline void threads_add(uint8_t *to) {{ asc_atomic_add((int32_t *)to, 1); }}
 extern "C" __global__ __mix__(1, 2) void steps_kernel(__gm__ int64_t *steps, __gm__ uint8_t *x, __gm__ uint8_t *out) {{
@@ -77,7 +81,7 @@ KERNEL = Kernel(
     "steps",
     SOURCE,
     (Parameter("steps", "int64", True), Parameter("x", "uint8", True), Parameter("out", "uint8", True, True)),
-    (Allocation("UB", ("tile",), 4096, (Placement("tile", 0, 4096),)),),
+    (Allocation("UB", ("tile",), 4096, (Placement("tile", 0, 4096, versions=2),)),),
 )
 
 
@@ -130,6 +134,8 @@ RACES = {
     "the last row of a copy": (vector("load_rows 0 32 4 64", "poke 223"), WAW, "UB", "MTE2 S"),
     "the padding of a copy": (vector("load 0 4", "poke 31"), WAW, "UB", "MTE2 S"),
     "the last active lane": (vector("simd_write 0 100", "poke 99"), WAW, "UB", "V S"),
+    "a lane of a sparse mask": (vector("simd_sparse 0", "poke 8"), WAW, "UB", "V S"),
+    "the end of a register": (vector("load 1984 32", "simd_read 1760"), RAW, "UB", "MTE2 V"),
     "the last thread": (vector("threads_write 0 3", "poke 93"), WAW, "UB", "V S"),
     "a scalar update under a copy": (vector("store 0 32", "bump 0"), WAR, "UB", "MTE3 S"),
     "a scalar store before a copy": (vector("poke 0", "store 0 32"), RAW, "UB", "S MTE3"),
@@ -180,6 +186,8 @@ ORDERED = {
     "two readers": vector("simd_read 0", "store 0 256"),
     "between a copy's rows": vector("load_rows 0 32 4 64", "poke 32", "poke 191", "load_rows 96 32 1 64"),
     "past the mask": vector("simd_write 0 100", "poke 100"),
+    "between a sparse mask's lanes": vector("simd_sparse 0", "poke 9"),
+    "a load that runs into the next stage": vector("load 2048 32", "simd_read 2016"),
     "between the threads' bytes": vector("threads_write 0 3", "poke 92", "poke 94"),
     "a mutex": vector(*LOCKED_LOAD, "lock V", "simd_read 0", "unlock V", *LOCKED_LOAD),
     "unit flags": cube("mmad 2", "mmad 3", "drain 2", "drain 3 1024", "mmad 3", "drain 3 2048"),
@@ -295,3 +303,16 @@ def test_a_walk_finds_races_and_written_bytes_past_four_gigabytes():
     start = 5 << 30
     assert whole.grids[0].written == [("out", start, start + 4000 * 64)]
     assert f"race on bytes {start + 32} to {start + 33} of out" in overlapping.findings[0].message
+
+
+def test_vector_cores_that_cannot_differ_may_write_the_same_place(ascend_c):
+    body = """
+    if ASC_IS_AIV asc_store_dev(&out[0], 1.0f);
+    if (ASC_IS_AIV && how[0] == 1) asc_store_dev(&out[1], float(asc_get_sub_block_id()));
+    if (ASC_IS_AIV && how[0] == 2) asc_store_dev(&out[1], asc_load_dev(&out[0]));
+    """
+    found = [
+        ascend_c(body, geometry="__mix__(1, 2)", how=torch.tensor([how]), out=torch.zeros(2))[1].findings
+        for how in range(3)
+    ]
+    assert [[finding.kind for finding in findings] for findings in found] == [[], ["race"], ["race"]]

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/contents.h"
+#include "core/order.h"
 
 namespace emu {
 
@@ -39,3 +40,8 @@ void print(const char *format, ...) {
 }
 
 }  // namespace emu
+
+int64_t asc_get_sub_block_id() {
+  emu::order::tell_apart();
+  return emu::core->unit == emu::Unit::vector1;
+}

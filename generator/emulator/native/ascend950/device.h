@@ -52,7 +52,8 @@ void *claim(Memory memory);
 }  // namespace emu
 
 inline void asc_init() {}
-inline int64_t asc_get_sub_block_id() { return emu::unit_now() == emu::Unit::vector1; }
+// Const, so that the compiler drops the call where TileLang asks and makes no use of the answer.
+[[gnu::const]] int64_t asc_get_sub_block_id();
 
 #define printf emu::print
 #define assert(condition) ((condition) ? void() : emu::fail_assertion())

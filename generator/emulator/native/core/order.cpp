@@ -18,6 +18,7 @@ Touch touch_now(int64_t begin, Shape shape, Use use) {
   Pipe pipe = pipe_now();
   Site site = core->operation ? core->operation->site : core->site;
   Touch touch = {begin, begin + shape.bytes, site, lane_of(core->unit, pipe), core->order->time[int(pipe)], use};
+  touch.twin = core->unit != Unit::cube && !core->order->told_apart;
   touch.rows = shape.rows, touch.pitch = shape.pitch;
   return touch;
 }
@@ -31,6 +32,11 @@ uint32_t ordered_until(const Trail &trail, const Touch &touch) {
   return core->order->known[int(pipe)].finished[trail.lane];
 }
 
+bool same_writes(const Touch &one, const Touch &other) {
+  auto copied = [](const Touch &touch) { return touch.twin && (touch.use == Use::write || touch.use == Use::line); };
+  return copied(one) && copied(other) && one.lane / pipes != other.lane / pipes;
+}
+
 void check(History &history, const Touch &touch, const char *memory) {
   Manner manner = core->order->manner;
   bool awaits_handover = manner == Manner::keeps_l0c || manner == Manner::hands_l0c_over;
@@ -38,12 +44,14 @@ void check(History &history, const Touch &touch, const char *memory) {
       touch, [&](const Trail &trail) { return ordered_until(trail, touch); },
       [&](const Touch &earlier, const Touch &later) {
         if (earlier.lane == touch.lane && earlier.time == touch.time) return;
+        if (same_writes(earlier, touch)) return;
         if (!awaits_handover || !earlier.hands_over) fail_race(earlier, later, core->block, memory);
       });
   history.add(touch);
 }
 
 [[gnu::noinline]] void touch_local(Core &owner, Memory memory, int64_t offset, Shape shape, Use use) {
+  if (memory == Memory::UB && &owner != core) owner.order->told_apart = true;  // by a result of its own
   Touch touch = touch_now(offset, shape, use);
   touch.hands_over = memory == Memory::L0C && core->order->manner == Manner::hands_l0c_over;
   // Row by row, so that only the latest touch of L0C decides whether it has been handed over.
@@ -119,6 +127,8 @@ void end(const Operation &operation) {
         [&](int64_t begin, int64_t end) { touch_global(begin, {end - begin}, use); });
   }
 }
+
+void tell_apart() { core->order->told_apart = true; }
 
 void finish_block(Block &block) { note_flags_left(block); }
 

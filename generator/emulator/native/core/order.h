@@ -38,6 +38,9 @@ struct Accessing {
   ~Accessing();
 };
 
+// A block's Vector cores compute the same, and so may write the same places, until one asks which it is.
+void tell_apart();
+
 // What findings call a flag: "event 3".
 struct Label {
   const char *family;

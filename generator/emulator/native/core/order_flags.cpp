@@ -138,7 +138,9 @@ void note_flags_left(Block &block) {
 
 Manner manner_now() { return core->order->manner; }
 
-Accessing::Accessing(Manner manner) : outer(std::exchange(core->order->manner, manner)) {}
+Accessing::Accessing(Manner manner) : outer(std::exchange(core->order->manner, manner)) {
+  if (manner == Manner::atomic) tell_apart();  // each gets back a value of its own
+}
 
 Accessing::~Accessing() { core->order->manner = outer; }
 

@@ -30,6 +30,7 @@ struct Touch {
   uint32_t time;  // counts the lane's operations
   Use use;
   bool hands_over = false;      // L0C, to the other pipe
+  bool twin = false;            // made by a Vector core that does just what the other does
   int64_t rows = 1, pitch = 0;  // with a gap after each row
 
   int64_t last_end() const { return end + (rows - 1) * pitch; }

@@ -47,6 +47,7 @@ struct Pipes {
   uint32_t time[pipes] = {1};  // the scalar pipe's moves on at each signal, and the others' at each operation
   Rounds arrived = {}, waited = {};
   Manner manner = Manner::plain;
+  bool told_apart = false;  // from the block's other Vector core
 };
 
 struct CoreState : Pipes {
