@@ -11,8 +11,8 @@ import msgspec
 
 from generator.emulator import chip
 from generator.emulator.findings import Fault, worded
-from generator.emulator.granules import granule_table
 from generator.emulator.kernel import Argument, Buffer, Grid, Kernel, Report
+from generator.emulator.neighbours import granule_table
 from generator.emulator.rewrite import source_name
 from generator.emulator.toolchain import run
 from generator.emulator.unwritten import Trial, call_watching

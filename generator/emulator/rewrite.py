@@ -5,6 +5,7 @@ import re
 from generator.emulator.dependence import skippable
 from generator.emulator.kernel import Kernel
 from generator.emulator.loops import watched
+from generator.emulator.neighbours import with_numbered_accesses
 from generator.emulator.tally import with_tallies
 
 MEMORIES = {"ubuf": "UB", "cbuf": "L1", "ca": "L0A", "cb": "L0B", "cc": "L0C", "ssbuf": "SS"}
@@ -23,7 +24,7 @@ def source_name(kernel: Kernel) -> str:
 
 
 def host_source(kernel: Kernel) -> str:
-    source = watched(skippable(with_tallies(kernel.source)))
+    source = with_numbered_accesses(watched(skippable(with_tallies(kernel.source))))
     source = NULL_ON_CHIP_POINTER.sub(lambda at: f"{at[1]}emu::claim(emu::Memory::{MEMORIES[at[2]]})", source)
     source = _trace_arguments(_wrap_simd_calls(_replace_launches(source)), kernel)
     return f'#line 1 "{source_name(kernel)}"\n{source}\n#line 1 "entry"\nEMU_ENTRY(call)\n'

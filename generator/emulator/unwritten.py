@@ -53,8 +53,8 @@ def bitmap_bytes(buffer_bytes: int) -> int:
 
 def call_watching(call: Call, arguments: Sequence[Argument]) -> Any:
     """The outcome of a launch, or of the replay that stops at the unwritten read to blame."""
-    bitmaps = {
-        value.written: ctypes.string_at(value.written, bitmap_bytes(value.bytes))
+    bitmaps: dict[Argument, bytes] = {
+        value: ctypes.string_at(value.written, bitmap_bytes(value.bytes))
         for value in arguments
         if isinstance(value, Buffer) and value.written
     }
@@ -87,15 +87,16 @@ class Replays:
 
     call: Call
     arguments: Sequence[Argument]
-    bitmaps: dict[int, bytes]  # by address, as they were before the launch
+    bitmaps: dict[Argument, bytes]  # as they were before the launch
 
     def blame_for_results(self, suspects: list[int], first: Trial) -> Any:
         for block in suspects:
             control, trial = self.result(block, POISON)
             # Alone, a block may wait for another in vain, or miss what another wrote for it.
             if control.fault or trial.tallies[block].in_global != first.tallies[block].in_global:
-                control, _ = self.result(ALL_BLOCKS, POISON)
-                return None if control.fault else self.blame(ALL_BLOCKS, control, FILLS)
+                control, trial = self.result(ALL_BLOCKS, POISON)
+                alike = not control.fault and trial.tallies[block].in_global == first.tallies[block].in_global
+                return self.blame(ALL_BLOCKS, control, FILLS) if alike else None
             if outcome := self.blame(block, control, FILLS):
                 return outcome
         return None
@@ -126,9 +127,9 @@ class Replays:
 
     def run(self, trial: Trial) -> Any:
         trial.replaying = True
-        copies = {address: ctypes.create_string_buffer(bits) for address, bits in self.bitmaps.items()}
+        copies = {buffer: ctypes.create_string_buffer(bits) for buffer, bits in self.bitmaps.items()}
         arguments = [
-            value._replace(written=ctypes.addressof(copies[value.written]))
+            value._replace(written=ctypes.addressof(copies[value]))
             if isinstance(value, Buffer) and value.written
             else value
             for value in self.arguments

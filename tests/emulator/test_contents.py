@@ -129,6 +129,10 @@ OVERRUNS = {
         f"for (int i = 0; i < 3 + a[0] * 0; ++i) STORE(a + 64 * i + 64, SPLAT(1), ALL);{HERE}"
     ),
     "threads": simt(f"a[96 + t] = 1;{HERE}"),
+    "a turn of an unrolled loop": simt(
+        "auto *buf_dyn_shmem = a;\n"
+        f"for (int i = 0; i < 3; ++i) {{ ((__ubuf__ float *)buf_dyn_shmem)[i * 64 + t] = 1; }}{HERE}"
+    ),
     "a scalar loop": scalar(f"for (int i = 0; i < 129; ++i) a[i] = i;{HERE}"),
 }
 UNORDERED = {

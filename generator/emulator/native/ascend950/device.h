@@ -13,6 +13,7 @@
 #include "ascend950/simt.h"
 #include "ascend950/sync.h"
 #include "core/entry.h"
+#include "core/neighbours.h"
 
 #define __NPU_ARCH__ 3510
 // With helpers inlined, the return address of each device call leads to a line of the kernel itself.

@@ -153,3 +153,13 @@ void finish_launch() {
 }
 
 }  // namespace emu::contents
+
+void emu::neighbours::note_numbered(int number, const void *address) {
+  const OnChip &ub = setup.memories[int(Memory::UB)];
+  uint64_t offset = uint64_t(address) - uint64_t(core->memory[int(Memory::UB)]);
+  if (!ub.granules || offset >= uint64_t(ub.capacity)) return;
+  Bindings &bindings = core->contents->bindings;
+  constexpr int unused_operand = 2 * int(Memory::count);
+  if (int32_t first = elsewhere(bindings, number * 4, unused_operand, Memory::UB, offset); first >= 0)
+    bindings.strayed_from = first, bindings.strayed_to = offset;
+}

@@ -1,11 +1,23 @@
-"""The table by which native/core/neighbours.h tells which buffer holds an on-chip address."""
+"""What native/core/neighbours.h needs to find an overrun from one on-chip buffer into the next."""
 
+import re
 import struct
-from itertools import pairwise
+from itertools import count, pairwise
 
 from generator.emulator.kernel import Allocation
 
 GRANULE_BYTES = 32
+SIMT_FUNCTION = re.compile(r"\b__simt_vf__.*?^\}", re.DOTALL | re.MULTILINE)
+MERGED = r"\(\(\s*__ubuf__\s+[\w:]+\s*\*\s*\)\s*buf_dyn_shmem\)"
+INTO_MERGED = re.compile(rf"(?<![\w>]){MERGED}(?=\s*\[)|(?<=\(){MERGED}(?=\s*\+)")
+
+
+def with_numbered_accesses(source: str) -> str:
+    """Number SIMT code's accesses to UB, since unrolling gives each turn of a loop a site of its own."""
+    numbers = count()
+    return SIMT_FUNCTION.sub(
+        lambda function: INTO_MERGED.sub(lambda at: f"emu::numbered<{next(numbers)}>({at[0]})", function[0]), source
+    )
 
 
 def granule_table(allocation: Allocation, capacity: int) -> bytes | None:
