@@ -246,6 +246,7 @@ class Walk(Struct, frozen=True):
     timed: bool  # the case's time, roofline and timeline are for its real size
     gaps: list[WalkGap]
     note: str
+    scaled: bool = False  # the walk could not time it, so the time is scaled up from the run, and has no timeline
 
 
 class CaseVerdict(Struct, frozen=True):
@@ -350,7 +351,7 @@ class Observation(Struct, frozen=True):
     subject: Digest  # of the kernels' sources and the case's inputs
     executed_on: Executor
     failure_kind: FailureKind | None  # None if it passed
-    time_us: float | None  # None unless it passed at full size
+    time_us: float | None  # None unless it passed, and was timed at full size
     schedules: list[tuple[Dtype, Schedule]]
 
 

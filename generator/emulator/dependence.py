@@ -7,7 +7,7 @@ FUNCTION = re.compile(r"\b__(sim[dt])_vf__[^{;]*?\bvoid\s+\w+\s*\(([^{;]*)\)\s*\
 NOT_CODE = re.compile(r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 TYPE = re.compile(r"\w+_t|int|float|half|bool")  # ends a parameter that has no name
-ASSIGNMENT = re.compile(r"\b(\w+)(?:\.\w+)?\s*(?:[-+*/%&|^]|<<|>>)?=(?!=)([^;]*)")
+ASSIGNMENT = re.compile(r"\b(\w+)(?:\.\w+)?\s*(?:[-+*/%&|^]|<<|>>)?=(?!=)(?=([^;]*))")
 # What an expression may name and still be known without data.
 WITHOUT_DATA = re.compile(
     r"u?int\d*(_t)?|bool|float|long|unsigned|const|static_cast|true|false|min|max|threadIdx|blockDim|blockIdx|block_idx"
@@ -80,7 +80,7 @@ def _period(body: str, name: str) -> int:
 
 
 def _is_steered(body: str, is_pointer: dict[str, bool]) -> bool:
-    assignments = ASSIGNMENT.findall(body)
+    assignments = [(name, _enclosed(rest, 0)) for name, rest in ASSIGNMENT.findall(body)]
     known = {name for name, _ in assignments} | {name for name, pointer in is_pointer.items() if not pointer}
     known -= set(re.findall(r"[(,]\s*&[\s(]*(\w+)", body))  # whoever is given its address may fill it
     while lost := {name for name, value in assignments if name in known and _needs_data(value, known)}:

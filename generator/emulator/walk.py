@@ -24,6 +24,7 @@ class Walked(NamedTuple):
     report: Report  # with no finding that could rest on made-up data
     gaps: list[WalkGap]
     uncertain: set[str]  # arguments that may be written where the report does not say so
+    can_be_timed: bool  # zeros as indices would flatter a time, and so would threads that were left out
     steps_left: int
 
 
@@ -32,13 +33,14 @@ class _Summary(ctypes.Structure):
 
     _fields_ = [
         ("steps", ctypes.c_int64),
-        *((name, ctypes.c_bool) for name in ("sampled", "steered", "read_scalar", "in_function", "in_steered")),
+        *((name, ctypes.c_bool) for name in ("sampled", "thinned", "steered", "read_scalar")),
+        *((name, ctypes.c_bool) for name in ("in_function", "in_steered")),
         ("uncertain", ctypes.c_bool * MAX_BUFFERS),
     ]
 
 
 def walk(library: Path, kernel: Kernel, arguments: Sequence[Unbacked | int | float], steps: int = STEPS) -> Walked:
-    """The report describes the whole launch unless it has a finding, or the gaps include budget, control or error."""
+    """`arguments` follow `kernel.parameters`. A walk that stops without a finding has an empty report."""
     native, summary = ctypes.CDLL(str(library.resolve())), _Summary()
     native.emu_start_walk(ctypes.c_int64(steps))
     try:
@@ -58,15 +60,18 @@ def walk(library: Path, kernel: Kernel, arguments: Sequence[Unbacked | int | flo
         Report([], []) if stopped else report,
         [gap for gap, holds in reasons.items() if holds],
         {name for name, uncertain in zip(names, summary.uncertain, strict=False) if uncertain},
+        not (stopped or summary.thinned or summary.steered or summary.read_scalar),
         max(summary.steps, 0),
     )
 
 
 def _is_sound(report: Report, summary: _Summary) -> bool:
-    """A crash in a vector function may be a division by one of the zeros. A hang rests on the clock."""
     kind = report.findings[0].kind
-    guessed = summary.read_scalar or summary.in_steered or (kind == "crash" and summary.in_function)
-    return not guessed and kind not in ("timeout", "hang", "memory", "environment", "not_modelled")
+    divided_by_zeros = summary.in_function and kind == "crash"
+    missed_at_barrier = summary.in_function and kind == "deadlock" and summary.thinned
+    if summary.read_scalar or summary.in_steered or divided_by_zeros or missed_at_barrier:
+        return False
+    return kind not in ("timeout", "hang", "memory", "environment", "not_modelled")  # these are the walk's own limits
 
 
 def _placed(arguments: Sequence[Unbacked | int | float]) -> list[Argument]:

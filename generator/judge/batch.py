@@ -8,10 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from generator.contract import CaseVerdict, Failure, FailureError
+from generator.contract import CaseVerdict, Failure, FailureError, Timeline
 from generator.judge import data
 from generator.judge.data import Built, Compared, Comparing, Drawn, Entry, Replayed, TaskFiles
 from generator.judge.device import DeviceJobs
+from generator.judge.full_size import with_walk, without_walk
 from generator.judge.planning import Call
 from generator.judge.runner import Runner
 from generator.sandbox import remove_tree
@@ -40,7 +41,7 @@ def verdict(call: Call, failure: Failure | None = None, **found: object) -> Case
     refused = derived and call.script.failure is not None and call.script.failure.kind == "unsupported"
     plain = CaseVerdict(
         name=trial.name,
-        inputs=(call.stands_for or trial).inputs,
+        inputs=(call.stands_for or call).trial.inputs,
         status="refused" if refused else "failed" if failure else "passed",
         reduced_to=trial.inputs if call.stands_for else None,
         kernels=list(dict.fromkeys(call.kernels)),
@@ -57,10 +58,13 @@ class Batch:
         calls: list[Call],
         built: Callable[[int], Built],
         device: DeviceJobs | None,
+        with_timelines: bool,
     ) -> None:
         self.runner, self.task, self.calls, self.built, self.device = runner, task, calls, built, device
         self.folder = runner.folder()
+        self.with_timelines = with_timelines
         self.verdicts: list[CaseVerdict] = []
+        self.timelines: dict[str, list[Timeline]] = {}
 
     def judge(self) -> list[CaseVerdict]:
         """A derived size on which the model itself raises gets no verdict, nor does a case after a device's hang."""
@@ -69,6 +73,7 @@ class Batch:
             if entries and (pairs := self._replay(entries)):
                 self._compare(pairs)
                 self._add_baselines([entry for entry, _ in pairs])
+                self.verdicts = list(map(self._walked, self.verdicts))
         finally:
             remove_tree(self.folder)
         return self.verdicts
@@ -113,7 +118,7 @@ class Batch:
     def _replay(self, entries: list[Entry]) -> list[tuple[Entry, Replayed]]:
         programs = {number: self.built(number) for entry in entries for number in self.calls[entry.number].programs}
         inputs, libraries = self._left("reference", data.INPUTS), [built.library for built in programs.values()]
-        job = data.Replaying(entries, programs, inputs)
+        job = data.Replaying(entries, programs, inputs, self.with_timelines)
         if self.device:
             replays = self.device.replay(job, self.folder / "replay", [inputs, *libraries])
         else:
@@ -132,6 +137,25 @@ class Batch:
         for (entry, ran), compared in zip(pairs, comparisons, strict=True):
             found = {"precision": compared.precision, "timing": ran.timing, "timing_error": ran.timing_error}
             self.verdicts.append(verdict(self.calls[entry.number], compared.failure, **found))
+            self.timelines[entry.trial.name] = ran.timelines
+
+    def _walked(self, reduced: CaseVerdict) -> CaseVerdict:
+        """Each walk has its own job: one that hits a limit leaves its case unwalked, and fails nothing."""
+        call = next(call for call in self.calls if call.trial.name == reduced.name)
+        if reduced.failure or not (full := call.stands_for):
+            return reduced
+        try:
+            programs = {number: self.built(number) for number in full.programs}
+        except FailureError as error:
+            return with_walk(reduced, call, data.Walked(failure=error.failure))
+        job = data.Walking(full.trial, full.script, programs, self.with_timelines)
+        libraries = [built.library for built in programs.values()]
+        try:
+            walked = self.runner.run("walk", job, data.Walked, self.folder / f"walk-{reduced.name}", libraries)
+        except FailureError as error:
+            return without_walk(reduced, error.failure)
+        self.timelines[reduced.name] = walked.timed.timelines
+        return with_walk(reduced, call, walked)
 
     def _add_baselines(self, entries: list[Entry]) -> None:
         """Times PyTorch where a kernel was right and was measured."""
@@ -160,7 +184,6 @@ def _mismatch(call: Call, drawn: Drawn) -> Failure | None:
         return Failure("A", "wrong_output", message)
     for draw in drawn.draws:
         for number, (output, wanted) in enumerate(zip(call.script.outputs, draw.outputs, strict=True)):
-            if output.spec != wanted:
-                message = f"Output {number} is {output.spec}, but the model's is {wanted}."
-                return Failure("A", "wrong_output", message, place=f"output {number}")
+            if failure := output.mismatch(number, wanted):
+                return failure
     return None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from generator.contract import CaseTiming, Device, Digest, Failure, Precision, Profile, Soc
+from generator.contract import CaseTiming, Device, Digest, Failure, Precision, Profile, Soc, Timeline, WalkGap
 from generator.devices.cann import Installation
 from generator.emulator.kernel import Identifier, Kernel
 
@@ -13,6 +13,7 @@ CANDIDATE_FILE = "model_new_tilelang.py"
 # A job names the trial that it is working on in this file, so that a timeout or a crash can name it too.
 CURRENT_FILE = "current"
 INPUTS, EXPECTED = "inputs", "expected"
+MAX_TIMELINES = 6  # of one case: its first launches
 
 Count = Annotated[int, Meta(ge=0)]
 # A float travels as its repr, since JSON has no infinity.
@@ -39,6 +40,14 @@ class Inspection(Struct, frozen=True):
     profile: Profile
 
 
+class Spec(Struct, frozen=True):
+    dtype: Identifier
+    shape: list[Count]
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{self.shape}"
+
+
 class Trial(Struct, frozen=True):
     """One of the task's cases, at the sizes at which it is to run."""
 
@@ -50,20 +59,15 @@ class Trial(Struct, frozen=True):
     operations: Count
     bytes: Count  # of its inputs, weights and outputs
     purpose: str  # "own", "reduced", or what an unseen size is for
+    given: list[Spec]  # its inputs, then its weights
+    outputs: list[Spec] | None  # None if only data could tell
+    cube_operations: dict[str, Count]  # by input dtype
 
 
 class Proposing(Struct, frozen=True):
     task: TaskFiles
     cases: list[str]
     full_size: bool = False
-
-
-class Spec(Struct, frozen=True):
-    dtype: Identifier
-    shape: list[Count]
-
-    def __str__(self) -> str:
-        return f"{self.dtype}{self.shape}"
 
 
 class Given(Struct, frozen=True, tag=True):
@@ -90,6 +94,10 @@ class Launch(Struct, frozen=True):
 class Output(Struct, frozen=True):
     start: Pointer
     spec: Spec
+
+    def mismatch(self, number: int, wanted: Spec) -> Failure | None:
+        message = f"Output {number} is {self.spec}, but the model's is {wanted}."
+        return None if self.spec == wanted else Failure("A", "wrong_output", message, place=f"output {number}")
 
 
 class Script(Struct, frozen=True):
@@ -158,7 +166,6 @@ class Drawn(Struct, frozen=True):
     inputs: Count = 0  # how many of `given` change from draw to draw
     structure: str = ""
     draws: list[Draw] = []
-    cube_operations: dict[str, int] = {}
     postprocess: bool = False
     failure: Failure | None = None
 
@@ -176,12 +183,28 @@ class Replaying(Struct, frozen=True):
     entries: list[Entry]
     programs: dict[int, Built]
     inputs: Path
+    timelines: bool = False
 
 
 class Replayed(Struct, frozen=True):
     timing: CaseTiming | None = None
     failure: Failure | None = None
     timing_error: str | None = None
+    timelines: Annotated[list[Timeline], Meta(max_length=MAX_TIMELINES)] = []
+
+
+class Walking(Struct, frozen=True):
+    trial: Trial  # at its real size
+    script: Script
+    programs: dict[int, Built]
+    timelines: bool = False
+
+
+class Walked(Struct, frozen=True):
+    gaps: list[WalkGap] = []
+    covered: list[Count] = []  # the outputs that are known to be wholly written
+    timed: Replayed = Replayed()  # with no time if one would rest on made-up data
+    failure: Failure | None = None
 
 
 class Chip(Struct, frozen=True):

@@ -20,11 +20,16 @@ class Call:
     trial: Trial
     script: Script
     kernels: tuple[str, ...]  # the name of each launch's kernel
-    stands_for: Trial | None = None  # the case at its full size, if this is a reduction of it
+    stands_for: "Call | None" = None  # the case at its full size, if this is a reduction of it
 
     @property
     def programs(self) -> tuple[int, ...]:
         return tuple(launch.program for launch in self.script.launches)
+
+    @property
+    def needed(self) -> tuple[int, ...]:
+        """The programs to build: a reduced case is also walked at its full size."""
+        return self.programs + (self.stands_for.programs if self.stands_for else ())
 
 
 def choose_size(calls: Sequence[Call]) -> Call:
@@ -37,7 +42,7 @@ def choose_size(calls: Sequence[Call]) -> Call:
     alike = [c for c in usable if c.programs == own.programs] or [c for c in usable if c.kernels == own.kernels]
     if reduced and not alike:
         return _too_large(own, "no smaller size launches the same kernels; pass --full-size to run it as it is")
-    chosen = replace(alike[0], stands_for=own.trial) if alike else own
+    chosen = replace(alike[0], stands_for=own) if alike else own
     if (needed := RESIDENT_COPIES * chosen.trial.bytes) > psutil.virtual_memory().total:
         return _too_large(own, f"it would take about {needed / 2**30:,.0f} GiB, more memory than this machine has")
     return chosen

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from generator.contract import CaseVerdict, Device, Failure, FailureError, Request, VendorBuild
+from generator.contract import CaseVerdict, Device, Failure, FailureError, Request, Timeline, VendorBuild
 from generator.emulator.kernel import Kernel
 from generator.judge import data
 from generator.judge.batch import Batch, batches, verdict
@@ -54,10 +54,13 @@ class Judge:
         self._runner = Runner(sandbox, scratch)
         self._builds = Builds(self._runner, cache, for_device=device is not None)
         self._device = DeviceJobs(self._runner, device) if device else None
+        self.timelines: dict[str, list[Timeline]] = {}  # by case, for those judged with `timelines`
 
-    def judge(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
+    def judge(
+        self, cases: Sequence[CaseInfo], progress: Progress | None = None, timelines: bool = False
+    ) -> list[CaseVerdict]:
         """A verdict for each case, in the task's order. `progress` is told how many are done, and of how many."""
-        return self._judge("propose_reduced", lambda groups: list(map(choose_size, groups)), cases, progress)
+        return self._judge("propose_reduced", lambda groups: list(map(choose_size, groups)), cases, progress, timelines)
 
     def judge_unseen(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
         """Verdicts on sizes derived from the distinct variants among `cases`."""
@@ -77,6 +80,7 @@ class Judge:
         choose: Callable[[list[list[Call]]], list[Call]],
         cases: Sequence[CaseInfo],
         progress: Progress | None,
+        timelines: bool = False,
     ) -> list[CaseVerdict]:
         check_degradation(read_bytes(self._candidate, data.CANDIDATE_FILE, SOURCE_BYTES))
         if not cases:
@@ -86,7 +90,7 @@ class Judge:
                 builders.submit(self._builds.runtime)  # if this fails, it fails again for the first kernel
             recorded, programs = self._record(self._propose(proposer, cases), len(cases))
             calls = choose([list(group) for _, group in groupby(recorded, key=lambda call: call.trial.case)])
-            verdicts = self._run(calls, programs, builders, judges, progress)
+            verdicts = self._run(calls, programs, builders, judges, progress, timelines)
         return sorted(verdicts, key=lambda each: [int(part) for part in each.name.split(".")])
 
     @contextmanager
@@ -128,14 +132,18 @@ class Judge:
         builders: ThreadPoolExecutor,
         judges: ThreadPoolExecutor,
         progress: Progress | None,
+        timelines: bool,
     ) -> list[CaseVerdict]:
         # A failure at a derived size counts only if the model accepts that size, which takes a reference to know.
         settled = [call for call in calls if call.script.failure and call.trial.name == call.trial.case]
         verdicts = [verdict(call, call.script.failure) for call in settled]
         work = list(batches([call for call in calls if call not in settled], self._runner.sandbox.parallelism))
-        needed = dict.fromkeys(number for batch in work for call in batch for number in call.programs)
+        needed = dict.fromkeys(number for batch in work for call in batch for number in call.needed)
         builds: dict[int, Future[Built]] = {n: builders.submit(self._builds.kernel, programs[n]) for n in needed}
-        jobs = [Batch(self._runner, self._task, batch, lambda n: builds[n].result(), self._device) for batch in work]
+        jobs = [
+            Batch(self._runner, self._task, batch, lambda n: builds[n].result(), self._device, timelines)
+            for batch in work
+        ]
         running = {judges.submit(batch.judge): len(batch.calls) for batch in jobs}
         done = len(settled)
         for finished in as_completed(running):
@@ -143,4 +151,5 @@ class Judge:
             done += running[finished]
             if progress:
                 progress(done, len(calls))
+        self.timelines |= {name: kept for batch in jobs for name, kept in batch.timelines.items() if kept}
         return verdicts

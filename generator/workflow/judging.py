@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import msgspec
 from msgspec.structs import replace
 
 from generator.contract import CaseCounts, CaseVerdict, Device, Failure, FailureError
@@ -9,10 +10,11 @@ from generator.devices.discovery import no_device
 from generator.emulator.kernel import Kernel
 from generator.emulator.project import write_project
 from generator.judge import Inspection, Judge, check_environment
+from generator.sandbox import remove_tree
 from generator.workflow import project, second_opinion, wording
 from generator.workflow.context import Step
 from generator.workflow.documents import performance, review
-from generator.workflow.state import Attempt, counts
+from generator.workflow.state import Attempt, counts, timing_of
 
 
 def inspection(step: Step) -> Inspection:
@@ -31,10 +33,11 @@ def judge_selected(step: Step) -> CaseCounts:
     selected = {choice.case for choice in step.state.selection}
     cases = [case for case in inspection(step).cases if case.name in selected]
     try:
-        attempt.verdicts = judge.judge(cases, _progress(step, "selected cases"))
+        attempt.verdicts = judge.judge(cases, _progress(step, "selected cases"), timelines=True)
         _ask_emulator(step, attempt)
     finally:
         _deliver(step, attempt, judge, [])
+    _deliver_timelines(step, attempt, judge)
     step.folder.save("kernels", judge.kernels())
     _raise_first_failure(attempt.verdicts)
     return counts(attempt.verdicts, len(cases))
@@ -106,6 +109,13 @@ def _deliver(step: Step, attempt: Attempt, judge: Judge, earlier: list[Kernel]) 
     step.folder.deliver_json("verdicts.json", facts | {"cases": attempt.verdicts, "unseen_sizes": attempt.unseen})
     if step.state.profile and step.state.profile.path == "simple":
         step.folder.deliver("docs/REVIEW.md", review.render(step.state, attempt.design))
+
+
+def _deliver_timelines(step: Step, attempt: Attempt, judge: Judge) -> None:
+    remove_tree(step.folder.task / "timelines")  # an interrupted phase may have left some
+    for verdict in attempt.verdicts:
+        if timing_of(verdict) and (timelines := judge.timelines.get(verdict.name)):
+            step.folder.deliver(f"timelines/{verdict.name}.json", msgspec.json.encode(timelines))
 
 
 def _raise_first_failure(verdicts: list[CaseVerdict]) -> None:

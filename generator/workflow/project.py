@@ -17,7 +17,8 @@ MODEL = "model.py"
 GIVEN_CASES_SUFFIX = ".cases.jsonl"
 GIVEN_CASES = "model" + GIVEN_CASES_SUFFIX
 GENERATED = (
-    "model_new_tilelang.py", "design", "docs", "kernel", "performance.json", "verdicts.json", "trace.md", "README.md",
+    "model_new_tilelang.py", "design", "docs", "kernel", "performance.json", "timelines", "verdicts.json", "trace.md",
+    "README.md",
 )  # fmt: skip
 
 

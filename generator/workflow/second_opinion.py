@@ -9,10 +9,7 @@ from generator.judge import CaseInfo, Judge
 from generator.workflow.state import Attempt
 
 MAX_CASES = 3
-EMULATOR_PASSES = (
-    "The emulator passes this case{reduced}. It does not check flags within a core or overruns between on-chip "
-    "buffers, and its arithmetic is not the chip's bit for bit."
-)
+EMULATOR_PASSES = "The emulator passes this case{reduced}. Its arithmetic is not the chip's bit for bit."
 
 
 def wanted(attempt: Attempt) -> list[CaseVerdict]:
@@ -40,8 +37,11 @@ def add(attempt: Attempt, failed: list[CaseVerdict], emulator: Judge, cases: lis
 def _annotated(verdict: CaseVerdict, emulated: CaseVerdict | None) -> CaseVerdict:
     if not emulated or not verdict.failure or verdict.status != "failed":
         return verdict
+    finding = verdict.failure.finding
     if found := emulated.failure:
+        finding = finding or found.finding
         note = f"The emulator fails it too{f', at {found.place}' if found.place else ''}: {found.message}"
     else:
         note = EMULATOR_PASSES.format(reduced=" at a reduced size" if emulated.reduced_to else "")
-    return replace(verdict, failure=replace(verdict.failure, message=f"{verdict.failure.message}\n{note}"))
+    message = f"{verdict.failure.message}\n{note}"
+    return replace(verdict, failure=replace(verdict.failure, message=message, finding=finding))

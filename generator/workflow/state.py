@@ -126,7 +126,9 @@ def timing(verdicts: list[CaseVerdict]) -> Timing | None:
     ratio = geometric_mean(each.time_us / each.roofline_us for each in times)
     speedups = [each.speedup for each in times if each.speedup]
     speedup = round(geometric_mean(speedups), 3) if speedups else None
-    return Timing(times[0].method, round(geometric_mean(each.time_us for each in times), 3), round(ratio, 3), speedup)
+    mean = round(geometric_mean(each.time_us for each in times), 3)
+    full_size = not any(verdict.time_is_reduced for verdict in verdicts if timing_of(verdict))
+    return Timing(times[0].method, mean, round(ratio, 3), speedup, full_size)
 
 
 def exit_code(result: Result) -> int:

@@ -15,7 +15,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from generator.contract import Failure, PhaseRecord, Recorder, Result
+from generator.contract import CaseVerdict, Failure, PhaseRecord, Recorder, Result
 from generator.workflow import wording
 from generator.workflow.context import Context
 from generator.workflow.delivery import deliver, output_folder
@@ -107,11 +107,12 @@ def _print_verdict(state: State) -> None:
     if result.failure and result.failure not in [verdict.failure for verdict in failures]:
         _say(_described(result.failure))
     for verdict in failures[:SHOWN_CASES]:
-        _say(f"Case {verdict.name}: {verdict.reduced_to or verdict.inputs}", "bold")
-        _say(f"  {_described(verdict.failure)}" if verdict.failure else "")
+        _print_failed_case(verdict)
     if len(failures) > SHOWN_CASES:
         _say(f"{len(failures) - SHOWN_CASES} more failed; see verdicts.json.")
     if result.status == "passed":
+        if walks := wording.walks(state.verdicts):
+            _say(walks)
         _say(wording.speed(result.timing) if result.timing else wording.no_time(state.verdicts))
         _say(wording.vendor_build(result.vendor_build))
     for label, cards in (("Cards read", result.cards.used), ("Cards written", result.cards.written)):
@@ -119,12 +120,16 @@ def _print_verdict(state: State) -> None:
             _say(f"{label}: {', '.join(cards)}")
 
 
+def _print_failed_case(verdict: CaseVerdict) -> None:
+    assert verdict.failure
+    inputs = verdict.inputs if verdict.failure.at_full_size else verdict.reduced_to or verdict.inputs
+    _say(f"Case {verdict.name}: {inputs}", "bold")
+    _say(f"  {_described(verdict.failure)}")
+
+
 def _described(failure: Failure) -> str:
-    return (
-        f"{failure.place}: {failure.message}"
-        if failure.place and failure.place not in failure.message
-        else failure.message
-    )
+    place = f"{failure.place}: " if failure.place and failure.place not in failure.message else ""
+    return place + failure.message + "".join(f"\n    {label}: {text}" for label, text in wording.finding_facts(failure))
 
 
 def _seconds(state: State) -> dict[str, object]:

@@ -1,6 +1,6 @@
 """Sentences that the phases, the documents and the terminal share."""
 
-from generator.contract import CaseCounts, CaseVerdict, Failure, Result, Timing, VendorBuild
+from generator.contract import CaseCounts, CaseTiming, CaseVerdict, Failure, Result, Side, Timing, VendorBuild
 
 CLASSES = {"A": "code", "B": "environment", "C": "repeated", "D": "precision"}
 
@@ -21,10 +21,41 @@ def executor(result: Result) -> str:
 def speed(timing: Timing) -> str:
     roofline = f"{timing.roofline_ratio:.2f} times the roofline"
     if timing.method == "model":
-        mean = "geometric mean, at the sizes that ran"
+        mean = f"geometric mean, {'at full size' if timing.full_size else 'with reduced sizes'}"
         return f"Estimated, not measured: {timing.geomean_us:,.1f} µs a call ({mean}), {roofline}."
     pytorch = f"{timing.speedup:.2f} times as fast as PyTorch" if timing.speedup else "with no time for PyTorch"
     return f"Measured on the device: {timing.geomean_us:,.1f} µs a call (geometric mean), {pytorch}, {roofline}."
+
+
+def pipes(timing: CaseTiming) -> str:
+    """The busiest first."""
+    ordered = sorted(timing.shares.items(), key=lambda pair: -pair[1])
+    return ", ".join(f"{name} {share:.0%}" for name, share in ordered if share >= 0.005)
+
+
+def sizes(verdict: CaseVerdict) -> str:
+    """Of a reduced case: what was done at its full size. Its numbers were only checked at the reduced one."""
+    if verdict.failure and verdict.failure.at_full_size:
+        return "Its numbers are right at the reduced size, and it fails at full size."
+    return verdict.walk.note if verdict.walk else "Not walked at full size."
+
+
+def finding_facts(failure: Failure) -> list[tuple[str, str]]:
+    """Each label with its value, which may quote submitted text."""
+    if not (finding := failure.finding):
+        return []
+    facts = [
+        ("Hazard", (finding.hazard or "").replace("_", " ")),
+        ("Buffer", " in ".join(dict.fromkeys(filter(None, [finding.buffer, finding.memory])))),
+        *(((side.access or "instruction").capitalize(), _side(side)) for side in finding.sides),
+        ("Likely fix", finding.fix or ""),
+    ]
+    return [(label, value) for label, value in facts if value]
+
+
+def _side(side: Side) -> str:
+    where = filter(None, [side.core, side.pipe and f"pipe {side.pipe}", side.line and f"line {side.line}"])
+    return ", ".join(map(str, where)) + (f": {side.code}" if side.code else "")
 
 
 def no_time(verdicts: list[CaseVerdict]) -> str:
@@ -54,11 +85,20 @@ def failure_label(failure: Failure) -> str:
     return f"class {failure.failure_class} ({CLASSES[failure.failure_class]}), {failure.kind.replace('_', ' ')}"
 
 
+def walks(verdicts: list[CaseVerdict]) -> str:
+    """How far the reduced cases that passed were followed at full size, or nothing if there are none."""
+    extents = [each.walk.extent for each in verdicts if each.walk]
+    names = {"whole": "walked", "partial": "partly walked", "none": "not walked"}
+    counted = ", ".join(f"{extents.count(extent)} {name}" for extent, name in names.items() if extent in extents)
+    return counted and f"Reduced cases at full size, without data: {counted}."
+
+
 def verdict(result: Result) -> str:
     """How a finished run went, with no submitted text in it."""
     if result.failure:
         opening = "Failed" if result.status == "failed" else "Could not finish, through no fault found in the task"
         where = f" on {executor(result)}" if result.soc and result.status == "failed" else ""
+        where += " at full size" if result.failure.at_full_size else ""
         return f"{opening}{where}: {failure_label(result.failure)}."
     if result.status == "cancelled":
         return "Cancelled."

@@ -17,7 +17,7 @@ def get_input_groups():
 KERNEL = """import tilelang
 import tilelang.ascend.language as T
 
-TILE, CORES = 2048, 8
+TILE, CORES = {tile}, 8
 
 
 @tilelang.jit(target="ascend")
@@ -30,7 +30,7 @@ def build():
             x_ub = T.alloc_shared(({room},), "float32")
             y_ub = T.alloc_shared((TILE,), "float32")
             for step in T.serial(T.ceildiv({tiles} - core, CORES)):
-                start = (step * CORES + core) * TILE
+                start = {index}((step * CORES + core) * TILE)
                 count = T.alloc_var("int32", init=T.min(n - start, TILE))
                 T.copy(x[start : start + count], x_ub[0:count])
                 with T.SimdVF():
@@ -42,6 +42,10 @@ def build():
 
     return {name}
 """
+RIGHT = {
+    "tile": 2048, "tiles": "T.ceildiv(n, TILE)", "index": "", "room": "TILE", "vectors": "TILE // 64",
+    "name": "scale_f32",
+}  # fmt: skip
 CANDIDATE = """import torch
 from design.tile_level.scale import build
 
@@ -78,8 +82,8 @@ class Bench:
     def task(self, result="3 * x", cases="[torch.randn(5, 1000)]", more=""):
         return self.write("task/model.py", MODEL.format(result=result, cases=cases, more=more))
 
-    def kernel(self, tiles="T.ceildiv(n, TILE)", room="TILE", vectors="TILE // 64", name="scale_f32", file="scale"):
-        text = KERNEL.format(tiles=tiles, room=room, vectors=vectors, name=name)
+    def kernel(self, file="scale", **changes):
+        text = KERNEL.format(**RIGHT | changes)
         return self.write(f"new/design/tile_level/{file}.py", text)
 
     def candidate(self, body="return scale(x, y)", init=""):

@@ -7,6 +7,10 @@ def started(bench, name):
     return [job for job in bench.jobs if job.function.endswith(f":{name}")]
 
 
+def test_a_read_of_workspace_that_no_kernel_wrote_is_named(bench):
+    assert bench.candidate("return scale(torch.empty_like(x), y)").failure().kind == "uninitialised"
+
+
 def test_a_good_kernel_passes_every_case_and_leaves_no_tensors(bench):
     bench.task(cases="[torch.randn(5, 1000)], [torch.rand(1)], [torch.randn(0, 3)], [torch.randn(3, 900_001)]")
     judge, progress = bench.judge(), []

@@ -19,6 +19,22 @@ def test_a_large_case_is_reduced_to_a_size_with_the_same_kernels(two_kernels):
     assert (verdict.inputs, verdict.reduced_to) == ("x: float32[4096, 300001]", "x: float32[128, 37601]")
 
 
+def test_a_reduced_case_is_checked_and_timed_at_its_real_size(bench):
+    """The kernel counts its tiles in float32, which loses a short tail, and keeps its offset in int32."""
+    bench.kernel(tile=16384, tiles="T.ceildiv(T.cast(T.cast(n, 'float32'), 'int64'), TILE)", index="T.int32")
+    bench.task(cases="[torch.randn(2**26)], [torch.randn(2**26 + 1)], [torch.randn(2**31 + 2**20)]")
+    judge = bench.judge()
+    right, tail, wrapped = judge.judge(bench.cases(), timelines=True)
+
+    assert (right.status, right.walk.extent, right.time_is_reduced) == ("passed", "whole", False)
+    assert right.reduced_to and right.timing.bytes_moved == right.timing.point.bytes == 2 * 4 * 2**26
+    assert judge.timelines["1"][0].kernel_us == pytest.approx(right.timing.time_us, rel=0.01)
+    for verdict in (tail, wrapped):
+        assert verdict.precision and verdict.status == "failed" and verdict.failure.at_full_size
+    assert (tail.failure.kind, tail.failure.place) == ("unwritten", f"output 0 at [{2**26}]")
+    assert wrapped.failure.kind in ("out_of_bounds", "unwritten") and "int64" in wrapped.failure.finding.fix
+
+
 def test_a_kernel_that_no_reduced_size_reaches_does_not_pass(two_kernels):
     failure = two_kernels(2**26).task(cases="[torch.randn(2, 2**27)]").failure()
     assert failure.kind == "too_large" and "--full-size" in failure.message

@@ -58,7 +58,7 @@ def test_a_calls_time_is_the_median_of_its_kernels_sums():
 def test_the_baseline_is_the_models_own_operators(tmp_path, expression, operator):
     (tmp_path / "model.py").write_text(MODEL.format(expression))
     task = common.load(files := TaskFiles(tmp_path, "model.py", None))
-    trial = Trial("1", "1", task.cases[0].sizes, "", 0, 0, 0, "own")
+    trial = Trial("1", "1", task.cases[0].sizes, "", 0, 0, 0, "own", [], [], {})
     (graph,) = msgspec.json.decode(
         msgspec.json.encode(baseline.trace_baseline(Drawing(files, [trial]), tmp_path)), type=list[Graph]
     )

@@ -79,6 +79,8 @@ def test_the_documents_say_what_is_estimated_and_emulated(finished):
     assert performance["geomean_speedup"] is None
     assert performance["geomean_asc_us"] == workflow.result(finished.folder).timing.geomean_us
     assert len(json.loads((task / "verdicts.json").read_text())["cases"]) == 12
+    selected = {choice.case for choice in workflow.read_state(finished.folder).selection}
+    assert {path.stem for path in (task / "timelines").iterdir()} == selected
     trace = (task / "trace.md").read_text()
     for fact in ("PASS (emulated)", "Estimated, not measured", "eval", "`tails`", "`lesson`", "阶段二: AscendC"):
         assert fact in trace

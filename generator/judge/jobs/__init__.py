@@ -9,9 +9,10 @@ from generator.judge.jobs.examining import examine_tools
 from generator.judge.jobs.on_device import open_device, replay_on_device, time_baseline
 from generator.judge.jobs.recording import record
 from generator.judge.jobs.replaying import replay
+from generator.judge.jobs.walking import walk
 
 __all__ = [
     "build", "build_runtime", "build_with_cann", "compare", "examine_tools", "find_toolchain", "inspect", "lower",
     "open_device", "postprocess", "propose_reduced", "propose_unseen", "record", "reference", "replay",
-    "replay_on_device", "time_baseline", "trace_baseline",
+    "replay_on_device", "time_baseline", "trace_baseline", "walk",
 ]  # fmt: skip

@@ -1,17 +1,19 @@
 """Jobs that run the task's model without data: to describe its cases, and to propose the sizes to judge them at."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from generator.judge.data import CaseInfo, Inspection, Proposing, TaskFiles, TraitKind, Trial
-from generator.judge.jobs.common import load, working_on
+from generator.judge.jobs.common import load, spec_of, working_on
 from generator.tasks import Case, Task, sizes
 from generator.tasks.axes import Axes
 from generator.tasks.observation import Observation, observe, observe_own_case
 from generator.tasks.profile import classify
 from generator.tasks.recipes import Recipe
 from generator.tasks.task import dtype_name
+from generator.traits import MATRIX_PRODUCTS
 
 MAX_ELEMENTS = 2**25
 MAX_OPERATIONS = 2**34
@@ -86,4 +88,24 @@ def _resized(axes: Axes, lengths: tuple[int, ...], purpose: str) -> Trial:
 
 def _trial(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
     size = sum(tensor.nbytes for tensor in [*seen.inputs, *seen.weights, *(seen.outputs or ())])
-    return Trial(case.name, case.name, case.sizes, task.describe(case), seen.elements, seen.operations, size, purpose)
+    return Trial(
+        name=case.name,
+        case=case.name,
+        sizes=case.sizes,
+        inputs=task.describe(case),
+        elements=seen.elements,
+        operations=seen.operations,
+        bytes=size,
+        purpose=purpose,
+        given=list(map(spec_of, [*seen.inputs, *seen.weights])),
+        outputs=None if seen.outputs is None else list(map(spec_of, seen.outputs)),
+        cube_operations=_cube_operations(seen),
+    )
+
+
+def _cube_operations(seen: Observation) -> dict[str, int]:
+    operations: Counter[str] = Counter()
+    for call in seen.calls:
+        if call.name in {*MATRIX_PRODUCTS, "convolution"}:
+            operations[dtype_name(call.operands[0].dtype)] += call.operations
+    return dict(operations)

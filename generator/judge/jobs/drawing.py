@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,10 +14,8 @@ from generator.judge.data import EXPECTED, INPUTS, Draw, Drawing, Drawn, Entry, 
 from generator.judge.jobs import common
 from generator.tasks import Task
 from generator.tasks.errors import blamed_on
-from generator.tasks.observation import MATRIX_PRODUCTS, Observation
 from generator.tasks.recipes import tensors_in
 from generator.tasks.reference import Expected, Reference, arguments
-from generator.tasks.task import dtype_name
 from generator.tasks.weights import weights_of
 
 # An output this small says too little about the error, so it is pooled over more seeds.
@@ -71,7 +68,6 @@ class _Drawer:
             inputs=count,
             structure=self.structure,
             draws=self.draws,
-            cube_operations=_cube_operations(self.reference.seen),
             postprocess=hasattr(self.reference.model, "postprocess_output"),
         )
 
@@ -128,14 +124,6 @@ def _peak(expected: Expected) -> float:
     floats = (tensor for tensor in expected.golden if tensor.is_floating_point() and tensor.numel())
     extremes = (abs(extreme.item()) for tensor in floats for extreme in tensor.aminmax())
     return max((math.inf if math.isnan(extreme) else extreme for extreme in extremes), default=0)
-
-
-def _cube_operations(seen: Observation) -> dict[str, int]:
-    operations: Counter[str] = Counter()
-    for call in seen.calls:
-        if call.name in {*MATRIX_PRODUCTS, "convolution"}:
-            operations[dtype_name(call.operands[0].dtype)] += call.operations
-    return dict(operations)
 
 
 def postprocess(job: Postprocessing, scratch: Path) -> list[Drawn]:

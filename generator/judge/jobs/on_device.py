@@ -87,7 +87,8 @@ class _Replay:
             time = _measure(self.accelerator, prepare, self.entry, self.scratch)
         except ProfilerError as error:
             return Replayed(timing_error=str(error))
-        size, operations = replaying.minimum_bytes(self.entry), self.entry.drawn.cube_operations
+        trial = self.entry.trial
+        size, operations = replaying.minimum_bytes(trial, self.entry.script), trial.cube_operations
         return Replayed(CaseTiming(time, roofline_us(size, operations), "", size, sum(operations.values()), "device"))
 
     def _execute(self, memory: Memory) -> None:

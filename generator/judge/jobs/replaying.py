@@ -8,11 +8,27 @@ import torch
 from generator.contract import Failure, FailureError
 from generator.emulator.kernel import Argument, Buffer, Report
 from generator.emulator.launch import launch
-from generator.emulator.timing import estimate
-from generator.judge.data import Entry, Fresh, Given, Launch, Number, Pointer, Replayed, Replaying
+from generator.emulator.timing import estimate, profile
+from generator.emulator.unwritten import bitmap_bytes
+from generator.judge.data import (
+    MAX_TIMELINES,
+    Built,
+    Entry,
+    Fresh,
+    Given,
+    Launch,
+    Number,
+    Pointer,
+    Replayed,
+    Replaying,
+    Script,
+    Trial,
+)
 from generator.judge.jobs import common
 
 Memory = list[torch.Tensor]  # the bytes of each of a script's buffers
+Run = tuple[Built, Report]  # one launch
+BYTES_PER_WORD = 64  # that one word of a bitmap stands for
 
 
 def replay(job: Replaying, scratch: Path) -> list[Replayed]:
@@ -20,25 +36,54 @@ def replay(job: Replaying, scratch: Path) -> list[Replayed]:
     for entry in job.entries:
         common.working_on(entry.trial.name, scratch)
         try:
-            reports, *_ = [_emulate_draw(job, entry, draw, scratch) for draw in range(len(entry.drawn.draws))]
-            timing = estimate(reports, minimum_bytes(entry), entry.drawn.cube_operations) if reports else None
-            results.append(Replayed(timing))
+            runs, *_ = [_emulate_draw(job, entry, draw, scratch) for draw in range(len(entry.drawn.draws))]
+            results.append(timed(entry.trial, entry.script, runs, job.timelines))
         except FailureError as error:
             results.append(Replayed(failure=error.failure))
     return results
 
 
-def _emulate_draw(job: Replaying, entry: Entry, draw: int, scratch: Path) -> list[Report]:
-    reports: list[Report] = []
+def timed(trial: Trial, script: Script, runs: list[Run], with_timelines: bool) -> Replayed:
+    if not runs:
+        return Replayed()
+    minimums = minimum_bytes(trial, script), trial.cube_operations
+    if not with_timelines:
+        return Replayed(estimate([report for _, report in runs], *minimums))
+    timing, timelines = profile([(built.library, built.kernel, report) for built, report in runs], *minimums)
+    return Replayed(timing, timelines=timelines[:MAX_TIMELINES])
+
+
+def _emulate_draw(job: Replaying, entry: Entry, draw: int, scratch: Path) -> list[Run]:
+    runs: list[Run] = []
 
     def emulate(memory: Memory) -> None:
+        bitmaps = _bitmaps(entry.script, memory)
         for step in entry.script.launches:
             built = job.programs[step.program]
-            reports.append(launch(built.library, built.kernel, arguments(step, memory)))
-            reports[-1].check(built.kernel)
+            report = launch(built.library, built.kernel, [_watched(value, memory, bitmaps) for value in step.arguments])
+            report.check(built.kernel)
+            runs.append((built, report))
 
     replay_draw(job, entry, draw, scratch, emulate)
-    return reports
+    return runs
+
+
+def _bitmaps(script: Script, memory: Memory) -> dict[int, torch.Tensor]:
+    """For each fresh buffer, the bits in which the emulator notes from launch to launch what has been written."""
+    pointers = [value for step in script.launches for value in step.arguments if isinstance(value, Pointer)]
+    between_words = {pointer.buffer for pointer in pointers if pointer.offset % BYTES_PER_WORD}
+    return {
+        number: torch.zeros(bitmap_bytes(len(memory[number])), dtype=torch.uint8)
+        for number, buffer in enumerate(script.buffers)
+        if isinstance(buffer, Fresh) and buffer.fill is None and number not in between_words
+    }
+
+
+def _watched(value: Pointer | Number, memory: Memory, bitmaps: dict[int, torch.Tensor]) -> Argument:
+    argument = _argument(value, memory)
+    if isinstance(argument, Buffer) and isinstance(value, Pointer) and value.buffer in bitmaps:
+        return argument._replace(written=bitmaps[value.buffer][value.offset // 8 :].data_ptr())
+    return argument
 
 
 def replay_draw(job: Replaying, entry: Entry, draw: int, scratch: Path, execute: Callable[[Memory], None]) -> None:
@@ -63,14 +108,14 @@ def arguments(step: Launch, memory: Memory) -> list[Argument]:
     return [_argument(value, memory) for value in step.arguments]
 
 
-def _malformed() -> FailureError:
+def malformed() -> FailureError:
     return FailureError(Failure("A", "crash", "The record of the candidate's launches names memory that it lacks."))
 
 
 def _filled(buffer: Given | Fresh, job: Replaying, entry: Entry, draw: int) -> torch.Tensor:
     if isinstance(buffer, Given):
         if buffer.number >= len(entry.drawn.given):
-            raise _malformed()
+            raise malformed()
         return common.given(job.inputs, entry, draw, buffer.number)
     if buffer.fill is None:
         return common.poisoned(buffer.spec)
@@ -79,7 +124,7 @@ def _filled(buffer: Given | Fresh, job: Replaying, entry: Entry, draw: int) -> t
 
 def _from(pointer: Pointer, memory: Memory) -> torch.Tensor:
     if pointer.buffer >= len(memory):
-        raise _malformed()
+        raise malformed()
     return memory[pointer.buffer][pointer.offset :]
 
 
@@ -102,7 +147,7 @@ def _check_unchanged(before: torch.Tensor, after: torch.Tensor, name: str) -> No
         raise FailureError(Failure("A", "input_changed", message, place=f"{name} at element {index}"))
 
 
-def minimum_bytes(entry: Entry) -> int:
+def minimum_bytes(trial: Trial, script: Script) -> int:
     """What any kernel must move: each input that this one uses, and each output, once."""
-    used = [entry.drawn.given[buffer.number] for buffer in entry.script.buffers if isinstance(buffer, Given)]
-    return sum(map(common.size_of, used + [output.spec for output in entry.script.outputs]))
+    used = [trial.given[buffer.number] for buffer in script.buffers if isinstance(buffer, Given)]
+    return sum(map(common.size_of, used + [output.spec for output in script.outputs]))

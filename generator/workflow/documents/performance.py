@@ -10,7 +10,8 @@ from generator.workflow.state import State, timing_of
 
 ESTIMATED = {
     "timing_method": "opwright.emulator.estimate",
-    "note": "Estimates from the bytes and operations that the kernels issued on the emulator, at the sizes that ran. "
+    "note": "Estimates from the operations that the kernels issued on the emulator. A case's time is for its `shape`, "
+    "and its numbers were checked at `verified_shape`. "
     "Nothing was timed on a device, so there is no reference time and no speed-up.",
     **dict.fromkeys(["warmup", "repeats", "device_select_source"]),
 }
@@ -69,8 +70,10 @@ def _case(verdict: CaseVerdict) -> dict[str, object]:
     dtype = re.search(r"(\w+)\[", verdict.inputs)
     return {
         "case": int(verdict.name) - 1,  # upstream counts from 0
-        "shape": verdict.reduced_to or verdict.inputs,
-        "reduced_from": verdict.inputs if verdict.reduced_to else None,
+        "shape": verdict.reduced_to if verdict.time_is_reduced else verdict.inputs,
+        "verified_shape": verdict.reduced_to or verdict.inputs,
+        "reduced_from": verdict.inputs if verdict.time_is_reduced else None,
+        "scaled_from_verified": bool(verdict.walk and verdict.walk.scaled),
         "dtype": dtype[1] if dtype else None,
         "asc_us": timing.time_us if timing else None,
         "asc_error": verdict.failure.message if verdict.failure else verdict.timing_error,
@@ -80,5 +83,6 @@ def _case(verdict: CaseVerdict) -> dict[str, object]:
         **dict.fromkeys(["ref_prof_dir", "asc_prof_dir"]),
         "roofline_us": timing.roofline_us if timing else None,
         "bottleneck": (timing and timing.bottleneck) or None,
+        "pipe_shares": (timing and timing.shares) or None,
         **({"skipped": "empty_tensor"} if verdict.status == "passed" and not verdict.kernels else {}),
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from generator.workflow import wording
 from generator.workflow.documents.markdown import code, document, fenced, table
+from generator.workflow.documents.tables import quoted
 from generator.workflow.project import GIVEN_CASES
 from generator.workflow.state import State
 
@@ -18,6 +19,7 @@ CONTENTS = {
     "kernel": "The kernels in Ascend C, with launchers and a build script; needs no TileLang",
     "verdicts.json": "The verdict on each case",
     "performance.json": "The times, and whether they are measured or estimated",
+    "timelines": "The estimated course of each pipe, for the selected cases",
     "trace.md": "What happened in each phase, with any errors",
 }
 USAGE = """\
@@ -53,6 +55,8 @@ def render(state: State, task: Path) -> str:
         [
             f"# {code(state.request.name)} for {state.request.target}",
             wording.verdict(state.final_result()),
+            *(quoted("The failure", state.failure) if state.failure and state.failure.finding else ()),
+            wording.walks(state.verdicts),
             wording.vendor_build(state.result().vendor_build),
             table(["Here", "What it is"], rows),
             USAGE.format(example=fenced(_example(state), "python")) if state.outcome == "passed" else "",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from generator.contract import CaseVerdict, Design, FailureKind, Result
 from generator.workflow.documents.markdown import code, document, table
-from generator.workflow.documents.tables import case_table
+from generator.workflow.documents.tables import case_table, quoted, reduced_table
 from generator.workflow.state import State
 from generator.workflow.wording import executor, plural, vendor_build
 
@@ -16,6 +16,7 @@ CHECKS: dict[str, tuple[FailureKind, ...]] = {
         "crash",
         "deadlock",
         "assertion",
+        "hang",
         "timeout",
         "memory",
         "device_fault",
@@ -23,12 +24,17 @@ CHECKS: dict[str, tuple[FailureKind, ...]] = {
     ),
     "Accesses are in bounds and aligned": ("out_of_bounds", "misaligned"),
     "Buffers fit the on-chip memories": ("capacity",),
+    "Flags order all conflicting accesses, between pipes and between cores": ("race",),
+    "No flag is left set": ("flag_left",),
+    "SIMD stores and loads of one address have a barrier between them": ("missing_barrier",),
+    "No result rests on memory that nothing wrote": ("uninitialised",),
     "The inputs are unchanged": ("input_changed",),
     "Every output element is written": ("unwritten",),
     "The outputs match PyTorch's": ("wrong_output", "precision"),
 }
+QUOTED_FINDINGS = 10
 # A device lets most of these pass in silence.
-ONLY_EMULATED = ("out_of_bounds", "capacity")
+ONLY_EMULATED = ("out_of_bounds", "capacity", "race", "flag_left", "missing_barrier", "uninitialised")
 
 
 def render(state: State, design: Design) -> str:
@@ -42,6 +48,7 @@ def render(state: State, design: Design) -> str:
             vendor_build(result.vendor_build),
             "## Checks that ran",
             table(["Check", "Outcome"], [[check, _outcome(kinds, verdicts)] for check, kinds in checks.items()]),
+            *_findings(verdicts),
             "## Kernels",
             table(
                 ["Kernel", "Dtype", "Cases that ran it"],
@@ -49,24 +56,44 @@ def render(state: State, design: Design) -> str:
             ),
             "## Cases",
             case_table(verdicts, on_device),
+            reduced_table(verdicts),
             "## Not checked",
-            "\n".join(f"- {item}" for item in _not_checked(result)),
+            "\n".join(f"- {item}" for item in _not_checked(result, verdicts)),
         ]
     )
+
+
+def _findings(verdicts: list[CaseVerdict]) -> Iterator[str]:
+    """Cases that fail alike are quoted once."""
+    found = {
+        (v.failure.kind, v.failure.place): v.failure for v in reversed(verdicts) if v.failure and v.failure.finding
+    }
+    if found:
+        yield "## Findings"
+    for failure in list(reversed(found.values()))[:QUOTED_FINDINGS]:
+        yield from quoted("Found", failure)
 
 
 def _is_silent(kinds: tuple[FailureKind, ...], verdicts: list[CaseVerdict]) -> bool:
     return kinds[0] in ONLY_EMULATED and not any(each.failure and each.failure.kind in kinds for each in verdicts)
 
 
-def _not_checked(result: Result) -> Iterator[str]:
+def _not_checked(result: Result, verdicts: list[CaseVerdict]) -> Iterator[str]:
     if not result.vendor_build or result.vendor_build.status not in ("built", "failed"):
         yield "Building with the vendor's compiler."
     if result.soc:
-        yield "Reads out of bounds, and overruns of on-chip memory. Only the emulator finds those."
+        yield (
+            "Reads out of bounds, overruns of on-chip memory, races, flags left set, missing barriers and reads of "
+            "memory that nothing wrote. Only the emulator finds those."
+        )
     else:
         yield "Running on an NPU."
         yield "Measured speed. The times in performance.json are estimates."
+        yield "Races between the threads of one SIMT function."
+    if reduced := [verdict.name for verdict in verdicts if verdict.reduced_to]:
+        yield f"The numbers of case {', '.join(reduced)} at full size, and reads there of memory that nothing wrote."
+    if partly := [verdict.name for verdict in verdicts if verdict.walk and verdict.walk.extent != "whole"]:
+        yield f"Some accesses or outputs of case {', '.join(partly)} at full size, as the table above says."
     yield "Anything that needs a reader's judgement, so there is no score."
 
 

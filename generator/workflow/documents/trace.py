@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from statistics import geometric_mean
 
-from generator.contract import CaseVerdict, Failure, KernelDesign, Result
+from generator.contract import CaseVerdict, KernelDesign, Result
 from generator.devices.settings import REPEATS, WARMUP
 from generator.workflow import learning, wording
-from generator.workflow.documents.markdown import bullets, code, document, fenced, table
-from generator.workflow.documents.tables import ABSENT, case_table
+from generator.workflow.documents.markdown import bullets, code, document, table
+from generator.workflow.documents.tables import ABSENT, case_table, pipe_table, quoted, reduced_table
 from generator.workflow.state import State, counts
 
 TITLE = "# Trace: "
@@ -15,7 +15,7 @@ RESULT = "Result (结果)"
 OUTCOMES = {"passed": "pass (通过)", "failed": "fail (失败)", "errored": "error (失败)", "skipped": "skipped (跳过)"}
 SELECT, DESIGN, GENERATE, PROFILE, VERIFY = range(2, 7)
 QUOTED_FAILURES = 10
-ESTIMATING = "a model of the chip, applied to the bytes and operations that the kernels issued on the emulator"
+ESTIMATING = "a model of the chip, which replays on each pipe the operations and flags that the kernels issued"
 MEASURING = f"the profiler's times; {WARMUP} warm-ups, the median of {REPEATS} calls, L2 flushed, buffers rotated"
 NOT_MEASURED = "not measured"
 
@@ -120,6 +120,7 @@ def _profiling(state: State, result: Result) -> Iterator[str]:
     conclusion = wording.speed(result.timing) if result.timing else wording.no_time(state.verdicts)
     settings = MEASURING if state.device else ESTIMATING
     yield _result(state, PROFILE, [("Settings (测试配置)", settings), ("Statistics (总体统计)", conclusion)])
+    yield pipe_table(state.verdicts)
     yield from _own_error(state, PROFILE)
 
 
@@ -134,12 +135,14 @@ def _verification(state: State, result: Result) -> Iterator[str]:
             ("Unseen sizes that the operator refused with an error", str(refused)),
         ],
     )
+    yield reduced_table(state.verdicts)
     yield from _own_error(state, VERIFY)
 
 
 def _summary(state: State, result: Result) -> Iterator[str]:
     accurate = _yes_or_no(result.status == "passed", "" if state.device else ", emulated")
-    method = "measured" if state.device else "estimated, with reduced sizes" if result.cases.reduced else "estimated"
+    reduced = result.timing and not result.timing.full_size
+    method = "measured" if state.device else "estimated, with reduced sizes" if reduced else "estimated"
     speedup = result.timing and result.timing.speedup
     references = [each.timing.reference_us for each in state.verdicts if each.timing and each.timing.reference_us]
     vendor_built = result.vendor_build and result.vendor_build.status == "built"
@@ -172,7 +175,7 @@ def _evaluation(state: State, result: Result) -> Iterator[str]:
     yield case_table(verdicts, state.device is not None) or "No case was judged."
     failures = [v.failure for v in verdicts if v.status == "failed" and v.failure and v.failure != result.failure]
     for failure in failures[:QUOTED_FAILURES]:
-        yield from _quoted("Also failed", failure)
+        yield from quoted("Also failed", failure)
     if len(failures) > QUOTED_FAILURES:
         yield "The other failures are in verdicts.json."
 
@@ -184,14 +187,7 @@ def _result(state: State, phase: int, details: list[tuple[str, str]]) -> str:
 
 def _own_error(state: State, *phases: int) -> Iterator[str]:
     if state.failure and any(state.phases[phase].status in ("failed", "errored") for phase in phases):
-        yield from _quoted("Key error (关键错误信息)", state.failure)
-
-
-def _quoted(label: str, failure: Failure) -> Iterator[str]:
-    case = f", case {code(failure.case)}" if failure.case else ""
-    place = f", at {code(failure.place)}" if failure.place else ""
-    yield f"{label}: {wording.failure_label(failure)}{case}{place}"
-    yield fenced(failure.message)
+        yield from quoted("Key error (关键错误信息)", state.failure)
 
 
 def _files(state: State, phase: int) -> str:

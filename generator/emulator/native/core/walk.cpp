@@ -15,7 +15,7 @@ namespace {
 
 // Pages are mapped only where they are touched, so 8 GB of arguments fit any limit on the address space.
 constexpr uint64_t chunk_bytes = 1 << 20, max_chunks = 128, page_bytes = 4096;
-constexpr int64_t chunk_steps = 256, page_steps = 16;
+constexpr int64_t chunk_steps = 256, page_steps = 128;
 
 std::unordered_set<uint64_t> chunks;
 uint64_t recent_pages[251];  // any other page probably costs a fault

@@ -11,6 +11,7 @@ namespace emu::walk {
 struct Summary {
   int64_t steps;                 // left of its budget, so negative if that stopped it
   bool sampled;                  // some calls or threads were neither run nor known from an identical call
+  bool thinned;                  // a call ran only some of its threads, so its counts are too low
   bool steered;                  // a function ran whose addresses depend on data
   bool read_scalar;              // scalar code read memory, so all that followed may rest on zeros
   bool in_function, in_steered;  // where it stopped

@@ -14,7 +14,7 @@ namespace emu::walk {
 namespace {
 
 constexpr int64_t operation_steps = 32;
-constexpr int64_t function_steps = 1 << 21, call_steps = 1 << 18;  // sampling starts after these many
+constexpr int64_t function_steps = 1 << 21, call_steps = 1 << 19;  // sampling starts after these many
 constexpr size_t few_values = 16;  // an argument that takes more is a position, and says little about the work
 
 using Key = std::vector<uint64_t>;
@@ -41,7 +41,7 @@ struct Call {
   Key key, likeness;
   std::vector<int> buffers;  // that it is given pointers into
   bool runs;
-  int64_t threads, threads_run, steps_before;
+  int64_t threads, steps_before;
   const Effect *repeats;
   Effect effect;
 };
@@ -60,13 +60,12 @@ void subtract_from_counters(Effect &effect) {
     effect.moved[at] = core->home->moved[at / 2][at % 2] - effect.moved[at];
 }
 
-void add_to_counters(const Effect &effect, double times) {
+void add_to_counters(const Effect &effect) {
   for (int route = 0; route < int(Route::count); ++route) {
-    core->work[route].instructions += int64_t(effect.work[route].instructions * times);
-    core->work[route].amount += int64_t(effect.work[route].amount * times);
+    core->work[route].instructions += effect.work[route].instructions;
+    core->work[route].amount += effect.work[route].amount;
   }
-  for (size_t at = 0; at < effect.moved.size(); ++at)
-    core->home->moved[at / 2][at % 2] += int64_t(effect.moved[at] * times);
+  for (size_t at = 0; at < effect.moved.size(); ++at) core->home->moved[at / 2][at % 2] += effect.moved[at];
 }
 
 void merge(std::vector<Range> &ranges) {
@@ -127,15 +126,7 @@ void start_running(bool steered) {
 void remember() {
   History &history = *call.history;
   history.steps += call.steps_before - summary.steps + operation_steps;
-  Effect counts = {};
   for (auto &ranges : call.effect.ub) merge(ranges);
-  if (call.threads_run < call.threads) {
-    summary.sampled = true;
-    leave_unchecked();
-    std::ranges::copy(call.effect.work, counts.work), counts.moved = call.effect.moved;
-    subtract_from_counters(counts);
-    add_to_counters(counts, double(call.threads) / call.threads_run - 1);
-  }
   subtract_from_counters(call.effect);
   if (call.buffers.empty()) history.identical[call.key] = call.effect;
   for (auto &ranges : call.effect.ub) ranges.clear();
@@ -143,7 +134,7 @@ void remember() {
 }
 
 void repeat(const Effect &effect) {
-  add_to_counters(effect, 1);
+  add_to_counters(effect);
   spend(call.threads / 4 + effect.ub[0].size() + effect.ub[1].size());
   if (summary.read_scalar) return;
   for (Access access : {Access::read, Access::write})
@@ -176,16 +167,18 @@ bool skips(int function, bool steered, bool placed, int threads, int arguments, 
     decide(*(call.history = &histories[function]), placed);
     if (call.runs) start_running(steered);
   }
-  int64_t thread = call.threads++;
-  bool runs = call.runs && (call.steps_before - summary.steps < call_steps || thread == threads - 1);
-  call.threads_run += runs;
-  return !runs;
+  bool is_last = ++call.threads == threads && core->block == grid.blocks - 1;
+  if (!call.runs) return true;
+  if (call.steps_before - summary.steps < call_steps || is_last) return false;
+  summary.sampled = summary.thinned = true;
+  leave_unchecked();
+  return true;
 }
 
 void begin(const Operation &operation) {
   spend(operation_steps);
   summary.in_function = operation.function != Function::none;
-  call.history = nullptr, call.runs = false, call.threads = call.threads_run = 0;
+  call.history = nullptr, call.runs = false, call.threads = 0;
   call.buffers.clear();
 }
 

@@ -1,0 +1,78 @@
+"""Adds to a reduced case's verdict what its walk at the real size found, and says what that did and did not check."""
+
+from msgspec.structs import replace
+
+from generator.contract import CaseTiming, CaseVerdict, Failure, KernelFinding, Walk, WalkGap
+from generator.emulator.chip import LAUNCH_US
+from generator.judge.data import Walked
+from generator.judge.planning import Call
+
+INT32_ELEMENTS = 2**31
+INT32_FIX = (
+    "This size has more than 2^31 elements. Compute sizes and offsets in int64, and give each copy its extent on both "
+    "sides, as in `T.copy(y[0:count], Y[o:o + count])`: TileLang clips a copy with an int32 length."
+)
+SIZE_FIX = "Check the count of tiles and the length of the last one at this size."
+GAPS: dict[WalkGap, str] = {
+    "budget": "The walk reached its limit of work, so the rest was not checked.",
+    "sampled": "Only a sample of a vector function's calls or threads ran, with zeros as data.",
+    "data": "Accesses that depend on data were not checked.",
+    "control": "Scalar code reads data, so nothing after that read was checked.",
+    "kernels": "The kernels are built anew for this size, and that build did not run with data.",
+    "error": "The walk could not go on, so the rest was not checked.",
+}
+
+
+def with_walk(verdict: CaseVerdict, call: Call, walked: Walked) -> CaseVerdict:
+    assert call.stands_for
+    full = call.stands_for
+    if walked.failure:
+        return replace(verdict, status="failed", failure=_at_full_size(walked.failure, verdict, full))
+    gaps: list[WalkGap] = list(walked.gaps) if set(full.programs) <= set(call.programs) else ["kernels", *walked.gaps]
+    unjudged = [number for number in range(len(full.script.outputs)) if number not in walked.covered]
+    timing = walked.timed.timing or _scaled(verdict.timing, call, full)
+    scaled = bool(timing and not walked.timed.timing)
+    sentences = [
+        "Walked at full size without data, checking addresses, flags and races.",
+        *(GAPS[gap] for gap in gaps),
+        f"Not checked: that output {', '.join(map(str, unjudged))} is wholly written."
+        if unjudged
+        else "Every output is wholly written.",
+        f"The time is for the full size{', scaled up from the size that ran' if scaled else ''}.",
+    ]
+    walk = Walk("partial" if gaps or unjudged else "whole", timing is not None, gaps, " ".join(sentences), scaled)
+    return replace(verdict, walk=walk, timing=timing)
+
+
+def _scaled(ran: CaseTiming | None, call: Call, full: Call) -> CaseTiming | None:
+    """All but the launches grows with the model's bytes or its operations, whichever grow more."""
+    if not ran or not (point := ran.point):
+        return None
+    more_bytes = full.trial.bytes / max(call.trial.bytes, 1)
+    more_operations = full.trial.operations / max(call.trial.operations, 1)
+    growth, launches = max(more_bytes, more_operations), LAUNCH_US * len(call.programs)
+    point = replace(point, bytes=round(point.bytes * more_bytes), operations=round(point.operations * more_operations))
+    roofline = max(point.bytes / point.peak_bytes_per_us, point.operations / point.peak_operations_per_us, 1.0)
+    return replace(
+        ran,
+        time_us=max(launches + (ran.time_us - launches) * growth, roofline),
+        roofline_us=roofline,
+        point=point,
+        bytes_moved=round(ran.bytes_moved * growth),
+        operations=round(ran.operations * growth),
+    )
+
+
+def without_walk(verdict: CaseVerdict, reason: Failure) -> CaseVerdict:
+    note = f"Not walked at full size: the job ended with {reason.kind}. The time is for the reduced size."
+    return replace(verdict, walk=Walk("none", False, ["error"], note))
+
+
+def _at_full_size(failure: Failure, verdict: CaseVerdict, full: Call) -> Failure:
+    message = f"Found at full size, without data; the reduced size passed. {failure.message}"
+    finding = failure.finding or KernelFinding()
+    if failure.kind in ("out_of_bounds", "unwritten") and full.trial.elements > INT32_ELEMENTS:
+        finding = replace(finding, fix=INT32_FIX)
+    elif failure.kind == "unwritten":
+        finding = replace(finding, fix=SIZE_FIX)
+    return replace(failure, message=message, case=verdict.name, finding=finding, at_full_size=True)
