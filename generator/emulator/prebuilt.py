@@ -12,6 +12,7 @@ FOLDER = Path(sys.prefix, "lib", "opwright")
 
 def runtime(folder: Path) -> Path:
     """A runtime in `folder`: the installed one if it is for this source, compiler and CPU, or else a new one."""
+    folder.mkdir(parents=True, exist_ok=True)
     try:
         return Path(shutil.copyfile(_installed(), folder / "runtime.o"))
     except FileNotFoundError:

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import generator
-from generator.emulator.build import build_runtime
+from generator.emulator import prebuilt
 
 HERE = Path(__file__).parent
 COLUMNS = ("NPU ID", "Slot ID", "Chip ID", "Chip Phy-ID", "Chip Name")
@@ -64,7 +64,7 @@ def install(root, chips=("Ascend950PR",)):
     _program(host.cann / "bin/bisheng", f"#!{sys.executable} -I\n{source}")
     library = ["g++", "-x", "c", "-shared", "-fPIC", "-o", host.cann / "lib64/libascendcl.so", "-"]
     subprocess.run(library, input=ASCENDCL, text=True, check=True)
-    build_runtime(host.cann / "runtime")
+    prebuilt.runtime(host.cann / "runtime")
     plug_in(host, chips)
     host.behave()
     return host
