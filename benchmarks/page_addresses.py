@@ -39,6 +39,7 @@ _PREFLIGHTS = ["task=softmax+over+rows+with+an+unaligned+tail"]
 QUERIES = {
     "runs/": [*_RUN_FILTERS, _LAST, f"sort=time&{_LAST}", f"sort=name&{_LAST}", f"review=waiting&{_LAST}"],
     "api/v1/runs/": [*_RUN_FILTERS, "page=last", "sort=time&page=last"],
+    "runs/<int:run_id>/": ["", "zoom=whole"],
     "batches/": ["", _LAST],
     "fleet/": ["", _LAST],
     "people/": ["", _LAST],
@@ -115,7 +116,7 @@ def _kind(route: str, name: str) -> str:
         return "code"
     if route.startswith(("curation/queued/", "curation/review/")):
         return "queued card"
-    aliases = {"name": "file", "path": "file", **dict.fromkeys(("phase", "token", "user"), "one")}
+    aliases = {"name": "file", "path": "file", **dict.fromkeys(("case", "phase", "token", "user"), "one")}
     return aliases.get(name.removesuffix("_id"), name.removesuffix("_id"))
 
 

@@ -71,8 +71,9 @@ ZOOMS = {
 def span_name(span: Span) -> str:
     if span.kind == "wait":
         pipe, _of, core = span.label.partition(" of ")
-        return gettext("waits for %s") % (f"{pipe} ({core})" if core else pipe)
-    return span.label.replace(" to ", " → ") if " to " in span.label else str(KINDS[span.kind])
+        return gettext("waits for %s") % (f"{pipe} ({core})" if core else pipe).replace(" or ", " / ")
+    is_route = span.kind == "copy" and " to " in span.label
+    return span.label.replace(" to ", " → ") if is_route else str(KINDS[span.kind])
 
 
 def span_facts(span: Span) -> str:
