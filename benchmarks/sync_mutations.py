@@ -20,7 +20,8 @@ from pathlib import Path
 import msgspec
 from sync_oracle import Trace
 
-from generator.emulator.build import RUNTIME_FLAGS, build, build_runtime
+from generator.emulator import prebuilt
+from generator.emulator.build import RUNTIME_FLAGS, build
 from generator.emulator.kernel import Argument, Buffer, Kernel
 from generator.emulator.launch import kernel_lines, launch
 from generator.emulator.toolchain import COMPILER, NATIVE, run
@@ -74,7 +75,7 @@ def build_runtimes(folder: Path) -> tuple[Path, Path]:
     for command in [*([*COMPILER, *RUNTIME_FLAGS, str(path)] for path in sources), link]:
         if (step := run(command, tracing)).returncode:
             sys.exit(step.stderr)
-    return build_runtime(folder), tracing / "runtime.o"
+    return prebuilt.runtime(folder), tracing / "runtime.o"
 
 
 def switchable(kernel: Kernel) -> Kernel:

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "ascend950/sync.h"
+#include "core/contents.h"
 #include "core/report.h"
 
 using namespace emu;
@@ -53,7 +54,7 @@ void begin(const Operation &operation) {
 void end(const Operation &) {}
 void tell_apart() {}
 void finish_block(Block &) {}
-void finish_grid() { finished = true, fflush(trace); }
+void finish_grid() { fflush(trace); }
 void write_written(FILE *json) { fputs("[]", json); }
 Accessing::Accessing(Manner given) : outer(manner) { manner = given; }
 Accessing::~Accessing() { manner = outer; }

@@ -82,7 +82,7 @@ def _code(kernel: Kernel, line: int | None) -> str | None:
     if line is None:
         return None
     rest = " ".join(text.strip() for text in kernel.source.split("\n")[line - 1 : line + 5])
-    statement = re.split(r"(?<=;) |(?<=\) \{) ", rest, maxsplit=1)[0]
+    statement = re.split(r"(?<=;) |(?<=\) \{) ", rest, maxsplit=1)[0].replace("( ", "(")
     return statement if len(statement) <= CODE_CHARACTERS else statement[:CODE_CHARACTERS] + "..."
 
 

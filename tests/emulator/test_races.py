@@ -125,6 +125,9 @@ LOCKED_LOAD = ("lock MTE2", "load 0 256", "unlock MTE2")
 RACES = {
     "no flag after a load": (vector("load 0 256", "simd_read 0"), RAW, "UB", "MTE2 V"),
     "no flag before the next load": (vector("simd_read 0", "load 0 256"), WAR, "UB", "V MTE2"),
+    "a missing flag, rather than a missing barrier": (
+        vector("load 0 256", "flag MTE2 V", "simd_read 0", "load 0 256"), WAR, "UB", "V MTE2",
+    ),
     "two pipes write": (vector("load 0 256", "simd_write 0 256"), WAW, "UB", "MTE2 V"),
     "a flag the wrong way": (vector("load 0 256", "flag V MTE2", "simd_read 0"), RAW, "UB", "MTE2 V"),
     "a flag too early": (vector("notify MTE2 V", "load 0 256", "wait MTE2 V", "simd_read 0"), RAW, "UB", "MTE2 V"),

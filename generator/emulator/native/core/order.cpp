@@ -40,13 +40,16 @@ bool same_writes(const Touch &one, const Touch &other) {
 void check(History &history, const Touch &touch, const char *memory) {
   Manner manner = core->order->manner;
   bool awaits_handover = manner == Manner::keeps_l0c || manner == Manner::hands_l0c_over;
+  // A missing flag often leaves a pipe unordered with itself too, but a barrier would not mend that, so it comes last.
+  std::optional<std::pair<Touch, Touch>> on_own_pipe;
   history.each_unordered(
       touch, [&](const Trail &trail) { return ordered_until(trail, touch); },
       [&](const Touch &earlier, const Touch &later) {
-        if (earlier.lane == touch.lane && earlier.time == touch.time) return;
-        if (same_writes(earlier, touch)) return;
-        if (!awaits_handover || !earlier.hands_over) fail_race(earlier, later, core->block, memory);
+        if (same_writes(earlier, later) || (awaits_handover && earlier.hands_over)) return;
+        if (earlier.lane != later.lane) fail_race(earlier, later, core->block, memory);
+        if (earlier.time != later.time) on_own_pipe = {earlier, later};
       });
+  if (on_own_pipe) fail_race(on_own_pipe->first, on_own_pipe->second, core->block, memory);
   history.add(touch);
 }
 
