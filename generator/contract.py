@@ -161,6 +161,11 @@ class RooflinePoint(Struct, frozen=True):
     peak_bytes_per_us: Amount
     peak_operations_per_us: Amount
 
+    @property
+    def time_us(self) -> float:
+        """Never below 1 us, which keeps ratios to it meaningful for tiny cases."""
+        return max(self.bytes / self.peak_bytes_per_us, self.operations / self.peak_operations_per_us, 1.0)
+
 
 class Span(Struct, frozen=True, array_like=True):
     """A stretch of one pipe's time, from the start of its block."""

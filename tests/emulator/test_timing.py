@@ -6,18 +6,20 @@ from pathlib import Path
 
 import msgspec
 import pytest
+import torch
 
 from generator.contract import Timeline
 from generator.emulator import emulate
-from generator.emulator.kernel import Allocation, Kernel, Parameter
-from generator.emulator.timing import estimate, profile, roofline_us
+from generator.emulator.kernel import Allocation, Buffer, Kernel, Parameter
+from generator.emulator.launch import launch
+from generator.emulator.timing import estimate, profile, roofline
 from generator.emulator.timing.memory import reserve
 from generator.emulator.timing.replay import Replay
 from generator.emulator.walk import Unbacked, walk
 from generator.workflow.perfetto import perfetto_trace
 
 MIB, CYCLES_PER_US = 2**20, 1650
-STREAM, READ, SUMS, THREADS, SCALAR, MIXED = range(6)
+STREAM, READ, SUMS, THREADS, SCALAR, MIXED, LOCKED, DRAINED = range(8)
 SOURCE = Path(__file__).with_name("timed.asc").read_text()
 KERNEL = Kernel(
     "timed",
@@ -110,9 +112,23 @@ def test_cross_core_flags_overlap_or_serialise_the_cube_and_the_vector_cores():
     assert cycles(MIXED, 1000, 1, 20) == pytest.approx(1000 * (cube + 8 + vector + 2 * 50), rel=0.01)
 
 
+def test_a_mutex_and_the_accumulator_order_pipes_as_flags_do():
+    assert cycles(LOCKED, 1000) == pytest.approx(1000 * (32768 / 50 + 90 + 32768 / 57.5 + 180), rel=0.01)
+    # Each multiplication overlaps the copy of its own result, so the slower one sets the pace.
+    assert cycles(DRAINED, 1000, 256) == pytest.approx(1000 * 2 * 128 * 256 * 128 / 8192, rel=0.01)
+    assert cycles(DRAINED, 1, 256) == pytest.approx(1024 + 200, rel=0.02)
+
+
+def test_a_run_on_data_and_two_threads_is_timed_as_its_walk_is():
+    x, out = torch.zeros(2, 300 * 1024)
+    buffers = [Buffer(tensor.data_ptr(), tensor.nbytes) for tensor in (x, out)]
+    report = launch(emulate._library(KERNEL), KERNEL, [*buffers, STREAM, 64, 300, 2, 3, 16], threads=2)
+    assert estimate([report], 2**60) == timed(STREAM, 300, 2, 3, 16, size=x.nbytes)
+
+
 def test_the_roofline_has_each_types_peak_and_falls_to_what_a_kernel_got_by_with():
     for dtype, tflops in {"float8_e4m3fn": 865, "bfloat16": 432.5, "float32": 27}.items():
-        assert roofline_us(0, {dtype: tflops * 10**9}) == pytest.approx(1000, rel=0.01)
+        assert roofline(0, {dtype: tflops * 10**9}).time_us == pytest.approx(1000, rel=0.01)
     timing = estimate([launched(MIXED, 1000, 2, 1, blocks=32)], 0, {"float32": 32 * 1000 * 2 * 128**3})
     assert (timing.bottleneck, timing.point.peak_operations_per_us) == ("Cube", pytest.approx(432.5e6, rel=0.01))
     assert timing.roofline_us < timing.time_us < 1.01 * timing.roofline_us

@@ -46,9 +46,9 @@ def profile(
     return timing, timelines
 
 
-def roofline_us(minimum_bytes: int, minimum_operations: Operations) -> float:
-    """Never below 1 us, which keeps ratios to it meaningful for tiny cases."""
-    return max(minimum_bytes / chip.HBM_BYTES_PER_US, _cube_us(_by_route(minimum_operations)), 1.0)
+def roofline(minimum_bytes: int, minimum_operations: Operations) -> RooflinePoint:
+    """For a call of which no record was made, such as one on a device."""
+    return _point(minimum_bytes, minimum_operations, {}, chip.HBM_BYTES_PER_US)
 
 
 def _summary(
@@ -60,7 +60,7 @@ def _summary(
     time_us = sum(time.time_us for time in times) or chip.LAUNCH_US
     return CaseTiming(
         time_us=time_us,
-        roofline_us=max(point.bytes / hbm, point.operations / point.peak_operations_per_us, 1.0),
+        roofline_us=point.time_us,
         bottleneck=_bottleneck(times),
         bytes_moved=sum(totals[route] for route in GLOBAL_ROUTES),
         operations=sum(issued.values()),

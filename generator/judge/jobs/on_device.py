@@ -9,7 +9,7 @@ import torch
 from generator.contract import CaseTiming, Device, Executor, Failure, FailureError
 from generator.devices.accelerator import Accelerator, Call, ProfilerError
 from generator.devices.npu import Npu
-from generator.emulator.timing import roofline_us
+from generator.emulator.timing import roofline
 from generator.judge.data import Baseline, Baselining, Chip, Entry, Fresh, OnDevice, Replayed, Replaying
 from generator.judge.jobs import baseline, common, replaying
 from generator.judge.jobs.replaying import Memory
@@ -89,7 +89,8 @@ class _Replay:
             return Replayed(timing_error=str(error))
         trial = self.entry.trial
         size, operations = replaying.minimum_bytes(trial, self.entry.script), trial.cube_operations
-        return Replayed(CaseTiming(time, roofline_us(size, operations), "", size, sum(operations.values()), "device"))
+        point = roofline(size, operations)
+        return Replayed(CaseTiming(time, point.time_us, "", size, point.operations, "device", point=point))
 
     def _execute(self, memory: Memory) -> None:
         guarded = self._upload(memory)
