@@ -81,8 +81,8 @@ def _code(kernel: Kernel, line: int | None) -> str | None:
     """The statement that starts on a line, which formatting may have wrapped."""
     if line is None:
         return None
-    rest = " ".join(text.strip() for text in kernel.source.split("\n")[line - 1 : line + 5])
-    statement = re.split(r"(?<=;) |(?<=\) \{) ", rest, maxsplit=1)[0].replace("( ", "(")
+    rest = "\n".join(text.strip() for text in kernel.source.split("\n")[line - 1 : line + 5])
+    statement = re.split(r"(?<=;)\s|(?<=\) \{)\n", rest, maxsplit=1)[0].replace("(\n", "(").replace("\n", " ")
     return statement if len(statement) <= CODE_CHARACTERS else statement[:CODE_CHARACTERS] + "..."
 
 

@@ -319,3 +319,16 @@ def test_vector_cores_that_cannot_differ_may_write_the_same_place(ascend_c):
         for how in range(3)
     ]
     assert [[finding.kind for finding in findings] for findings in found] == [[], ["race"], ["race"]]
+
+
+@pytest.mark.parametrize(
+    ("step", "kind", "buffer", "pipe"),
+    [("simd_read 4", "misaligned", "tile", "V"), ("poke_out 4096", "out_of_bounds", "out", "S")],
+)
+def test_other_findings_name_their_buffer_pipe_and_fix_too(step, kind, buffer, pipe):
+    failure = run(vector(step))[0].failure(KERNEL)
+    (side,) = failure.finding.sides
+    assert (failure.kind, failure.finding.buffer, side.pipe) == (kind, buffer, pipe)
+    assert ("vlds_norm" if pipe == "V" else "out[a] = 1") in side.code
+    assert failure.message.endswith(f"(on pipe {pipe} of AIV 0 of block 0)")
+    assert "TileLang" in failure.finding.fix

@@ -1,5 +1,6 @@
 // Checks each access to global and on-chip memory against what the kernel was given and what the chip has.
 #include <algorithm>
+#include <cstdarg>
 
 #include "core/contents.h"
 #include "core/fences.h"
@@ -16,6 +17,17 @@ const char *verb(Access access) { return access == Access::read ? "read" : "writ
 
 int64_t offset_in(const Buffer &buffer, uint64_t address) {
   return int64_t((address - uint64_t(buffer.begin)) << (64 - tag_shift)) >> (64 - tag_shift);
+}
+
+// Gives the bytes and the pipe, from which Python names the buffer. The line comes from the call stack.
+[[noreturn, gnu::format(printf, 6, 7)]] void fail_access(const char *kind, const char *buffer, int64_t begin,
+                                                         int64_t end, Access access, const char *format, ...) {
+  char message[1024];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(message, sizeof message, format, values);
+  va_end(values);
+  fail({kind, nullptr, message, buffer, begin, end, 1, {{core->block, core->unit, pipe_now(), access, nullptr}}});
 }
 
 // The argument that a stray address was computed from, or else the closest one.
@@ -35,9 +47,11 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
   if (!buffer) fail("out_of_bounds", nullptr, "a %s of global memory in a kernel that was given none", verb(access));
   int64_t offset = offset_in(*buffer, address);
   if (offset >= 0 && offset + extent <= buffer->bytes)
-    fail("input_changed", buffer->name, "a write to %s, which the kernel declares as read-only", buffer->name);
-  fail("out_of_bounds", buffer->name, "a %s of bytes %ld to %ld of %s, which has %ld bytes", verb(access), offset,
-       offset + extent, buffer->name, buffer->bytes);
+    fail_access("input_changed", buffer->name, offset, offset + extent, access,
+                "a write to %s, which the kernel declares as read-only", buffer->name);
+  fail_access("out_of_bounds", buffer->name, offset, offset + extent, access,
+              "a %s of bytes %ld to %ld of %s, which has %ld bytes", verb(access), offset, offset + extent,
+              buffer->name, buffer->bytes);
 }
 
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
@@ -91,9 +105,12 @@ uint8_t *local_span(Core &owner, Memory memory, int64_t offset, const Shape &sha
     fail("out_of_bounds", chip.name, "a %s of %s on a core that has none", verb(access), chip.name);
   int64_t end = offset + shape.extent();
   if (offset < 0 || end > chip.allocated)
-    fail("out_of_bounds", chip.name, "a %s of bytes %ld to %ld of %s, where the kernel allocated %ld bytes (%s)",
-         verb(access), offset, end, chip.name, chip.allocated, chip.buffers);
-  if (offset & (alignment - 1)) check_aligned("an address", chip.name, offset, alignment);
+    fail_access("out_of_bounds", chip.name, offset, end, access,
+                "a %s of bytes %ld to %ld of %s, where the kernel allocated %ld bytes (%s)", verb(access), offset, end,
+                chip.name, chip.allocated, chip.buffers);
+  if (int64_t excess = offset & (alignment - 1))
+    fail_access("misaligned", chip.name, offset, end, access, "an address in %s is %ld bytes past a multiple of %ld",
+                chip.name, excess, alignment);
   if (!setup.walking || walk::local(memory, offset, shape, access)) order::local(owner, memory, offset, shape, access);
   contents::local(owner, memory, offset, shape, access);
   if (memory == Memory::L0C) record::accumulator(offset, end);
@@ -122,7 +139,7 @@ void check_aligned(const char *what, const char *buffer, int64_t value, int64_t 
 
 // Kernels are compiled with -fsanitize=thread, which calls these before each load and store. The address sanitizer
 // would leave out a store to an address that has just been loaded.
-#define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)                                                            \
+#define EMU_SANITIZER_HOOKS(suffix, parameters, bytes)                                                         \
   extern "C" void __tsan_read##suffix parameters { emu::on_access(at, bytes, emu::Access::read, EMU_CALLER); } \
   extern "C" void __tsan_write##suffix parameters { emu::on_access(at, bytes, emu::Access::write, EMU_CALLER); }
 EMU_SANITIZER_HOOKS(1, (uint64_t at), 1)
