@@ -25,10 +25,23 @@ template <class Visitor> [[gnu::always_inline]] inline void each_word(int64_t of
   }
 }
 
-bool all_written(const uint64_t *written, int64_t offset, const Shape &shape) {
+[[gnu::always_inline]] inline bool all_written(const uint64_t *written, int64_t offset, const Shape &shape) {
   uint64_t missing = 0;
   each_word(offset, shape, [&](int64_t word, uint64_t bits) { missing |= bits & ~written[word]; });
   return !missing;
+}
+
+// Rows in UB are often padded by 32 bytes against bank conflicts, and copied out with that padding between them.
+[[gnu::noinline]] bool copies_out_padding(const uint64_t *written, int64_t offset, const Shape &shape) {
+  if (!core->operation || core->operation->route != Route::ub_to_gm || shape.rows > 1) return false;
+  int64_t gaps = 0;
+  uint32_t before = 0;
+  for (int64_t block = offset / 32; block * 32 < offset + shape.bytes; ++block) {
+    uint32_t bits = written[block / 2] >> block % 2 * 32;
+    if (bits != UINT32_MAX && (bits || !before)) return false;
+    gaps += !(before = bits);
+  }
+  return gaps > 1;
 }
 
 // What a replay overwrote in global memory. Replays run on one host thread.
@@ -115,7 +128,7 @@ void local(Core &owner, Memory memory, int64_t offset, const Shape &shape, Acces
   if (core->in_threads && core->watching_warps && memory == Memory::UB) warps::access(offset, shape.bytes, access);
   uint64_t *written = owner.contents->written[int(memory)].data();
   if (access == Access::read) {
-    if (all_written(written, offset, shape)) return;
+    if (all_written(written, offset, shape) || copies_out_padding(written, offset, shape)) return;
     read_unwritten({chip.name, owner.memory[int(memory)], written, false}, offset, shape);
   }
   // Only the first read of a byte counts, and later ones find what it found.
