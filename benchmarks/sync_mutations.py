@@ -2,7 +2,7 @@
 
     python benchmarks/sync_mutations.py UNPACKED_TILELANG_ARCHIVE [--kernels FILE]
 
-A mutant lacks one wait, one signal, one barrier, one lock with its unlock, or all the signals and waits of one flag.
+A mutant lacks one wait, one signal, one barrier, or all the signals and waits of one flag.
 Exits with 1 if the emulator and the oracle disagree on any.
 """
 
@@ -27,7 +27,7 @@ from generator.emulator.launch import kernel_lines, launch
 from generator.emulator.toolchain import COMPILER, NATIVE, run
 
 Launch = tuple[str, Kernel, list[int | float]]
-CALL = re.compile(r"\basc_(?:sync(?!threads)\w*|lock|unlock)\([^;]*\);")
+CALL = re.compile(r"\basc_sync(?!threads)\w*\([^;]*\);")
 SWITCHES = 'extern "C" { [[gnu::visibility("default")]] bool removed[65536]; }\n'
 OUTCOMES = ["race", "deadlock", "flag_left", "harmless"]
 COLUMNS = ["mutants", *OUTCOMES, "missed", "other disagreement"]
@@ -117,7 +117,7 @@ def judged(
 
 
 def traced(kernel: Kernel, arguments: list[Argument], folder: Path, tracing: Path) -> tuple[Trace, dict[int, int]]:
-    """The whole kernel's trace, and the line of each call that has a switch; those in TileLang's headers have none."""
+    """The whole kernel's trace, and the line of each call that has a switch; mutexes have none."""
     os.environ["SYNC_TRACE"] = str(folder / "trace")
     library = build(kernel, folder, tracing)
     launch(library, kernel, arguments)
@@ -134,14 +134,9 @@ def mutants(trace: Trace, lines: dict[int, int]) -> list[tuple[str, frozenset[in
     found: dict[tuple[str, frozenset[int]], None] = {}
     flags: dict[object, set[int]] = defaultdict(set)
     for core, steps in trace.steps.items():
-        locks = {}
         for step in (step for step in steps if step.site in lines):
             line = lines[step.site]
-            if step.name == "lock":
-                locks[step.id] = line
-            elif step.name == "unlock":
-                found["A lock and its unlock", frozenset([locks[step.id], line])] = None
-            elif step.name == "pipe":
+            if step.name == "pipe":
                 found["A barrier", frozenset([line])] = None
             else:
                 found["A wait" if step.name.endswith("wait") else "A signal", frozenset([line])] = None

@@ -82,7 +82,7 @@ def _code(kernel: Kernel, line: int | None) -> str | None:
     if line is None:
         return None
     rest = "\n".join(text.strip() for text in kernel.source.split("\n")[line - 1 : line + 5])
-    statement = re.split(r"(?<=;)\s|(?<=\) \{)\n", rest, maxsplit=1)[0].replace("(\n", "(").replace("\n", " ")
+    statement = re.split(r"(?<=;)\n|(?<=\) \{)\n", rest, maxsplit=1)[0].replace("(\n", "(").replace("\n", " ")
     return statement if len(statement) <= CODE_CHARACTERS else statement[:CODE_CHARACTERS] + "..."
 
 

@@ -49,7 +49,7 @@ STATEMENTS = {
         for action in ("arrive", "wait")
     },
 }
-CASES = "\n".join(f"case {number}:\n{text}; break;" for number, text in enumerate(STATEMENTS.values()))
+CASES = "\n".join(f"case {number}:\n{text};\nbreak;" for number, text in enumerate(STATEMENTS.values()))
 SOURCE = f"""\
 #include <tl_templates/ascend/common.h>
 __simd_vf__ inline void simd_read(__ubuf__ uint8_t *from) {{ simd_inst::vlds_norm(from, 0); }}
@@ -248,7 +248,7 @@ def test_a_flag_fault_is_found(steps, kind, words):
 
 def test_a_race_names_both_lines_the_buffer_and_the_flag_to_add():
     failure = run(on(AIV1, "load 32 64", "store 0 64", block=1))[0].failure(KERNEL)
-    load, store = (SOURCE.split("\n").index(f"{STATEMENTS[name]}; break;") + 1 for name in ("load", "store"))
+    load, store = (SOURCE.split("\n").index(f"{STATEMENTS[name]};") + 1 for name in ("load", "store"))
     assert failure.place == f"kernel/op_kernel/steps.asc:{store}"
     assert failure.message == (
         f"read-after-write race on bytes 32 to 64 of UB (tile): nothing makes the read by pipe MTE3 of AIV 1 of block "
