@@ -58,7 +58,8 @@ def test_a_finished_run_gives_its_result_cases_files_and_logs(api, make_run):
     address = f"/api/v1/runs/{make_run(phases=[PhaseRecord(0, 'Classify', 'passed', 0.5)]).pk}/"
     run = api.get(address).json()
     assert (run["status"], run["executed_on"], run["phases"][0]["seconds"]) == ("passed", "emulator", 0.5)
-    assert run["timing"] == {"method": "model", "geomean_us": 12.5, "roofline_ratio": 1.25, "speedup": None}
+    timing = {"method": "model", "geomean_us": 12.5, "roofline_ratio": 1.25, "speedup": None, "full_size": True}
+    assert run["timing"] == timing
     cases = api.get(address + "cases/").json()
     assert (cases["timing_method"], cases["cases"][0]["timing"]["roofline_us"]) == ("model", 10.0)
     assert {file["path"] for file in api.get(address + "files/").json()} == set(TASK_FILES)
