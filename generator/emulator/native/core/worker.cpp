@@ -19,7 +19,7 @@ using State = Seat::State;
 
 constexpr uint8_t poison = 0xFF;  // NaN in every float format
 constexpr int64_t slack = 1024;   // a register access may cover bytes past the ones that it uses
-constexpr int64_t core_stack_bytes = 1 << 20, thread_stack_bytes = 64 << 10;
+constexpr int64_t core_stack_bytes = 1 << 20, thread_stack_bytes = 128 << 10;
 
 bool has(Unit unit) {
   return grid.geometry == Geometry::mix || unit == (grid.geometry == Geometry::cube ? Unit::cube : Unit::vector0);
@@ -157,10 +157,10 @@ int Worker::poll() {
   return pollers;
 }
 
-// The tops are staggered, or they would all compete for the same few lines of the host's cache.
+// The tops are staggered, or they would all compete for the same few entries of the host's caches and TLB.
 uint8_t *Worker::thread_stack(int number) {
-  if (number == std::ssize(thread_stacks))
-    thread_stacks.push_back(stacks.take(thread_stack_bytes) + thread_stack_bytes - number % 16 * 192);
+  if (int64_t stagger = number / 16 % 16 * 4096 + number % 16 * 256; number == std::ssize(thread_stacks))
+    thread_stacks.push_back(stacks.take(thread_stack_bytes) + thread_stack_bytes - stagger);
   return thread_stacks[number];
 }
 
