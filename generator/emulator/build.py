@@ -47,7 +47,10 @@ def runtime_key() -> str:
 def build_runtime(folder: Path) -> Path:
     """Compile everything that does not depend on a kernel into one object file."""
     folder.mkdir(parents=True, exist_ok=True)
-    sources = sorted(NATIVE.glob("*/*.cpp"), key=lambda source: -source.stat().st_size)
+    # As one unit, the core reads the standard headers once, and the checks of an access are inlined into each other.
+    core = folder.resolve() / "core.cpp"
+    core.write_text("".join(f'#include "core/{path.name}"\n' for path in sorted(NATIVE.glob("core/*.cpp"))))
+    sources = [core, *sorted(NATIVE.glob("ascend950/*.cpp"))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         steps = list(pool.map(lambda source: run([*COMPILER, *RUNTIME_FLAGS, str(source)], folder), sources))
     steps.append(run(["g++", "-r", "-nostdlib", "-o", "runtime.o", *(f"{path.stem}.o" for path in sources)], folder))

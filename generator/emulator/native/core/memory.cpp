@@ -55,7 +55,7 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
 }
 
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
-[[gnu::flatten, gnu::noinline]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
+[[gnu::noinline]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
   core->site = site;
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
   int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
