@@ -71,7 +71,7 @@ def rms_norm(values: Any, statistic: Any) -> None:
 
 
 @cache
-def row_kernel(normalise: Any, dtype: str, threads: int) -> Any:
+def row_kernel(normalise: Any, dtype: str, threads: int, width: int | None) -> Any:
     rows = T.dynamic("rows", "int64")
 
     @T.prim_func
@@ -82,7 +82,7 @@ def row_kernel(normalise: Any, dtype: str, threads: int) -> Any:
                 T.copy(x[step * CORES + core, :], x_ub)
                 with T.SimtVF(threads=threads):
                     values, statistic = T.alloc_fragment((COLUMNS,), "float32"), T.alloc_fragment((1,), "float32")
-                    for i in T.Parallel(COLUMNS):
+                    for i in T.Parallel(COLUMNS, coalesced_width=width and T.int32(width)):
                         values[i] = x_ub[i]
                     normalise(values, statistic)
                     for i in T.Parallel(COLUMNS):
@@ -92,9 +92,9 @@ def row_kernel(normalise: Any, dtype: str, threads: int) -> Any:
     return tilelang.compile(by_rows, out_idx=-1)
 
 
-def in_simt(normalise: Any, dtype: str, threads: int) -> Workload:
+def in_simt(normalise: Any, dtype: str, threads: int, width: int | None = None) -> Workload:
     def call(rows: int) -> object:
-        return row_kernel(normalise, dtype, threads)(torch.rand(rows, COLUMNS).to(getattr(torch, dtype)))
+        return row_kernel(normalise, dtype, threads, width)(torch.rand(rows, COLUMNS).to(getattr(torch, dtype)))
 
     return Workload(call, 256)
 
@@ -108,5 +108,6 @@ WORKLOADS = {
     "SIMT softmax, float16, 256 threads": in_simt(softmax, "float16", 256),
     "SIMT softmax, float32, 1,024 threads": in_simt(softmax, "float32", 1024),
     "SIMT RMS norm, float32, 256 threads": in_simt(rms_norm, "float32", 256),
+    "SIMT RMS norm, one element a load": in_simt(rms_norm, "float32", 256, width=1),
     "Cube matmul, float16": Workload(by_compiler("x @ y", HALVES), 512, 2 * COLUMNS * COLUMNS // 4, "FLOP"),
 }

@@ -150,6 +150,7 @@ struct Operation {
 
 struct Block;
 struct Threads;
+class Shortcut;
 
 struct Core {
   int64_t block;
@@ -162,6 +163,7 @@ struct Core {
   record::CoreState *record;
   uint64_t stacks, stack_bytes;  // where its own variables and its threads' are
   Threads *threads;
+  Shortcut *shortcut, *idle_shortcut;
   uint8_t *memory[int(Memory::count)];  // null where this unit has none
   Work work[int(Route::count)];
   Flag flags[flag_count];

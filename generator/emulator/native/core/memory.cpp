@@ -7,6 +7,7 @@
 #include "core/order.h"
 #include "core/record.h"
 #include "core/report.h"
+#include "core/shortcut.h"
 #include "core/traffic.h"
 #include "core/walk.h"
 
@@ -54,11 +55,13 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
               buffer->name, buffer->bytes);
 }
 
+int64_t alignment_of(int64_t bytes) { return bytes < 8 ? bytes & -bytes : 8; }
+
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
 [[gnu::noinline]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
   core->site = site;
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
-  int64_t alignment = bytes < 8 ? bytes & -bytes : 8;
+  int64_t alignment = alignment_of(bytes);
   Core *cube = core->home->cores[int(Unit::cube)];
   if (uint64_t shared = cube ? address - uint64_t(cube->memory[int(Memory::SS)]) : near_ub;
       shared < uint64_t(setup.memories[int(Memory::SS)].capacity)) {
@@ -67,6 +70,7 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
     local_span(*core, Memory::UB, offset, {bytes}, access, alignment);
     issue(core->in_threads ? Route::simt_ub : Route::scalar_ub, bytes);
     fences::scalar(offset, bytes, access);
+    if (core->shortcut) core->shortcut->allow(site, offset, access);
   } else if (!in_library(address)) {
     global_span((void *)address, {bytes}, access);
     if (setup.walking) walk::back(address, bytes);
@@ -77,7 +81,10 @@ int64_t offset_in(const Buffer &buffer, uint64_t address) {
 
 // Most of what a kernel reaches through pointers is its own variables, so this part is kept small.
 [[gnu::always_inline]] inline void on_access(uint64_t address, int64_t bytes, Access access, Site site) {
-  if (core && address - core->stacks >= core->stack_bytes) check_direct(address, bytes, access, site);
+  if (!core || address - core->stacks < core->stack_bytes) return;
+  uint64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
+  if (!core->shortcut || !core->shortcut->takes(site, offset, bytes, alignment_of(bytes), access))
+    check_direct(address, bytes, access, site);
 }
 
 }  // namespace

@@ -88,6 +88,9 @@ EMU_TEST(!=)
   if (emu_loop_##number.turn(cost); false) \
     ;                                      \
   else
-#define EMU_SPEND(cost) if (emu::effort += cost; false); else
+#define EMU_SPEND(cost)           \
+  if (emu::effort += cost; false) \
+    ;                             \
+  else
 #define EMU_GAP(number, test) \
   emu::Test { emu_loop_##number.gaps.of[test] }

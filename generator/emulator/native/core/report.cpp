@@ -92,7 +92,7 @@ void fail(const Fault &fault) {
   give_up(text);
 }
 
-void fail(const char *kind, const char *buffer, const char *format, ...) {
+[[gnu::noinline]] void fail(const char *kind, const char *buffer, const char *format, ...) {
   va_list values;
   va_start(values, format);
   fail_in_words({.kind = kind, .buffer = buffer}, format, values);

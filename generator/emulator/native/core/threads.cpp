@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/shortcut.h"
 #include "core/traffic.h"
 #include "core/warps.h"
 #include "core/worker.h"
@@ -51,8 +52,7 @@ Jump leave(Threads &all, Fiber *from) {
   if (!all.warp->ready || next_ready(all) == all.started) return {from, all.scheduler};
   become_next(all);
   // A thousand threads' stacks do not stay in the nearest cache.
-  if (int soon = all.now + 3; soon < all.started)
-    for (int offset : {0, 64, 128}) __builtin_prefetch(all.fibers[soon] + offset);
+  if (int soon = all.now + 4; soon < all.started) __builtin_prefetch(all.fibers[soon]);
   return {from, all.fibers[all.now]};
 }
 
@@ -145,6 +145,7 @@ void run_threads(int count, const uint32_t (&shape)[3], void (*body)(void *), vo
     all.warps[first / warp_lanes] = {.ready = UINT32_MAX >> std::max(0, first + warp_lanes - count)};
   core->threads = &all, core->in_threads = true;
   traffic::start_threads(count);
+  Shortcut::open();
   while (all.finished < count) {
     bool polling = false;
     for (all.first = 0, all.warp = all.warps; all.first < count; all.first += warp_lanes, ++all.warp)
@@ -152,6 +153,7 @@ void run_threads(int count, const uint32_t (&shape)[3], void (*body)(void *), vo
     if (polling) let_other_cores_run(all);
     else if (all.arrived) open_barrier(all, count);
   }
+  Shortcut::close();
   traffic::finish_threads();
   warps::meet();
   core->threads = nullptr, core->in_threads = false;
@@ -169,7 +171,7 @@ uint32_t thread_extent(int axis) { return core->threads ? core->threads->shape[a
 int threads_finished() { return core->threads ? core->threads->finished : 0; }
 Exchange &exchanged() { return core->threads->exchange; }
 
-Jump wait_at_barrier(int line) {
+[[gnu::flatten]] Jump wait_at_barrier(int line) {
   Threads &all = threads();
   if (!all.arrived++) all.barrier_line = line, all.barrier_site = EMU_CALLER;
   if (line != all.barrier_line)
@@ -178,7 +180,7 @@ Jump wait_at_barrier(int line) {
   return wait_among(all, all.warp->at_barrier);
 }
 
-Jump wait_for_warp(uint64_t value, int line) {
+[[gnu::flatten]] Jump wait_for_warp(uint64_t value, int line) {
   Threads &all = threads();
   all.values[all.now] = value, all.lines[all.now] = line;
   issue(Route::simt_compute, 1);

@@ -40,7 +40,8 @@ void reset(Core &used, int64_t block) {
                 .contents = used.contents,
                 .record = used.record,
                 .stacks = used.stacks,
-                .stack_bytes = used.stack_bytes};
+                .stack_bytes = used.stack_bytes,
+                .idle_shortcut = used.idle_shortcut};
   for (int memory = 0; memory < int(Memory::count); ++memory)
     if (const OnChip &chip = setup.memories[memory]; (fresh.memory[memory] = used.memory[memory]))
       memset(fresh.memory[memory], poison, std::min(chip.allocated, chip.capacity) + slack);
