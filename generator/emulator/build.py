@@ -19,6 +19,11 @@ KERNEL_FLAGS = [
     "-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0",
     "-fstack-clash-protection",  # or a large local array would leap over the guard page
 ]  # fmt: skip
+# SIMT code computes in the kernel itself. Calls must stay apart and on the stack, since they stand for lines.
+SIMT_FLAGS = [
+    "-O2", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf", "-fno-optimize-sibling-calls",
+    "-fno-hoist-adjacent-loads", "-fno-code-hoisting", "-fno-tree-vectorize",
+]  # fmt: skip
 # The default libraries would include the sanitizer's own runtime.
 LIBRARIES = ["-nodefaultlibs", "-Wl,--as-needed", "-lstdc++", "-lm", "-lpthread", "-lc", "-lgcc_s", "-lgcc"]
 # device.h stands in for all of these, so they only need to exist.
@@ -72,8 +77,9 @@ def build(kernel: Kernel, folder: Path, runtime: Path) -> Path:
     stem = f"{kernel.name}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
     (folder / f"{stem}.cpp").write_text(source, encoding="utf-8")
     includes = ["-Ivendor", f"-I{tilelang_folder() / 'src'}"]
+    flags = KERNEL_FLAGS + (SIMT_FLAGS if "__simt_vf__" in kernel.source else [])
     inputs = [f"{stem}.cpp", str(runtime.resolve()), *LIBRARIES]
-    step = run([*COMPILER, *includes, *KERNEL_FLAGS, *inputs, "-o", f"{stem}.so"], folder)
+    step = run([*COMPILER, *includes, *flags, *inputs, "-o", f"{stem}.so"], folder)
     if step.returncode:
         raise FailureError(_diagnose(kernel, step.stderr).failure(kernel))
     return folder / f"{stem}.so"

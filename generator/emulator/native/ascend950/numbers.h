@@ -62,8 +62,28 @@ template <class F, class Bits> struct Narrow {
   EMU_INLINE Narrow operator-() const { return __builtin_bit_cast(Narrow, Bits(bits ^ 1 << F::sign_shift)); }
 
  private:
-  [[gnu::noinline, gnu::const]] static Bits round(float value) { return F::encode(value); }
-  [[gnu::noinline, gnu::const]] static float widen(Bits bits) { return F::decode(bits); }
+  using HostFloats = float __attribute__((vector_size(16)));
+  using HostHalves = short __attribute__((vector_size(16)));
+
+  [[gnu::noinline, gnu::const]] static Bits encode(float value) { return F::encode(value); }
+  [[gnu::noinline, gnu::const]] static float decode(Bits bits) { return F::decode(bits); }
+
+  // The host's own conversions give the same bits, but for a NaN's.
+  EMU_INLINE static Bits round(float value) {
+#ifdef __F16C__
+    if constexpr (std::is_same_v<F, Format<5, 10>>)
+      if (value == value) return __builtin_ia32_vcvtps2ph(HostFloats{value}, 0)[0];
+#endif
+    return encode(value);
+  }
+
+  EMU_INLINE static float widen(Bits bits) {
+#ifdef __F16C__
+    if constexpr (std::is_same_v<F, Format<5, 10>>) return __builtin_ia32_vcvtph2ps(HostHalves{short(bits)})[0];
+#endif
+    if constexpr (std::is_same_v<F, Format<8, 7>>) return F::decode(bits);
+    return decode(bits);
+  }
 };
 
 #define EMU_NARROW_OPERATOR(op)                                                                            \

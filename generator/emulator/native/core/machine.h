@@ -267,12 +267,21 @@ constexpr int64_t near_ub = 16 << 20;  // this far from UB, an address is taken 
 inline void issue(Route route, int64_t amount) {
   Work &work = core->work[int(route)];
   work.instructions += 1;
+  asm("" : "+m"(work.instructions));  // as one vector, the two sums would wait ten cycles for the last
   work.amount += amount;
   effort += instruction_effort;
 }
 
 // For work that makes no device call; tally.py puts these in the kernel.
-void tally(Route route, int64_t amount);
+void add_work(Route route, int64_t amount);
+[[gnu::always_inline]] inline void tally(Route route, int32_t amount) {
+#ifdef __x86_64__  // in assembly, where the sanitizer does not see it
+  Work &work = core->work[int(route)];
+  asm volatile("incq %0; addq %2, %1" : "+m"(work.instructions), "+m"(work.amount) : "ir"(int64_t(amount)));
+#else
+  add_work(route, amount);
+#endif
+}
 
 // For the emulator's own code in a kernel's translation unit, whose loads are not the device's.
 #define EMU_UNCHECKED __attribute__((no_sanitize_thread))

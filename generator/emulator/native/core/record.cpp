@@ -245,7 +245,7 @@ void write_grid(FILE *json) {
 }  // namespace emu::record
 
 // Unlike `issue`, it adds no effort: it is not the kernel's own work.
-void emu::tally(Route route, int64_t amount) {
+void emu::add_work(Route route, int64_t amount) {
   Work &work = core->work[int(route)];
   work.instructions += 1, work.amount += amount;
 }
