@@ -22,9 +22,13 @@ BATCH_ELEMENTS = 2**23
 TRIAL_ELEMENTS = 2**18
 
 
+def weight_of(call: Call) -> int:
+    return call.trial.elements + TRIAL_ELEMENTS
+
+
 def batches(calls: Sequence[Call], parallelism: int) -> Iterator[list[Call]]:
     """Largest first, so that the cores finish together; small calls share their jobs."""
-    weights = sorted(((call.trial.elements + TRIAL_ELEMENTS, call) for call in calls), key=lambda pair: -pair[0])
+    weights = sorted(((weight_of(call), call) for call in calls), key=lambda pair: -pair[0])
     limit = min(BATCH_ELEMENTS, sum(weight for weight, _ in weights) / parallelism)
     batch, total = [], 0
     for weight, call in weights:
@@ -34,6 +38,12 @@ def batches(calls: Sequence[Call], parallelism: int) -> Iterator[list[Call]]:
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def shares(weights: Sequence[int], parallelism: int) -> list[int]:
+    """How many jobs' cores each batch may use. One that holds most of the work would leave the others idle."""
+    total = sum(weights)
+    return [max(1, round(parallelism * weight / total)) for weight in weights]
 
 
 def verdict(call: Call, failure: Failure | None = None, **found: object) -> CaseVerdict:
@@ -59,10 +69,11 @@ class Batch:
         built: Callable[[int], Built],
         device: DeviceJobs | None,
         with_timelines: bool,
+        share: int,
     ) -> None:
         self.runner, self.task, self.calls, self.built, self.device = runner, task, calls, built, device
         self.folder = runner.folder()
-        self.with_timelines = with_timelines
+        self.with_timelines, self.share = with_timelines, share
         self.verdicts: list[CaseVerdict] = []
         self.timelines: dict[str, list[Timeline]] = {}
 
@@ -118,7 +129,7 @@ class Batch:
     def _replay(self, entries: list[Entry]) -> list[tuple[Entry, Replayed]]:
         programs = {number: self.built(number) for entry in entries for number in self.calls[entry.number].programs}
         inputs, libraries = self._left("reference", data.INPUTS), [built.library for built in programs.values()]
-        job = data.Replaying(entries, programs, inputs, self.with_timelines)
+        job = data.Replaying(entries, programs, inputs, self.with_timelines, self.share)
         if self.device:
             replays = self.device.replay(job, self.folder / "replay", [inputs, *libraries])
         else:

@@ -184,6 +184,7 @@ class Replaying(Struct, frozen=True):
     programs: dict[int, Built]
     inputs: Path
     timelines: bool = False
+    share: int = 1  # of the sandbox's room for jobs, whose cores the emulator may use
 
 
 class Replayed(Struct, frozen=True):

@@ -9,7 +9,7 @@ from pathlib import Path
 from generator.contract import CaseVerdict, Device, Failure, FailureError, Request, Timeline, VendorBuild
 from generator.emulator.kernel import Kernel
 from generator.judge import data
-from generator.judge.batch import Batch, batches, verdict
+from generator.judge.batch import Batch, batches, shares, verdict, weight_of
 from generator.judge.builds import Builds
 from generator.judge.data import Built, CaseInfo, Inspection, Recorded, TaskFiles, Trial
 from generator.judge.degradation import check_degradation
@@ -140,9 +140,10 @@ class Judge:
         work = list(batches([call for call in calls if call not in settled], self._runner.sandbox.parallelism))
         needed = dict.fromkeys(number for batch in work for call in batch for number in call.needed)
         builds: dict[int, Future[Built]] = {n: builders.submit(self._builds.kernel, programs[n]) for n in needed}
+        weights = [sum(map(weight_of, batch)) for batch in work]
         jobs = [
-            Batch(self._runner, self._task, batch, lambda n: builds[n].result(), self._device, timelines)
-            for batch in work
+            Batch(self._runner, self._task, batch, lambda n: builds[n].result(), self._device, timelines, share)
+            for batch, share in zip(work, shares(weights, self._runner.sandbox.parallelism), strict=True)
         ]
         running = {judges.submit(batch.judge): len(batch.calls) for batch in jobs}
         done = len(settled)

@@ -35,6 +35,6 @@ def test_a_spin_and_a_crash_get_verdicts_with_their_lines(bench):
 
 
 def test_only_a_batch_with_most_of_the_work_takes_more_cores():
-    assert shares([900, 60, 40], cores=2) == [2, 1, 1]
-    assert shares([520, 480], cores=2) == [1, 1]
-    assert shares([500, 250, 250], cores=8) == [4, 2, 2]
+    assert shares([900, 60, 40], parallelism=2) == [2, 1, 1]
+    assert shares([520, 480], parallelism=2) == [1, 1]
+    assert shares([500, 250, 250], parallelism=8) == [4, 2, 2]

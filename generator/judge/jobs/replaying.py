@@ -60,7 +60,8 @@ def _emulate_draw(job: Replaying, entry: Entry, draw: int, scratch: Path) -> lis
         bitmaps = _bitmaps(entry.script, memory)
         for step in entry.script.launches:
             built = job.programs[step.program]
-            report = launch(built.library, built.kernel, [_watched(value, memory, bitmaps) for value in step.arguments])
+            values = [_watched(value, memory, bitmaps) for value in step.arguments]
+            report = launch(built.library, built.kernel, values, threads=job.share * torch.get_num_threads())
             report.check(built.kernel)
             runs.append((built, report))
 
