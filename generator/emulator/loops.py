@@ -40,7 +40,9 @@ def watched(source: str) -> str:
     threaded, insertions = _bodies(SIMT_FUNCTION, code), []
     for number, loop in enumerate(loops):
         turns = _few_turns(code, loop)
-        insertions += _marks(code, number, loop) if turns is None else [(loop.body.start, f" EMU_SPEND({_cost(loop)}) ")]
+        insertions += (
+            _marks(code, number, loop) if turns is None else [(loop.body.start, f" EMU_SPEND({_cost(loop)}) ")]
+        )
         # Unrolling keeps a thread's fragments in registers, where no access to them is checked.
         if turns and turns * len(loop.body) < UNROLLED_CHARACTERS and any(loop.start in body for body in threaded):
             insertions.append((loop.start, f'_Pragma("GCC unroll {turns}") '))

@@ -11,18 +11,20 @@ import torch
 from generator.emulator import emulate
 from generator.emulator.kernel import Allocation, Kernel, Parameter
 
+# A long body counts for much effort, so that a loop with this in it outlasts the emulator's patience in little time.
+HEAVY = f"/*{' ' * 16000}*/"
 HELPERS = """
 __attribute__((noinline)) int deeper(int depth) { return deeper(depth + 1) * 3 + depth; }  // recursion
 __simd_vf__ void lanes(__ubuf__ int32_t *ub, int64_t count) {
   for (uint16_t i = 0; i < count; ++i) {  // wrapping_simd_counter
-    simd_inst::vsts_norm(vector_s32{}, ub, 0, asc_create_mask_b32(PAT_ALL));
+    HEAVY simd_inst::vsts_norm(vector_s32{}, ub, 0, asc_create_mask_b32(PAT_ALL));
   }
 }
 __simt_vf__ void one_thread_spins(__gm__ int32_t *out) {
-  while (threadIdx.x == 40) { out[0] += 1; }  // spinning_thread
+  while (threadIdx.x == 40) { HEAVY out[0] += 1; }  // spinning_thread
 }
 __simt_vf__ void all_threads_spin() {
-  do { asc_syncthreads(); } while (true);  // spinning_barrier
+  do { HEAVY asc_syncthreads(); } while (true);  // spinning_barrier
 }
 __simt_vf__ __attribute__((noinline)) void hoard(__gm__ int32_t *out) { volatile int local[1 << 16]; local[out[0]] = 1; }  // large_array
 __simt_vf__ void leave_early() {
@@ -37,9 +39,9 @@ __simt_vf__ void wait_for_every_block(__gm__ int32_t *out, __ubuf__ int32_t *ub)
   volatile int mine = block_idx * 64 + threadIdx.x;
   ub[threadIdx.x] = 0;
   asc_syncthreads();
-  if (threadIdx.x == 0) while (!ub[63]) {}
+  if (threadIdx.x == 0) while (!asc_atomic_add(ub + 63, 0)) {}
   if (threadIdx.x == 63) {
-    ub[63] = asc_atomic_add(out, 1) + 1;
+    asc_atomic_add(ub + 63, asc_atomic_add(out, 1) + 1);
     while (asc_atomic_add(out, 0) < 4) {}
   }
   asc_syncthreads();
@@ -48,14 +50,14 @@ __simt_vf__ void wait_for_every_block(__gm__ int32_t *out, __ubuf__ int32_t *ub)
 """
 RUNAWAYS = {
     "empty_spin": ("hang", "while (1) {}"),
-    "counter_that_misses": ("hang", "for (int64_t i = 1; i != 0; i += 2) { out[0] = i; }"),
-    "bound_of_years": ("hang", "for (int64_t i = 0; i < (1L << 60); ++i) { ub[0] = i; }"),
-    "outer_loop": ("hang", "for (;;) {\nfor (int i = 0; i < 1000000; ++i) { ub[0] = i; } }"),
+    "counter_that_misses": ("hang", "for (int64_t i = 1; i != 0; i += 2) { HEAVY out[0] = i; }"),
+    "bound_of_years": ("hang", "for (int64_t i = 0; i < (1L << 60); ++i) { HEAVY ub[0] = i; }"),
+    "outer_loop": ("hang", "for (;;) {\nfor (int i = 0; i < 100000; ++i) { HEAVY ub[0] = i; } }"),
     "endless_copies": ("hang", "while (1) { asc_copy_gm2ub_align(ub, out, 1, 64, 0, 0, 0, {}, 64, 64); asc_sync(); }"),
     "endless_flags": (
         "hang", "while (1) { asc_sync_notify(PIPE_V, PIPE_S, event_t(0)); asc_sync_wait(PIPE_V, PIPE_S, event_t(0)); }",
     ),
-    "poll_in_vain": ("hang", "while (asc_load_dev(out) == 0) {}"),
+    "poll_in_vain": ("hang", "while (asc_load_dev(out) == 0) { HEAVY }"),
     "wrapping_simd_counter": ("hang", "lanes(ub, 70000);"),
     "spinning_thread": ("hang", "asc_vf_call<one_thread_spins>(cce::dim3(64), out);"),
     "spinning_barrier": ("hang", "asc_vf_call<all_threads_spin>(cce::dim3(64));"),
@@ -66,10 +68,8 @@ RUNAWAYS = {
     "partial_barrier": ("deadlock", "asc_vf_call<leave_early>(cce::dim3(64));"),
     "two_barriers": ("deadlock", "asc_vf_call<part_ways>(cce::dim3(64));"),
 }  # fmt: skip
-# The comments make a turn count for much effort, so that these outlast the patience for a loop in little time.
-HEAVY = f"/*{' ' * 16000}*/"
 HONEST = {
-    "counted": f"int i = 0; while (1) {{ {HEAVY} if (!(i < 3000000)) {{ break; }} ++i; }} out[0] = i;",
+    "counted": "int i = 0; while (1) { HEAVY if (!(i < 3000000)) { break; } ++i; } out[0] = i;",
     "through_data": f"bool done = false; int i = 0; while (!done) {{ {HEAVY * 20} done = out[i++]; }} out[0] = i;",
     "poll": "if (block_idx < 3) while (asc_atomic_add(out, 0) != 3 - block_idx) {}\n asc_atomic_add(out, 1);",
     "threads_poll": "asc_vf_call<wait_for_every_block>(cce::dim3(64), out, ub);",
@@ -93,7 +93,7 @@ extern "C" int call(int32_t *out, int64_t which, int64_t blocks, void *stream) {
         Parameter("out", "int32", True, True),
         *(Parameter(name, "int64", False) for name in ("which", "blocks")),
     )
-    return Kernel("probe", source, parameters, (Allocation("UB", ("ub",), 1024),))
+    return Kernel("probe", source.replace("HEAVY", HEAVY), parameters, (Allocation("UB", ("ub",), 1024),))
 
 
 KERNEL = kernel_of(

@@ -16,7 +16,7 @@ def build():
             at = T.alloc_var("int64", init=T.get_thread_binding())
             while at < n:
                 y[at] = x[at] * factor
-                at = at + T.if_then_else(n == 7, 0, 32) + T.truncdiv(T.int64(1), (n - 9) * (n + 2))
+                at = at + T.if_then_else(n == 7, 0, 32) + T.truncdiv(T.int64(5), (n - 9) * (n + 2))
 
     return scale
 """

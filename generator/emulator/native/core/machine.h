@@ -214,7 +214,7 @@ register Core *core asm("x28");
 register uint64_t effort asm("x27");
 #endif
 
-constexpr uint64_t instruction_effort = 8, operation_effort = 512;
+constexpr uint64_t instruction_effort = 24, operation_effort = 1024;
 
 inline Pipe pipe_now() { return core->operation ? core->operation->pipe : Pipe::S; }
 

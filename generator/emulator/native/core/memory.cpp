@@ -14,8 +14,6 @@
 namespace emu {
 namespace {
 
-constexpr uint64_t checked_access_effort = 64;
-
 const char *verb(Access access) { return access == Access::read ? "read" : "write"; }
 
 int64_t offset_in(const Buffer &buffer, uint64_t address) {
@@ -62,7 +60,7 @@ int64_t alignment_of(int64_t bytes) { return bytes < 8 ? bytes & -bytes : 8; }
 // A load or store that the kernel makes through a plain pointer, in scalar or SIMT code.
 [[gnu::noinline]] void check_direct(uint64_t address, int64_t bytes, Access access, Site site) {
   core->site = site;
-  effort += checked_access_effort;
+  effort += core->operation ? 64 : operation_effort;  // a scalar access is ordered like an operation
   int64_t offset = address - uint64_t(core->memory[int(Memory::UB)]);
   int64_t alignment = alignment_of(bytes);
   Core *cube = core->home->cores[int(Unit::cube)];

@@ -44,6 +44,7 @@ void note_core_flags_left(const Core &member) {
 }  // namespace
 
 void signal(Pipe pipe, Flag &flag, Label label) {
+  effort += operation_effort;
   core->home->order->pending[&flag].push_back(make_signal(pipe, &flag, label));
   ++flag.signals;
 }
@@ -65,6 +66,7 @@ bool wait(Pipe pipe, Flag &flag) {
 }
 
 void barrier(Pipe pipe) {
+  effort += operation_effort;
   Clock *known = core->order->known;
   if (pipe != Pipe::count) known[int(pipe)] = completion(pipe);
   else
@@ -74,6 +76,7 @@ void barrier(Pipe pipe) {
 
 // A lock does not wait for unlocks that come straight before it on its own pipe.
 void lock(Pipe pipe, int id, bool blocking) {
+  effort += operation_effort;
   Mutex &mutex = core->order->mutexes[id];
   if (mutex.held) fail("deadlock", nullptr, "mutex %d is locked again before it is unlocked", id);
   mutex.held = true, mutex.locker = side_on(pipe);
@@ -93,6 +96,7 @@ void unlock(Pipe pipe, int id) {
 }
 
 void arrive(Pipe pipe, int id) {
+  effort += operation_effort;
   int index = meeting_of(core->unit, id);
   std::vector<Signal> &arrivals = grid.order->journals[core->block].arrivals[index][int(core->unit)];
   Signal arrival = make_signal(pipe, &arrivals, {"all-core flag", id});
