@@ -177,6 +177,8 @@ bool skips(int function, bool steered, bool placed, int threads, int arguments, 
 
 void begin(const Operation &operation) {
   spend(operation_steps);
+  // A function only gives way to another core while it polls memory, whose contents then decide all that follows.
+  summary.read_scalar |= summary.in_function;
   summary.in_function = operation.function != Function::none;
   call.history = nullptr, call.runs = false, call.threads = 0;
   call.buffers.clear();
