@@ -71,11 +71,10 @@ def install() -> list[torch.library.Library]:
     for operator in TAKEN_OVER:
         aten.impl(operator, functools.partial(_run_on_host, operator), "PrivateUse1")
     aten.impl("scaled_dot_product_attention", _attention, "AutogradPrivateUse1")
-    sys.addaudithook(_refuse_vendor_runtime)
     return [everything, aten]
 
 
-def _refuse_vendor_runtime(event: str, arguments: tuple[Any, ...]) -> None:
+def refuse_vendor_runtime(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "ctypes.dlopen" and str(arguments[0]).endswith("libascendcl.so"):
         raise MissingLibraryError("CANN's runtime, libascendcl.so, is not modelled by the emulator")
 
