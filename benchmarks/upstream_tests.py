@@ -36,7 +36,11 @@ def main() -> int:
         parser.error(f"{options.source} has no tests in {', '.join(options.paths)}")
     results = options.results.resolve()
     if options.failures:
-        kept = [result for result in load(results).values() if result.outcome in ("passed", "skipped")]
+        kept = [
+            result
+            for result in load(results).values()
+            if result.outcome in ("passed", "skipped") or result.name.partition("::")[0] not in files
+        ]
         results.write_bytes(b"")
         save(results, *kept)
     run(options.source, files, results, options.limit)
