@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +21,8 @@ import tilelang
 import torch
 from emulator_kernels import WORKLOADS, Workload
 
-from generator.emulator import emulate, hook
-from generator.emulator.build import build, build_runtime
+from generator.emulator import emulate, hook, prebuilt
+from generator.emulator.build import build
 from generator.emulator.kernel import Kernel
 from generator.emulator.signature import Value
 
@@ -29,6 +30,7 @@ COLUMNS = ["Kernel", "Per CPU second", "All cores, per second", "Time at 10x", "
 REPEATS, SCALE = 3, 10
 CORES = len(os.sched_getaffinity(0))
 Call = tuple[Kernel, list[Value]]
+captured: list[Call] = []
 
 
 class Cost(NamedTuple):
@@ -43,14 +45,14 @@ def main() -> None:
     parser.add_argument("--examples", type=Path, help="TileLang's examples/ascend, to time its flash attention too")
     options = parser.parse_args()
     workloads = WORKLOADS | ({"Flash attention, bfloat16": attention(options.examples)} if options.examples else {})
+    hook.install(lambda kernel, arguments: captured.append((kernel, arguments)), "cpu")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        runtime = cost_of(lambda: build_runtime(folder))
-        print(f"The runtime builds in {runtime.cpu:.1f} s of CPU time, {runtime.wall:.1f} s on {CORES} cores.\n")
+        runtime = prebuilt.runtime(folder)
         print("|", " | ".join(COLUMNS), "|\n|" + "---|" * len(COLUMNS))
         for title, workload in workloads.items():
             if options.word in title:
-                print("|", " | ".join([title, *cells(workload, folder)]), "|", flush=True)
+                print("|", " | ".join([title, *cells(workload, folder, runtime)]), "|", flush=True)
 
 
 def attention(examples: Path) -> Workload:
@@ -64,9 +66,9 @@ def attention(examples: Path) -> Workload:
     return Workload(call, 4096, 4 * keys * depth, "FLOP")
 
 
-def cells(workload: Workload, folder: Path) -> list[str]:
+def cells(workload: Workload, folder: Path, runtime: Path) -> list[str]:
     small, large = calls_of(workload, workload.rows), calls_of(workload, SCALE * workload.rows)
-    builds = [cost_of(lambda kernel=kernel: build(kernel, folder, folder / "runtime.o")) for kernel, _ in small]
+    builds = [cost_of(partial(build, kernel, folder, runtime)) for kernel, _ in small]
     once, tenfold, shared = best_of(small, 1), best_of(large, 1), best_of(large, CORES)
     amount = SCALE * workload.rows * workload.per_row
     return [
@@ -80,10 +82,9 @@ def cells(workload: Workload, folder: Path) -> list[str]:
 
 
 def calls_of(workload: Workload, rows: int) -> list[Call]:
-    calls: list[Call] = []
-    hook.install(lambda kernel, arguments: calls.append((kernel, arguments)), "cpu")
+    captured.clear()
     workload.call(rows)
-    return calls
+    return list(captured)
 
 
 def best_of(calls: list[Call], threads: int) -> Cost:

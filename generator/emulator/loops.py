@@ -37,7 +37,8 @@ def watched(source: str) -> str:
         end = _end(code, found.end())
         if EXIT.match(code, end + 1) and (around := [loop for loop in loops if found.start() in loop.body]):
             around[-1].conditions.append(range(found.end(), end))
-    threaded, insertions = _bodies(SIMT_FUNCTION, code), []
+    threaded = _bodies(SIMT_FUNCTION, code)
+    insertions: list[Insertion] = []
     for number, loop in enumerate(loops):
         turns = _few_turns(code, loop)
         insertions += (
@@ -46,7 +47,8 @@ def watched(source: str) -> str:
         # Unrolling keeps a thread's fragments in registers, where no access to them is checked.
         if turns and turns * len(loop.body) < UNROLLED_CHARACTERS and any(loop.start in body for body in threaded):
             insertions.append((loop.start, f'_Pragma("GCC unroll {turns}") '))
-    for position, text in reversed(sorted(insertions, key=lambda insertion: insertion[0])):
+    insertions.sort(key=lambda insertion: insertion[0])  # at one place, the outer loop's stays first
+    for position, text in reversed(insertions):
         source = source[:position] + text + source[position:]
     return source
 

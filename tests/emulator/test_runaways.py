@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 
 import pytest
 import torch
@@ -26,7 +25,8 @@ __simt_vf__ void one_thread_spins(__gm__ int32_t *out) {
 __simt_vf__ void all_threads_spin() {
   do { HEAVY asc_syncthreads(); } while (true);  // spinning_barrier
 }
-__simt_vf__ __attribute__((noinline)) void hoard(__gm__ int32_t *out) { volatile int local[1 << 16]; local[out[0]] = 1; }  // large_array
+__simt_vf__ __attribute__((noinline))
+void hoard(__gm__ int32_t *out) { volatile int local[1 << 16]; local[out[0]] = 1; }  // large_array
 __simt_vf__ void leave_early() {
   if (threadIdx.x >= 40) return;
   asc_syncthreads();  // partial_barrier
@@ -73,7 +73,7 @@ HONEST = {
     "through_data": f"bool done = false; int i = 0; while (!done) {{ {HEAVY * 20} done = out[i++]; }} out[0] = i;",
     "poll": "if (block_idx < 3) while (asc_atomic_add(out, 0) != 3 - block_idx) {}\n asc_atomic_add(out, 1);",
     "threads_poll": "asc_vf_call<wait_for_every_block>(cce::dim3(64), out, ub);",
-    "minutes": "for (int64_t i = 0; i < (1L << 36); ++i) { ub[0] = i; }",
+    "minutes": "for (int64_t i = 0; i < (1L << 31); ++i) { ub[0] = i; }",
 }
 SCENARIOS = {name: code for name, (_, code) in RUNAWAYS.items()} | HONEST
 
@@ -162,12 +162,11 @@ def test_the_outcome_is_the_same_on_any_number_of_threads(host_threads, first_to
 def test_ctrl_c_stops_a_long_launch():
     out = torch.zeros(16, dtype=torch.int32)
     run("poll", out, 4)
-
-    def interrupt():
-        time.sleep(0.2)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    threading.Thread(target=interrupt).start()
-    with pytest.raises(KeyboardInterrupt):
-        run("minutes", out)
+    ctrl_c = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
+    ctrl_c.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run("minutes", out)
+    finally:
+        ctrl_c.cancel()
     assert run("counted", out).findings == []
