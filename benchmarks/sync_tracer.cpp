@@ -44,6 +44,7 @@ void start_block(Block &) {}
 void begin(const Operation &operation) { note("operation %d", int(operation.pipe)); }
 void end(const Operation &) {}
 void tell_apart() {}
+Manner manner_now() { return manner; }
 void finish_block(Block &) {}
 void finish_grid() { fflush(trace); }
 void write_written(FILE *json) { fputs("[]", json); }
