@@ -89,7 +89,8 @@ def _not_checked(result: Result, verdicts: list[CaseVerdict]) -> Iterator[str]:
     else:
         yield "Running on an NPU."
         yield "Measured speed. The times in performance.json are estimates."
-        yield "Races between the threads of one SIMT function."
+        yield "Races within one SIMT function, beyond those in UB between the warps of a few of its calls."
+        yield "Stale data in the scalar and SIMT data caches."
     if reduced := [verdict.name for verdict in verdicts if verdict.reduced_to]:
         yield f"The numbers of case {', '.join(reduced)} at full size, and reads there of memory that nothing wrote."
     if partly := [verdict.name for verdict in verdicts if verdict.walk and verdict.walk.extent != "whole"]:
