@@ -72,6 +72,7 @@ if __name__ == "__main__":
     results, limit, *files = sys.argv[1:]
     sys.path.append(str(Path.cwd()))  # the tests import `examples` and `testing` as packages
     options = ["-q", "--tb=short", "--disable-warnings", "--continue-on-collection-errors", "-m", "not pto"]
+    options.append("--rootdir=.")  # or a test's name would depend on which others run with it
     without = ["-p", "no:cacheprovider", "-p", "no:faulthandler"]
     status = pytest.main([*options, *without, *files], [Watcher(Path(results), float(limit))])
     sys.exit(status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED))
