@@ -46,8 +46,10 @@ def test_a_ub_overrun_names_the_kernels_line(bench):
     assert (verdict.failure.failure_class, verdict.failure.kind, verdict.failure.case) == ("A", "out_of_bounds", "1")
     path, line = verdict.failure.place.split(":")
     assert path == "kernel/op_kernel/scale_f32.asc"
-    assert "UB" in verdict.failure.message
-    assert "vsts" in judge.kernels()[0].source.splitlines()[int(line) - 1]
+    assert "a read runs out of x_ub into y_ub" in verdict.failure.message
+    (side,) = verdict.failure.finding.sides
+    assert "vlds" in side.code
+    assert side.code.startswith(judge.kernels()[0].source.splitlines()[int(line) - 1].strip())
 
 
 def test_a_kernel_that_tilelang_refuses_fails_its_case(bench):
