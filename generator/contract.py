@@ -270,6 +270,10 @@ class CaseVerdict(Struct, frozen=True):
     def time_is_reduced(self) -> bool:
         return self.reduced_to is not None and not (self.walk and self.walk.timed)
 
+    @property
+    def time_is_scaled(self) -> bool:
+        return bool(self.walk and self.walk.scaled)
+
 
 class CaseCounts(Struct, frozen=True):
     total: int = 0

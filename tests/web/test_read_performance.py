@@ -177,3 +177,6 @@ def test_a_reduced_case_says_what_holds_at_which_size(signed_in, make_run):
     assert (brief["walked_at_full_size"], brief["time_is_for"]) == ("whole", "the full size")
     assert (brief["bottleneck"], brief["shares"]) == ("MTE2", {"MTE2": 0.6, "Vector": 0.15, "HBM": 0.5})
     assert [pair.ratio for pair in findings.compare(run, make_run(verdicts=CASES)).cases] == [1, None, None]
+
+    scaled = replace(verdicts[0], walk=contract.Walk("partial", True, ["data"], "", scaled=True))
+    assert "scaled up" in briefs.cases(make_run(verdicts=[scaled]), 0).results[0]["time_is_for"]

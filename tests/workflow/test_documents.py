@@ -54,3 +54,9 @@ def test_the_size_that_was_timed_is_told_from_the_one_that_was_verified(timed, s
     text = trace.render(state)
     assert ("with reduced sizes" in text, "10.0 (full size)" in text) == (not timed, timed)
     assert "HBM 80%, MTE2 40%" in text and walk.note in text
+
+
+def test_a_scaled_time_is_marked_in_the_table_of_cases():
+    timing, walk = CaseTiming(10.0, 5.0, "HBM", 1, 0), Walk("partial", True, ["data"], "", scaled=True)
+    state = ended([CaseVerdict("1", "x: float32[4096]", "passed", "x: float32[64]", timing=timing, walk=walk)])
+    assert "10.0 (scaled to full size)" in trace.render(state)

@@ -155,8 +155,9 @@ def _case(verdict: contract.CaseVerdict, executed_on: contract.Executor | None) 
     if timing := timing_of(verdict):
         times = {"time_us": timing.time_us, "roofline_us": timing.roofline_us, "speedup": timing.speedup}
         found |= {"timing_method": timing.method} | {name: round(value, 3) for name, value in times.items() if value}
+        full = "the full size, scaled up from the reduced one" if verdict.time_is_scaled else "the full size"
         found |= {
-            "time_is_for": "the reduced size" if verdict.time_is_reduced else verdict.reduced_to and "the full size",
+            "time_is_for": "the reduced size" if verdict.time_is_reduced else verdict.reduced_to and full,
             "bottleneck": timing.bottleneck,
             "shares": {name: round(share, 2) for name, share in timing.shares.items() if round(share, 2)},
         }

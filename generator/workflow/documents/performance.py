@@ -73,7 +73,7 @@ def _case(verdict: CaseVerdict) -> dict[str, object]:
         "shape": verdict.reduced_to if verdict.time_is_reduced else verdict.inputs,
         "verified_shape": verdict.reduced_to or verdict.inputs,
         "reduced_from": verdict.inputs if verdict.time_is_reduced else None,
-        "scaled_from_verified": bool(verdict.walk and verdict.walk.scaled),
+        "scaled_from_verified": verdict.time_is_scaled,
         "dtype": dtype[1] if dtype else None,
         "asc_us": timing.time_us if timing else None,
         "asc_error": verdict.failure.message if verdict.failure else verdict.timing_error,

@@ -46,7 +46,8 @@ def _baseline(verdict: CaseVerdict) -> list[str]:
 
 def _row(verdict: CaseVerdict) -> list[str]:
     precision, timing = verdict.precision, timing_of(verdict)
-    size = " (reduced size)" if verdict.time_is_reduced else " (full size)" if verdict.reduced_to else ""
+    full = " (scaled to full size)" if verdict.time_is_scaled else " (full size)"
+    size = " (reduced size)" if verdict.time_is_reduced else full if verdict.reduced_to else ""
     return [
         verdict.name,
         code(verdict.inputs) + (f", reduced to {code(verdict.reduced_to)}" if verdict.reduced_to else ""),

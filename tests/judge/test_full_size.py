@@ -1,0 +1,32 @@
+"""A reduced case whose walk gives no time says which size its time is for."""
+
+import pytest
+
+from generator.contract import CaseTiming, CaseVerdict, Failure, RooflinePoint
+from generator.emulator.chip import LAUNCH_US
+from generator.judge.data import Launch, Script, Trial, Walked
+from generator.judge.full_size import with_walk, without_walk
+from generator.judge.planning import Call
+
+POINT = RooflinePoint(bytes=1000, operations=0, peak_bytes_per_us=500, peak_operations_per_us=1)
+TIMING = CaseTiming(LAUNCH_US + 3, POINT.time_us, "HBM", bytes_moved=1500, operations=0, point=POINT)
+REDUCED = CaseVerdict("1", "x: uint8[8000]", "passed", reduced_to="x: uint8[1000]", timing=TIMING)
+
+
+def call(size, stands_for=None):
+    trial = Trial("1", "1", {}, f"x: uint8[{size}]", size, 0, size, "own", [], None, {})
+    return Call(trial, Script(launches=[Launch(0, [])]), ("copy",), stands_for)
+
+
+def test_a_walk_without_a_time_scales_all_but_the_launch():
+    verdict = with_walk(REDUCED, call(1000, stands_for=call(8000)), Walked(gaps=["data"]))
+    assert (verdict.status, verdict.walk.extent) == ("passed", "partial")
+    assert verdict.time_is_scaled and not verdict.time_is_reduced and "scaled up" in verdict.walk.note
+    assert verdict.timing.time_us == pytest.approx(LAUNCH_US + 24)
+    assert (verdict.timing.roofline_us, verdict.timing.bytes_moved) == (16, 12_000)
+
+
+def test_a_walk_that_hits_a_limit_fails_nothing_and_keeps_the_reduced_time():
+    verdict = without_walk(REDUCED, Failure("A", "timeout", "Out of time."))
+    assert (verdict.status, verdict.walk.extent, verdict.timing) == ("passed", "none", TIMING)
+    assert verdict.time_is_reduced and not verdict.time_is_scaled
