@@ -202,11 +202,9 @@ def softmax():
 def test_merging_fused_gathered_and_byte_wide_forms(ascend_c):
     x, flags = torch.randn(64), torch.randint(0, 200, (64,), dtype=torch.uint8)
     out, out_bytes = torch.zeros(5, 64), torch.zeros(64, dtype=torch.uint8)
-    body = """
+    helpers = """
+    __simd_vf__ void forms(float *ub, uint8_t *bytes) {
     using namespace simd_inst;
-    uint8_t *bytes = (uint8_t *)(ub + 384);
-    asc_copy_gm2ub_align(ub, x, 1, 256, 0, 0, 0, {}, 256, 256);
-    asc_copy_gm2ub_align(bytes, flags, 1, 64, 0, 0, 0, {}, 64, 64);
     vector_bool all = asc_create_mask_b32(PAT_ALL), some = asc_create_mask_b32(PAT_M3);
     vector_f32 v = vlds_norm(ub, 0), last = vlds_brc_elem(ub + 63, 0), merged = last, fused = v, chained = v;
     ::vadd(merged, v, v, some, MODE_MERGING);
@@ -219,10 +217,19 @@ def test_merging_fused_gathered_and_byte_wide_forms(ascend_c):
     vector_s32 wide = simd_inst::vadds((vector_s32 &)spread, 1, all, MODE_ZEROING);
     vsts_norm(simd_inst::vcvt<float>(wide, all, ROUND_R, MODE_ZEROING), ub + 320, 0, all);
     vsts_pack_quarter((vector_u8 &)wide, bytes, 0, some);
+    }
+    """
+    body = """
+    uint8_t *bytes = (uint8_t *)(ub + 384);
+    asc_copy_gm2ub_align(ub, x, 1, 256, 0, 0, 0, {}, 256, 256);
+    asc_copy_gm2ub_align(bytes, flags, 1, 64, 0, 0, 0, {}, 64, 64);
+    asc_sync();
+    forms(ub, bytes);
+    asc_sync();
     asc_copy_ub2gm_align(out, ub + 64, 1, 1280, {}, 1280, 1280);
     asc_copy_ub2gm_align(out_bytes, bytes, 1, 64, {}, 64, 64);
     """
-    _, report = ascend_c(body, ub_bytes=2048, x=x, flags=flags, out=out, out_bytes=out_bytes)
+    _, report = ascend_c(body, helpers=helpers, ub_bytes=2048, x=x, flags=flags, out=out, out_bytes=out_bytes)
     assert report.findings == []
     some, wide = torch.arange(64) % 3 == 0, x.double()
     chained = torch.where(some, wide * wide + wide[63], wide)

@@ -12,11 +12,10 @@ DRAFT = "---\ntype: Runbook\ntitle: Pad the tail\nstatus: draft\n---\nCopy it wi
 def tab_to(page, control, key="Tab"):
     """Every stop on the way has to show that it has the focus."""
     expect(control).to_be_visible()
-    wanted = control.element_handle()
     look = "wanted => [document.activeElement === wanted, getComputedStyle(document.activeElement).outlineStyle]"
     for _ in range(80):
         page.keyboard.press(key)
-        has_arrived, outline = page.evaluate(look, wanted)
+        has_arrived, outline = control.evaluate(look)  # found anew, since a live page redraws it
         assert outline != "none", page.evaluate("document.activeElement.outerHTML.slice(0, 200)")
         if has_arrived:
             return
@@ -32,7 +31,7 @@ def test_launch_review_and_curate(page, server):
     press(page, page.get_by_role("link", name="Skip to content"))
     tab_to(page, page.get_by_label("Model source"))
     page.keyboard.press("Control+a")
-    page.keyboard.insert_text(SMALL_MODEL)
+    page.keyboard.insert_text(f"import time\ntime.sleep(1)\n{SMALL_MODEL}")  # It must outlast the tabbing.
     press(page, page.get_by_role("button", name="Launch"))
     page.wait_for_url(re.compile(r"/runs/\d+/$"))
 

@@ -55,6 +55,7 @@ def test_the_official_client_calls_every_run_tool(server):
         assert (await call("cancel_batch", id=batch["id"]))["statuses"] == {"cancelled": 25}
         rows = (await call("get_batch", id=batch["id"], offset=batch["rows"]["next_offset"]))["rows"]["results"]
         assert [row["task"] for row in rows] == list(tasks)[20:]
+        assert (await call("resume_batch", id=batch["id"]))["statuses"] == {"queued": 25}
 
         await call("comment_on_run", id=first, text="Why two?", file="scale.py", line=1)
         outcomes = ["accepted", "rejected"] * 4

@@ -15,6 +15,7 @@ def launch_folder(page, folder):
     for number in range(120):  # more than an upload can hold
         (folder / f"note{number}.txt").touch()
     page.get_by_role("link", name="Launch a whole folder").click()
+    expect(page.get_by_label("Or a folder")).to_be_visible()  # once its script has run
     page.get_by_label("Or a folder").set_input_files(folder)
     page.get_by_role("button", name="Launch").click()
     expect(page.get_by_role("row", name="第一级/2_Typo.py")).to_contain_text("Failed")
