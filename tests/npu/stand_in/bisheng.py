@@ -15,12 +15,12 @@ LAUNCHER = re.compile(r'extern "C" TL_EXPORT int call\((.*?),\s*void \*stream = 
 EXPORTS = """
 #include <cstdlib>
 #include <dlfcn.h>
-template <class T> emu::Argument packed(T value) {{
+template <class T> EMU_UNCHECKED emu::Argument packed(T value) {{
   if constexpr (std::is_floating_point_v<T>) return {{0, value}};
   else return {{(int64_t)value, 0}};
 }}
 extern "C" [[gnu::visibility("default")]] int exported({parameters}, void *stream) __asm__("call");
-int exported({parameters}, void *stream) {{
+EMU_UNCHECKED int exported({parameters}, void *stream) {{
   emu::Argument values[] = {{{values}}};
   Dl_info self;
   dladdr(error_buf, &self);
