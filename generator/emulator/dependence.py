@@ -4,7 +4,7 @@ import math
 import re
 
 FUNCTION = re.compile(r"\b__(sim[dt])_vf__[^{;]*?\bvoid\s+\w+\s*\(([^{;]*)\)\s*\{")
-NOT_CODE = re.compile(r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+NOT_CODE = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'\\?.'""", re.DOTALL)
 WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 TYPE = re.compile(r"\w+_t|int|float|half|bool")  # ends a parameter that has no name
 ASSIGNMENT = re.compile(r"\b(\w+)(?:\.\w+)?\s*(?:[-+*/%&|^]|<<|>>)?=(?!=)(?=([^;]*))")

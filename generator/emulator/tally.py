@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from generator.emulator import chip
 
-# Comments, strings and directives are passed over. A brace that opens statements follows `)`, `else` or a statement.
-TOKEN = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|#.*|[(){};]')
+# Comments, literals and directives are passed over. A brace that opens statements follows `)`, `else` or a statement.
+TOKEN = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'\\?.'|#.*|[(){};]""")
 OPENS_STATEMENTS = re.compile(r"(\)|\belse|\bconstexpr|^)\s*$")
 OPERATOR = re.compile(r" (?:[-+*/%&|^<>?]|<<|>>|[<>=!]=|&&|\|\|) |\+\+|\b(?:f?min|f?max|fabs|fma)f?$")
 SLOW = re.compile(r" [/%] (?!\d)|\b_*h?2?(?:exp|log|r?sqrt|sin|cos|tan|erf|pow)\w*$")

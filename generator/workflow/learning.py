@@ -84,7 +84,7 @@ def _observations(step: Step) -> Iterator[Observation]:
     judged: list[tuple[Executor, CaseVerdict]] = [(executor, each) for each in attempt.verdicts + attempt.unseen]
     for executed_on, verdict in [*judged, *(("emulator", each) for each in attempt.emulated)]:
         if verdict.status != "refused" and verdict.kernels and sources.keys() >= set(verdict.kernels):
-            timing = None if verdict.time_is_reduced else timing_of(verdict)
+            timing = None if verdict.time_is_reduced or verdict.time_is_scaled else timing_of(verdict)
             yield Observation(
                 subject=_digest(repr([verdict.inputs, *map(sources.get, verdict.kernels)]).encode()),
                 executed_on=executed_on,

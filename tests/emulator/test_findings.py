@@ -127,3 +127,9 @@ def test_a_missing_call_is_told_from_a_mistake(ascend_c, statement, failure_clas
         ascend_c(statement, x=torch.zeros(1))
     failure = raised.value.failure
     assert (failure.failure_class, failure.kind, failure.place) == (failure_class, kind, "kernel/op_kernel/probe.asc:6")
+
+
+def test_a_bracket_in_a_character_literal_is_no_bracket(ascend_c):
+    out = torch.zeros(2, dtype=torch.int32)
+    _, report = ascend_c("for (int i = 0; i < 200; ++i) { if (i < 2) { out[i] = i ? '(' : '}'; } }", out=out)
+    assert (report.findings, out.tolist()) == ([], [ord("}"), ord("(")])
