@@ -72,7 +72,7 @@ def rms_norm(values: Any, statistic: Any) -> None:
 
 @cache
 def row_kernel(normalise: Any, dtype: str, threads: int, width: int | None) -> Any:
-    rows = T.dynamic("rows", "int64")
+    rows, coalesced = T.dynamic("rows", "int64"), width and T.int32(width)
 
     @T.prim_func
     def by_rows(x: T.Tensor((rows, COLUMNS), dtype), out: T.Tensor((rows, COLUMNS), dtype)) -> None:
@@ -82,7 +82,7 @@ def row_kernel(normalise: Any, dtype: str, threads: int, width: int | None) -> A
                 T.copy(x[step * CORES + core, :], x_ub)
                 with T.SimtVF(threads=threads):
                     values, statistic = T.alloc_fragment((COLUMNS,), "float32"), T.alloc_fragment((1,), "float32")
-                    for i in T.Parallel(COLUMNS, coalesced_width=width and T.int32(width)):
+                    for i in T.Parallel(COLUMNS, coalesced_width=coalesced):
                         values[i] = x_ub[i]
                     normalise(values, statistic)
                     for i in T.Parallel(COLUMNS):
