@@ -19,11 +19,11 @@ from knowledge_base.library import live_library
 from knowledge_base.models import CardUse, Feedback, MissedQuery
 from tests.web.server import SMALL_MODEL, upload
 from webapp.accounts import users
-from webapp.accounts.models import Token
+from webapp.accounts.models import Token, digest_of
 from webapp.archive.accepting import archive_run
 from webapp.batches.serializers import launch_zip
 from webapp.fleet import exchange, parcels
-from webapp.fleet.models import Worker, digest_of
+from webapp.fleet.models import Worker
 from webapp.runs.models import Run
 
 PASSWORD = "tiles and tails"

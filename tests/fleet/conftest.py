@@ -26,7 +26,8 @@ def queue_run(user):
 @pytest.fixture
 def offer(home):
     """A new worker's offer of one device: NPU `index` of a shared host, or its own emulator. Its secret is its id."""
-    from webapp.fleet.models import Worker, digest_of
+    from webapp.accounts.models import digest_of
+    from webapp.fleet.models import Worker
 
     def announce(index=None, **fields):
         key = uuid4()

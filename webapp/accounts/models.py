@@ -19,7 +19,7 @@ USE_NOTED_EVERY = timedelta(minutes=5)
 _ONE_LINE = RegexValidator(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", _("A name is one line of text."), inverse_match=True)
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
@@ -54,14 +54,14 @@ class Token(models.Model):
             raise ValidationError(_("A token can last from 1 to %d days, or for ever.") % MAX_DAYS)
         secret = f"opw_{secrets.token_urlsafe(32)}"
         expires = timezone.now() + timedelta(days) if days else None
-        token = cls(user=user, digest=_digest(secret), name=name, scope=scope, expires=expires)
+        token = cls(user=user, digest=digest_of(secret), name=name, scope=scope, expires=expires)
         token.full_clean()
         token.save()
         return secret
 
     @classmethod
     def find(cls, secret: str) -> "Token | None":
-        token = cls.objects.select_related("user").filter(digest=_digest(secret)).first()
+        token = cls.objects.select_related("user").filter(digest=digest_of(secret)).first()
         return token if token and token.is_valid else None
 
     @property

@@ -12,9 +12,10 @@ from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBas
 from django.urls import path
 
 from knowledge_base.access import for_workers
+from webapp.accounts.models import digest_of
 from webapp.errors import error_response
 from webapp.fleet import exchange, parcels
-from webapp.fleet.models import Worker, digest_of
+from webapp.fleet.models import Worker
 
 logger = logging.getLogger(__name__)
 

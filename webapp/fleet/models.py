@@ -1,7 +1,5 @@
 """Who works, on what devices, and which run holds each. Every time here is the database's, since host clocks differ."""
 
-from hashlib import sha256
-
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -9,10 +7,6 @@ from django.db.models.functions import Now
 from webapp.runs.models import Run
 
 ONLINE = Q(expires__gt=Now())
-
-
-def digest_of(secret: str) -> str:
-    return sha256(secret.encode()).hexdigest()
 
 
 class Worker(models.Model):

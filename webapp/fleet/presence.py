@@ -19,8 +19,9 @@ from django.db import connection, transaction
 from django.db.models.functions import Now
 
 from generator import workflow
+from webapp.accounts.models import digest_of
 from webapp.fleet import devices, leases, workspace
-from webapp.fleet.models import Lease, Offer, Worker, digest_of
+from webapp.fleet.models import Lease, Offer, Worker
 from webapp.fleet.web_host import LocalHost, RefusedError, RemoteHost, UnreachableError
 from webapp.runs import queue
 
