@@ -71,7 +71,7 @@ def test_a_program_that_the_job_starts_is_confined_too(run, secret):
 
 
 def test_the_checkout_is_unreadable_but_for_the_generator(run):
-    paths = [str(system.PACKAGE / "contract.py"), str(system.PACKAGE.parent / "pyproject.toml")]
+    paths = [str(system.PACKAGE / "traits.py"), str(system.PACKAGE.parent / "pyproject.toml")]
     source = f"result = [subprocess.run(['cat', path], capture_output=True).returncode for path in {paths}]"
     assert run(source) == [0, 1]
 

@@ -1,0 +1,41 @@
+"""How an author laid an operator out on the chip."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from generator.contract.vocabulary import Dtype
+
+
+class Schedule(Struct, frozen=True):
+    """How one kernel maps its loops to the chip."""
+
+    form: Literal["elementwise", "row", "column", "cube", "simt"]
+    tile: tuple[int, ...]  # elements per tile; (M, N, K) on the Cube; threads per core in SIMT
+    cores: int
+    stages: int  # buffering depth of the copies
+    streamed: bool = False  # the reduced axis passes through UB in pieces
+
+
+class OnChipBuffer(Struct, frozen=True):
+    name: str
+    memory: Literal["UB", "L1", "L0C"]
+    dtype: Dtype
+    elements: int
+    versions: int
+    bytes: int
+
+
+class KernelDesign(Struct, frozen=True):
+    name: str
+    dtype: Dtype
+    schedule: Schedule
+    buffers: list[OnChipBuffer]
+
+
+class Design(Struct, frozen=True):
+    """What an author delivered. `files` are relative to the task folder."""
+
+    variants: int
+    kernels: list[KernelDesign]
+    files: list[str]

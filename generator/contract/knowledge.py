@@ -1,0 +1,81 @@
+"""What a run asks of the knowledge base, and what it hands back."""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from generator.contract.designs import Schedule
+from generator.contract.failures import FailureKind
+from generator.contract.requests import Profile
+from generator.contract.times import Timing
+from generator.contract.verdicts import CaseCounts
+from generator.contract.vocabulary import Digest, Dtype, Executor, Family, Paradigm, Soc, Target
+
+
+class Cards(Struct, frozen=True):
+    used: list[str] = []
+    written: list[str] = []
+
+
+class SimilarTask(Struct, frozen=True):
+    """A task of the archive that computes much the same, and what the two have in common."""
+
+    id: str
+    name: str
+    score: float  # 1 for the same operators, family, paradigms, dtypes and target
+    verified_on: Executor | None  # None for an imported task, which was not verified here
+    operators: list[str]
+    family: Family | None
+    paradigms: list[Paradigm]
+    dtypes: list[Dtype]
+    target: str | None  # an imported task may be for a chip that is no Target
+
+
+class CardNote(Struct, frozen=True):
+    """A card as preflight hands it to a run."""
+
+    id: str
+    title: str
+    status: str
+    trust: str
+    advice: str
+
+
+class Observation(Struct, frozen=True):
+    """What one executor made of one case, so that the emulator's word can be held against a device's."""
+
+    subject: Digest  # of the kernels' sources and the case's inputs
+    executed_on: Executor
+    failure_kind: FailureKind | None  # None if it passed
+    time_us: float | None  # None unless it passed, and was timed at full size
+    schedules: list[tuple[Dtype, Schedule]]
+
+
+class Evidence(Struct, frozen=True):
+    """What a finished run can teach. Every field is typed or ours, so none carries submitted text."""
+
+    run_id: str
+    target: Target
+    executed_on: Executor | None
+    family: Family
+    paradigms: list[Paradigm]
+    dtypes: list[Dtype]
+    cases: CaseCounts
+    schedules: list[tuple[Dtype, Schedule]]
+    timing: Timing | None
+    failure_class: Literal["A", "B", "C", "D"] | None
+    failure_kind: FailureKind | None
+    soc: Soc | None = None
+    model: Digest | None = None  # of model.py
+    observations: list[Observation] = []
+
+
+class Knowledge(Protocol):
+    def preflight(self, profile: Profile, target: Target) -> list[CardNote]:
+        """The few cards to read before designing this operator."""
+
+    def similar_tasks(self, profile: Profile, target: Target) -> list[SimilarTask]:
+        """The few archived tasks that are most like this operator, best first. None if none is like it."""
+
+    def learn(self, evidence: Evidence) -> list[str]:
+        """Write, extend or flag cards and return their ids. Learning from one run twice changes nothing."""

@@ -1,0 +1,37 @@
+"""What is asked for, and where it runs."""
+
+from msgspec import Struct
+
+from generator.contract.vocabulary import Author, DesignPath, Dtype, Executor, Family, Paradigm, Target
+
+
+class Request(Struct, frozen=True):
+    """What was asked for. File names are relative to the run's `input/` folder."""
+
+    name: str
+    model_file: str
+    cases_file: str | None = None
+    target: Target = "ascend950"
+    executor: Executor = "emulator"
+    author: Author = "compiler"
+    use_knowledge: bool = True
+    full_size: bool = False
+
+
+class Device(Struct, frozen=True):
+    """One accelerator of a worker's host. Only a worker describes one; no request does."""
+
+    executor: Executor
+    target: Target
+    index: int  # the host's number for it, as in /dev/davinci3
+    soc: str  # the vendor's name for the chip
+
+
+class Profile(Struct, frozen=True):
+    """What kind of operator a task is, judged by what it computes."""
+
+    path: DesignPath
+    family: Family
+    paradigms: list[Paradigm]
+    operators: list[str]  # ATen names, such as "gelu"
+    dtypes: list[Dtype]

@@ -1,0 +1,44 @@
+"""A run's public answer, and its progress."""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from generator.contract.failures import Failure
+from generator.contract.knowledge import Cards, SimilarTask
+from generator.contract.times import Timing
+from generator.contract.verdicts import CaseCounts, VendorBuild
+from generator.contract.vocabulary import DesignPath, Executor, Status, Target
+
+
+class Result(Struct, frozen=True):
+    """A run's public answer; fields that its phases have not reached keep their defaults."""
+
+    status: Status
+    target: Target
+    failure: Failure | None = None
+    path: DesignPath | None = None
+    executed_on: Executor | None = None
+    soc: str | None = None  # the chip that ran it, by the vendor's name
+    vendor_build: VendorBuild | None = None
+    mode: Literal["eval"] = "eval"
+    cases: CaseCounts = CaseCounts()
+    unseen_sizes: CaseCounts = CaseCounts()
+    attempts: int = 0
+    timing: Timing | None = None
+    cards: Cards = Cards()
+    similar_tasks: list[SimilarTask] = []
+
+
+class PhaseRecord(Struct, frozen=True):
+    number: int
+    name: str
+    status: Literal["running", "passed", "failed", "errored", "skipped"]
+    seconds: float = 0.0
+    summary: str = ""
+    files: list[str] = []  # relative to the task folder
+
+
+class Recorder(Protocol):
+    def phase(self, record: PhaseRecord) -> None:
+        """Called when a phase starts, when it has progress to report and when it ends."""
