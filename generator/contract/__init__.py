@@ -4,6 +4,7 @@ Jobs run untrusted code, so whatever they return is decoded into these types, wh
 """
 
 from generator.contract.designs import Design, KernelDesign, OnChipBuffer, Schedule
+from generator.contract.diagnoses import CaseChoice, Check, Clue, Diagnosis, Region, Reproduction, Spread, WrongElement
 from generator.contract.failures import (
     BadInputKind,
     Failure,
@@ -51,12 +52,16 @@ __all__ = [
     "BadInputKind",
     "CardNote",
     "Cards",
+    "CaseChoice",
     "CaseCounts",
     "CaseTiming",
     "CaseVerdict",
+    "Check",
+    "Clue",
     "Design",
     "DesignPath",
     "Device",
+    "Diagnosis",
     "Digest",
     "Dtype",
     "Evidence",
@@ -77,6 +82,8 @@ __all__ = [
     "Precision",
     "Profile",
     "Recorder",
+    "Region",
+    "Reproduction",
     "Request",
     "Resource",
     "Result",
@@ -86,6 +93,7 @@ __all__ = [
     "SimilarTask",
     "Soc",
     "Span",
+    "Spread",
     "Status",
     "Target",
     "TimedPipe",
@@ -96,4 +104,5 @@ __all__ = [
     "VendorBuild",
     "Walk",
     "WalkGap",
+    "WrongElement",
 ]

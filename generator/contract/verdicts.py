@@ -50,6 +50,7 @@ class CaseVerdict(Struct, frozen=True):
     timing_error: str | None = None  # why a device gave no time
     failure: Failure | None = None
     walk: Walk | None = None  # for a reduced case that was right at the size that ran
+    sizes: list[int] = []  # at which it failed, as a CaseChoice takes them
 
     @property
     def time_is_reduced(self) -> bool:

@@ -6,7 +6,18 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from generator.contract import CaseVerdict, Device, Failure, FailureError, Request, Timeline, VendorBuild
+from generator.contract import (
+    CaseChoice,
+    CaseVerdict,
+    Device,
+    Diagnosis,
+    Failure,
+    FailureError,
+    Reproduction,
+    Request,
+    Timeline,
+    VendorBuild,
+)
 from generator.emulator.kernel import Kernel
 from generator.judge import data
 from generator.judge.batch import Batch, batches, shares, verdict, weight_of
@@ -21,6 +32,7 @@ from generator.sandbox import Sandbox, read_bytes, remove_tree
 LOADING_SECONDS = 30.0
 SECONDS_PER_CASE = 1.0
 SOURCE_BYTES = 2**20
+COMMAND = "opwright verify TASK CANDIDATE"
 
 Progress = Callable[[int, int], None]
 
@@ -65,6 +77,17 @@ class Judge:
     def judge_unseen(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
         """Verdicts on sizes derived from the distinct variants among `cases`."""
         return self._judge("propose_unseen", choose_unseen, cases, progress)
+
+    def judge_case(self, choice: CaseChoice, cases: Sequence[CaseInfo]) -> CaseVerdict:
+        """A verdict on one of `cases` alone, which says nothing of the task. Raises `bad_case` if there is none such."""
+        return self.judge([case for case in cases if case.name == choice.case])[0]
+
+    def diagnose(
+        self, failed: CaseVerdict, verdicts: Sequence[CaseVerdict] = (), deep: bool = False, command: str = COMMAND
+    ) -> Diagnosis:
+        """What can be found out about a failure. `verdicts` are the candidate's others, and `command` judges it."""
+        choice = str(CaseChoice(failed.name, tuple(failed.sizes)))
+        return Diagnosis("quick", smallest=Reproduction(choice, failed.inputs, f"{command} --case {choice}"))
 
     def kernels(self) -> list[Kernel]:
         """Those that this judge has lowered for its cases so far, whether or not they then built."""
