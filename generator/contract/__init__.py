@@ -15,6 +15,7 @@ from generator.contract.failures import (
     Pipe,
     Side,
 )
+from generator.contract.gates import Basis, Dimension, Gate, GateName, GateStatus, Grade, Outcome, Point, Review
 from generator.contract.knowledge import CardNote, Cards, Evidence, Knowledge, Observation, SimilarTask
 from generator.contract.requests import Device, Profile, Request
 from generator.contract.results import PhaseRecord, Recorder, Result
@@ -50,6 +51,7 @@ __all__ = [
     "Amount",
     "Author",
     "BadInputKind",
+    "Basis",
     "CardNote",
     "Cards",
     "CaseChoice",
@@ -63,6 +65,7 @@ __all__ = [
     "Device",
     "Diagnosis",
     "Digest",
+    "Dimension",
     "Dtype",
     "Evidence",
     "Executor",
@@ -70,15 +73,21 @@ __all__ = [
     "FailureError",
     "FailureKind",
     "Family",
+    "Gate",
+    "GateName",
+    "GateStatus",
+    "Grade",
     "Hazard",
     "KernelDesign",
     "KernelFinding",
     "Knowledge",
     "Observation",
     "OnChipBuffer",
+    "Outcome",
     "Paradigm",
     "PhaseRecord",
     "Pipe",
+    "Point",
     "Precision",
     "Profile",
     "Recorder",
@@ -87,6 +96,7 @@ __all__ = [
     "Request",
     "Resource",
     "Result",
+    "Review",
     "RooflinePoint",
     "Schedule",
     "Side",

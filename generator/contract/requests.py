@@ -35,3 +35,5 @@ class Profile(Struct, frozen=True):
     paradigms: list[Paradigm]
     operators: list[str]  # ATen names, such as "gelu"
     dtypes: list[Dtype]
+    written: list[str] = []  # the inputs and buffers that the model changes in place, by the model's names for them
+    inferred_paradigms: list[Paradigm] | None = None  # set only where spec.yaml's replaced them in `paradigms`

@@ -13,7 +13,11 @@ DesignPath = Literal["simple", "complex"]
 Family = Literal["elementwise", "reduction", "softmax", "normalization", "matmul", "gather", "other"]
 Paradigm = Literal[
     "Elementwise", "Broadcast", "Reduction", "Contraction", "LayoutTransform", "IndexGather", "ScatterUpdate",
-    "NumericalStable", "FusedComposite",
+    "ArgReduce", "ReductionComposite", "Padding", "AtomicUpdate", "Interpolation", "MaskPredicate", "SortSelect",
+    "Histogram", "SlidingWindow", "ControlFlow", "Recurrence", "Spectral",
+    # These modify one of the above.
+    "NumericalStable", "FusedComposite", "Quantization", "RandomSampling", "DynamicShape", "VariableOutput",
+    "Stateful", "Sparse", "CollectiveCommunication",
 ]  # fmt: skip
 Dtype = Literal["float64", "float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"]
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
