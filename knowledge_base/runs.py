@@ -3,7 +3,7 @@
 from django.db.models import F
 from django.utils import timezone
 
-from generator.contract import CardNote, Evidence, Profile, Target
+from generator.contract import CardNote, CardText, Evidence, Failure, Fix, Profile, Target
 from knowledge_base.learning.learn import learn
 from knowledge_base.library import live_library
 from knowledge_base.models import CardUse
@@ -15,6 +15,18 @@ class RunKnowledge:
 
     def preflight(self, profile: Profile, target: Target) -> list[CardNote]:
         return preflight(live_library(), profile.family, profile.paradigms, target)
+
+    def matching(self, failure: Failure, diagnosis: str, target: Target) -> list[CardNote]:
+        return []
+
+    def guides(self, paradigms: list[str], target: Target) -> list[CardText]:
+        return []
+
+    def read(self, card_ids: list[str]) -> list[CardText]:
+        return []
+
+    def learn_fix(self, fix: Fix) -> list[str]:
+        return []
 
     def learn(self, evidence: Evidence) -> list[str]:
         return learn(live_library(), evidence)

@@ -16,7 +16,18 @@ from generator.contract.failures import (
     Side,
 )
 from generator.contract.gates import Basis, Dimension, Gate, GateName, GateStatus, Grade, Outcome, Point, Review
-from generator.contract.knowledge import CardNote, Cards, Evidence, Knowledge, Observation, SimilarTask
+from generator.contract.knowledge import (
+    CardNote,
+    Cards,
+    CardText,
+    Evidence,
+    Fix,
+    Knowledge,
+    Observation,
+    SimilarTask,
+    TaskSource,
+    Trial,
+)
 from generator.contract.requests import Device, Profile, Request
 from generator.contract.results import PhaseRecord, Recorder, Result
 from generator.contract.times import (
@@ -31,6 +42,7 @@ from generator.contract.times import (
     Timing,
     Track,
 )
+from generator.contract.usage import Usage
 from generator.contract.verdicts import CaseCounts, CaseVerdict, Precision, VendorBuild, Walk, WalkGap
 from generator.contract.vocabulary import (
     Author,
@@ -53,6 +65,7 @@ __all__ = [
     "BadInputKind",
     "Basis",
     "CardNote",
+    "CardText",
     "Cards",
     "CaseChoice",
     "CaseCounts",
@@ -73,6 +86,7 @@ __all__ = [
     "FailureError",
     "FailureKind",
     "Family",
+    "Fix",
     "Gate",
     "GateName",
     "GateStatus",
@@ -106,11 +120,14 @@ __all__ = [
     "Spread",
     "Status",
     "Target",
+    "TaskSource",
     "TimedPipe",
     "Timeline",
     "Timing",
     "TimingMethod",
     "Track",
+    "Trial",
+    "Usage",
     "VendorBuild",
     "Walk",
     "WalkGap",

@@ -11,9 +11,9 @@ FailureKind = Literal[
     # Class A: the code, or a job's limits.
     "unsupported", "timeout", "memory", "degradation", "candidate_error", "build", "crash", "out_of_bounds",
     "misaligned", "capacity", "deadlock", "assertion", "wrong_output", "input_changed", "unwritten",
-    "device_fault", "device_hang", "race", "flag_left", "uninitialised", "missing_barrier", "hang",
+    "device_fault", "device_hang", "race", "flag_left", "uninitialised", "missing_barrier", "hang", "bad_reply",
     # Class B: the environment, or our own fault.
-    "environment", "not_modelled", "internal",
+    "environment", "not_modelled", "internal", "endpoint",
     # Class D: the numbers.
     "precision",
 ]  # fmt: skip

@@ -5,11 +5,11 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from generator.contract.designs import Schedule
-from generator.contract.failures import FailureKind
+from generator.contract.failures import Failure, FailureKind
 from generator.contract.requests import Profile
 from generator.contract.times import Timing
-from generator.contract.verdicts import CaseCounts
-from generator.contract.vocabulary import Digest, Dtype, Executor, Family, Paradigm, Soc, Target
+from generator.contract.verdicts import CaseCounts, CaseVerdict
+from generator.contract.vocabulary import Author, Digest, Dtype, Executor, Family, Paradigm, Soc, Target
 
 
 class Cards(Struct, frozen=True):
@@ -41,6 +41,23 @@ class CardNote(Struct, frozen=True):
     advice: str
 
 
+class CardText(Struct, frozen=True):
+    """A whole card, for a prompt. It is data: quote it."""
+
+    id: str
+    title: str
+    status: str
+    trust: str
+    text: str  # Markdown, without front matter
+
+
+class TaskSource(Struct, frozen=True):
+    """An archived task's model and the kernels that compute it, for a prompt."""
+
+    id: str
+    files: dict[str, str]  # by path in the task folder
+
+
 class Observation(Struct, frozen=True):
     """What one executor made of one case, so that the emulator's word can be held against a device's."""
 
@@ -68,6 +85,29 @@ class Evidence(Struct, frozen=True):
     soc: Soc | None = None
     model: Digest | None = None  # of model.py
     observations: list[Observation] = []
+    author: Author = "compiler"
+
+
+class Trial(Struct, frozen=True):
+    """One side of a Fix: a candidate, and what the judge said of each case that it ran."""
+
+    attempt: int
+    files: dict[str, str]  # the candidate's source, by path
+    verdicts: list[CaseVerdict]  # without timings
+    executed_on: Executor | None
+
+
+class Fix(Struct, frozen=True):
+    """A failed attempt and a later one that passed. It holds submitted text."""
+
+    run_id: str
+    author: Author
+    target: Target
+    profile: Profile
+    failure: Failure
+    before: Trial
+    after: Trial
+    note: str = ""  # what the author says it changed, and why
 
 
 class Knowledge(Protocol):
@@ -76,6 +116,21 @@ class Knowledge(Protocol):
 
     def similar_tasks(self, profile: Profile, target: Target) -> list[SimilarTask]:
         """The few archived tasks that are most like this operator, best first. None if none is like it."""
+
+    def matching(self, failure: Failure, diagnosis: str, target: Target) -> list[CardNote]:
+        """The few cards about this failure, often none. `diagnosis` says in words where the errors lie, or is empty."""
+
+    def guides(self, paradigms: list[str], target: Target) -> list[CardText]:
+        """The design guide of each paradigm, in order and once each. The general guide stands in for a missing one."""
+
+    def read(self, card_ids: list[str]) -> list[CardText]:
+        """Those of the cards that exist and that a run may be given."""
+
+    def task_sources(self, task_ids: list[str]) -> list[TaskSource]:
+        """Those of the archived tasks that are on offer and have TileLang source."""
+
+    def learn_fix(self, fix: Fix) -> list[str]:
+        """Draft or extend a card for a curator and return its id, or none if the change is no real fix. Repeatable."""
 
     def learn(self, evidence: Evidence) -> list[str]:
         """Write, extend or flag cards and return their ids. Learning from one run twice changes nothing."""

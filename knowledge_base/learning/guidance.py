@@ -215,6 +215,18 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "The kernel uses a call that the emulator has no definition for, so it was neither passed nor found wrong.",
         "Express that step with calls that the emulator models, or add the call from the vendor's API reference.",
     ),
+    "bad_reply": Guidance(
+        "installation",
+        "The language model's reply cannot be used",
+        "The reply was cut off, empty, a refusal or not in the form asked for, so no candidate was judged.",
+        "If it was cut off, raise `OPWRIGHT_LLM_REPLY_TOKENS`. Otherwise configure a more capable model.",
+    ),
+    "endpoint": Guidance(
+        "installation",
+        "The language model's endpoint does not answer",
+        "The run stopped because of the endpoint, so it says nothing about the operator.",
+        "Repair what the run's message names, check it with `opwright doctor`, then resume the run.",
+    ),
     "internal": Guidance(
         "installation",
         "Opwright itself failed",

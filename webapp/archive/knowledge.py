@@ -1,6 +1,6 @@
 """All that a run may consult: the cards, and the archive."""
 
-from generator.contract import Profile, SimilarTask, Target
+from generator.contract import Profile, SimilarTask, Target, TaskSource
 from knowledge_base.runs import RunKnowledge
 from webapp.archive import shipped, similarity
 
@@ -11,3 +11,6 @@ class KnowledgeWithArchive(RunKnowledge):
     def similar_tasks(self, profile: Profile, target: Target) -> list[SimilarTask]:
         shipped.install()  # a run from the command line may be the data folder's first use
         return similarity.similar_tasks(profile, target)
+
+    def task_sources(self, task_ids: list[str]) -> list[TaskSource]:
+        return []

@@ -33,6 +33,8 @@ TERMS = {
     "hang": pgettext_lazy("term", "hang"),
     "environment": pgettext_lazy("term", "environment"),
     "not_modelled": pgettext_lazy("term", "not modelled"),
+    "bad_reply": pgettext_lazy("term", "bad reply"),
+    "endpoint": pgettext_lazy("term", "endpoint"),
     "internal": pgettext_lazy("term", "internal"),
     "precision": pgettext_lazy("term", "precision"),
     # A case's or a phase's status

@@ -32,6 +32,8 @@ FAILURES = {
     "hang": _("The kernel does not finish."),
     "environment": _("Something on this machine stopped the run. The model is not at fault."),
     "not_modelled": _("The kernel uses a call that the emulator does not model."),
+    "bad_reply": _("The language model's reply was cut off, refused or not in the form asked for."),
+    "endpoint": _("The language model's endpoint did not answer. The model file is not at fault."),
     "internal": _("Opwright itself went wrong. The model is not at fault."),
     "precision": _("The operator's output is too far from PyTorch's."),
 }

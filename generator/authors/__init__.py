@@ -1,0 +1,1 @@
+"""The authors of candidates other than the compiler, and what they need."""
