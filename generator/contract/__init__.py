@@ -3,6 +3,7 @@
 Jobs run untrusted code, so whatever they return is decoded into these types, which validates it.
 """
 
+from generator.contract.attempts import AttemptStatus, Budgets, Feedback, Stage, Stop
 from generator.contract.designs import Design, KernelDesign, OnChipBuffer, Schedule
 from generator.contract.diagnoses import CaseChoice, Check, Clue, Diagnosis, Region, Reproduction, Spread, WrongElement
 from generator.contract.failures import (
@@ -61,9 +62,11 @@ from generator.contract.vocabulary import (
 __all__ = [
     "MAX_SPANS",
     "Amount",
+    "AttemptStatus",
     "Author",
     "BadInputKind",
     "Basis",
+    "Budgets",
     "CardNote",
     "CardText",
     "Cards",
@@ -86,6 +89,7 @@ __all__ = [
     "FailureError",
     "FailureKind",
     "Family",
+    "Feedback",
     "Fix",
     "Gate",
     "GateName",
@@ -118,7 +122,9 @@ __all__ = [
     "Soc",
     "Span",
     "Spread",
+    "Stage",
     "Status",
+    "Stop",
     "Target",
     "TaskSource",
     "TimedPipe",

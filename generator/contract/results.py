@@ -4,11 +4,14 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from generator.contract.attempts import Budgets, Stop
 from generator.contract.failures import Failure
+from generator.contract.gates import Gate, Review
 from generator.contract.knowledge import Cards, SimilarTask
 from generator.contract.times import Timing
+from generator.contract.usage import Usage
 from generator.contract.verdicts import CaseCounts, VendorBuild
-from generator.contract.vocabulary import DesignPath, Executor, Status, Target
+from generator.contract.vocabulary import Author, DesignPath, Executor, Status, Target
 
 
 class Result(Struct, frozen=True):
@@ -28,6 +31,15 @@ class Result(Struct, frozen=True):
     timing: Timing | None = None
     cards: Cards = Cards()
     similar_tasks: list[SimilarTask] = []
+    author: Author = "compiler"
+    best_attempt: int | None = None  # the fastest that passed. The other fields describe it, or else the last
+    budgets: Budgets = Budgets()  # what is left
+    stop: Stop | None = None
+    tokens: Usage | None = None
+    gates: list[Gate] = []
+    review: Review | None = None
+    other_authors: list[Author] = []  # who could be asked instead, when the compiler has refused
+    only_case: str | None = None  # the one case that was asked for, so a pass does not verify the task
 
 
 class PhaseRecord(Struct, frozen=True):
