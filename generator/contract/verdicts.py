@@ -50,6 +50,8 @@ class CaseVerdict(Struct, frozen=True):
     timing_error: str | None = None  # why a device gave no time
     failure: Failure | None = None
     walk: Walk | None = None  # for a reduced case that was right at the size that ran
+    seed: int | None = None  # the same seed draws the same inputs and weights again
+    inputs_note: str | None = None  # why further inputs were drawn, or that none tells the model from a trivial one
     sizes: list[int] = []  # at which it failed, as a CaseChoice takes them
 
     @property

@@ -56,6 +56,7 @@ def verdict(call: Call, failure: Failure | None = None, **found: object) -> Case
         reduced_to=trial.inputs if call.stands_for else None,
         kernels=list(dict.fromkeys(call.kernels)),
         failure=failure and replace(failure, case=trial.name),
+        seed=trial.seed,
         sizes=trial.sizes if failure else [],
     )
     return replace(plain, **found)

@@ -62,6 +62,7 @@ class Trial(Struct, frozen=True):
     given: list[Spec]  # its inputs, then its weights
     outputs: list[Spec] | None  # None if only data could tell
     cube_operations: dict[str, Count]  # by input dtype
+    seed: Count = 0  # set only once the candidate's Python has run
 
 
 class Proposing(Struct, frozen=True):

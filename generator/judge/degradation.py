@@ -6,9 +6,11 @@ This gives an early answer with a line. What it cannot see, such as `x + y`, is 
 import ast
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 from generator.contract import Failure, FailureError, FailureKind
 from generator.judge.data import CANDIDATE_FILE
+from generator.sandbox import read_bytes
 
 ALLOCATORS = {"empty", "empty_like", "empty_strided", "zeros", "zeros_like", "ones", "ones_like", "full", "full_like"}
 # What else may be called under `torch.`: views, questions about shapes and types, and bookkeeping.
@@ -25,6 +27,10 @@ COMPUTING_METHODS = {
     "masked_fill", "where",
 }  # fmt: skip
 NOT_PART_OF_A_CALL = {"__init__", "get_inputs", "get_input_groups", "get_init_inputs"}
+
+
+def check_candidate(folder: Path) -> None:
+    check_degradation(read_bytes(folder, CANDIDATE_FILE, 2**20))
 
 
 def check_degradation(source: bytes) -> None:

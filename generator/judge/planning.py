@@ -26,6 +26,9 @@ class Call:
     def programs(self) -> tuple[int, ...]:
         return tuple(launch.program for launch in self.script.launches)
 
+    def seeded(self, seed: int) -> "Call":
+        return replace(self, trial=msgspec.structs.replace(self.trial, seed=seed))
+
     @property
     def needed(self) -> tuple[int, ...]:
         """The programs to build: a reduced case is also walked at its full size."""

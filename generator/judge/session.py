@@ -1,5 +1,6 @@
 """The judge as the workflow sees it: describe a task, then give a verdict on a candidate for each case."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ from generator.judge import data
 from generator.judge.batch import Batch, batches, shares, verdict, weight_of
 from generator.judge.builds import Builds
 from generator.judge.data import Built, CaseInfo, Inspection, Recorded, TaskFiles, Trial
-from generator.judge.degradation import check_degradation
+from generator.judge.degradation import check_candidate
 from generator.judge.device import DeviceJobs
 from generator.judge.planning import Call, choose_size, choose_unseen
 from generator.judge.runner import SECONDS, Runner
@@ -31,7 +32,6 @@ from generator.sandbox import Sandbox, read_bytes, remove_tree
 
 LOADING_SECONDS = 30.0
 SECONDS_PER_CASE = 1.0
-SOURCE_BYTES = 2**20
 COMMAND = "opwright verify TASK CANDIDATE"
 
 Progress = Callable[[int, int], None]
@@ -48,6 +48,8 @@ class Judge:
 
     A case that fails gets a failed verdict. FailureError is raised when judging cannot go on: the candidate is
     degraded or cannot be imported, or a job hit a limit. Kernels are remembered in `cache`, and nothing else is kept.
+
+    Inputs are drawn from a new secret seed each time. `seed` repeats a verdict's, which its author may know by then.
     """
 
     def __init__(
@@ -59,10 +61,11 @@ class Judge:
         scratch: Path,
         cache: Path,
         device: Device | None = None,
+        seed: int | None = None,
     ) -> None:
         self._task = TaskFiles(folder.absolute(), request.model_file, request.cases_file)
         self._full_size = request.full_size or device is not None
-        self._candidate = candidate.absolute()
+        self._candidate, self._seed = candidate.absolute(), seed
         self._runner = Runner(sandbox, scratch)
         self._builds = Builds(self._runner, cache, for_device=device is not None)
         self._device = DeviceJobs(self._runner, device) if device else None
@@ -105,7 +108,7 @@ class Judge:
         progress: Progress | None,
         timelines: bool = False,
     ) -> list[CaseVerdict]:
-        check_degradation(read_bytes(self._candidate, data.CANDIDATE_FILE, SOURCE_BYTES))
+        check_candidate(self._candidate)
         if not cases:
             return []
         with self._pools() as (builders, judges):
@@ -113,6 +116,8 @@ class Judge:
                 builders.submit(self._builds.runtime)  # if this fails, it fails again for the first kernel
             recorded, programs = self._record(self._propose(proposer, cases), len(cases))
             calls = choose([list(group) for _, group in groupby(recorded, key=lambda call: call.trial.case)])
+            seed = secrets.randbits(32) if self._seed is None else self._seed
+            calls = [call.seeded(seed) for call in calls]
             verdicts = self._run(calls, programs, builders, judges, progress, timelines)
         return sorted(verdicts, key=lambda each: [int(part) for part in each.name.split(".")])
 

@@ -85,7 +85,9 @@ def _ask_emulator(step: Step, attempt: Attempt) -> None:
 
 def _judge(step: Step, device: Device | None) -> Judge:
     task, request = step.folder.task, project.in_task_folder(step.state.request)
-    return Judge(step, task, request, task, step.scratch, step.context.cache or step.folder.scratch / "cache", device)
+    seed = 0 if request.author == "compiler" else None  # it never looks at data, so its runs can be repeatable
+    cache = step.context.cache or step.folder.scratch / "cache"
+    return Judge(step, task, request, task, step.scratch, cache, device, seed)
 
 
 def _progress(step: Step, what: str) -> Callable[[int, int], None]:

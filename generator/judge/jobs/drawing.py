@@ -41,7 +41,7 @@ def reference(drawing: Drawing, scratch: Path) -> list[Drawn]:
 
 
 def _seed(trial: Trial, draw: int = -1) -> int:
-    return zlib.crc32(f"{trial.name} {draw}".encode())
+    return zlib.crc32(f"{trial.name} {draw}".encode(), trial.seed)
 
 
 class _Drawer:
