@@ -4,6 +4,7 @@ Jobs run untrusted code, so whatever they return is decoded into these types, wh
 """
 
 from generator.contract.attempts import AttemptStatus, Budgets, Feedback, Stage, Stop
+from generator.contract.briefs import Brief, BriefCase
 from generator.contract.designs import Design, KernelDesign, OnChipBuffer, Schedule
 from generator.contract.diagnoses import CaseChoice, Check, Clue, Diagnosis, Region, Reproduction, Spread, WrongElement
 from generator.contract.failures import (
@@ -66,6 +67,8 @@ __all__ = [
     "Author",
     "BadInputKind",
     "Basis",
+    "Brief",
+    "BriefCase",
     "Budgets",
     "CardNote",
     "CardText",

@@ -33,6 +33,8 @@ class CaseInfo(Struct, frozen=True):
     elements: Count  # of its largest tensor
     operations: Count
     traits: list[tuple[TraitKind, str]]  # what it would cover if it were selected
+    weights: dict[str, str] = {}  # "float16[128]", by dotted name
+    outputs: list[str] | None = None  # None if only data could tell
 
 
 class Inspection(Struct, frozen=True):

@@ -66,6 +66,7 @@ class Observation:
     weights: list[torch.Tensor]
     calls: list[Call] = field(default_factory=list)
     outputs: list[torch.Tensor] | None = None  # None if the model needs data to go on
+    weight_names: list[str] = field(default_factory=list)
 
     @property
     def elements(self) -> int:
@@ -114,7 +115,8 @@ class _Watch(TorchDispatchMode):
 def observe(task: Task, case: Case) -> Observation:
     """Raises FailureError if the model rejects the case."""
     model, args = task.example(case)
-    seen = Observation(tensors_in(args), list(weights_of(model).values()))
+    weights = weights_of(model)
+    seen = Observation(tensors_in(args), list(weights.values()), weight_names=list(weights))
     with blamed_on(task.folder, case.name), torch.no_grad():
         try:
             with _Watch(seen.calls):

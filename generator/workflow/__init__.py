@@ -6,6 +6,7 @@ with LandlockSandbox() as sandbox:
     outcome = run_all(Context(run_id, folder, sandbox, knowledge, recorder))
 """
 
+from generator.authors.guide import GUIDE_TOPICS, GuideTopic, authoring_guide
 from generator.devices.discovery import driver_version, find_devices, first_device, survey_devices
 from generator.emulator.kernel import source_path
 from generator.emulator.project import KERNEL_HEADERS, kernel_headers
@@ -19,7 +20,9 @@ from generator.sandbox import (
     open_file,
     remove_tree,
 )
+from generator.workflow.briefing import read_brief
 from generator.workflow.context import Context
+from generator.workflow.documents.brief import render_brief
 from generator.workflow.folder import RunFolder, files_under, read_state, result, start
 from generator.workflow.learning import likeness
 from generator.workflow.perfetto import perfetto_trace
@@ -30,17 +33,20 @@ from generator.workflow.staging import stage_task
 from generator.workflow.state import State, exit_code
 
 __all__ = [
+    "GUIDE_TOPICS",
     "KERNEL_HEADERS",
     "PHASES",
     "ContainerSandbox",
     "ContainerSettings",
     "Context",
+    "GuideTopic",
     "LandlockSandbox",
     "RunFolder",
     "Sandbox",
     "Skimmed",
     "State",
     "Tools",
+    "authoring_guide",
     "confinement_problem",
     "driver_version",
     "examine_tools",
@@ -53,8 +59,10 @@ __all__ = [
     "open_file",
     "operator_key",
     "perfetto_trace",
+    "read_brief",
     "read_state",
     "remove_tree",
+    "render_brief",
     "result",
     "rewind",
     "run_all",
