@@ -13,7 +13,7 @@ IMPORTS = "import ctypes, mmap, os, resource, signal, socket, subprocess, sys, t
 @pytest.fixture(scope="package")
 def confined():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OPWRIGHT_TEST_SECRET", "hunter2")
+        patch.setenv("OPWRIGHT_LLM_KEY", "hunter2")
         sandbox = LandlockSandbox()
     with sandbox:
         yield sandbox

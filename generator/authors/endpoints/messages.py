@@ -1,7 +1,7 @@
 """What is said to a model, and how a call ends."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
 
@@ -17,13 +17,27 @@ Outcome = Literal[
     "unavailable",
 ]  # fmt: skip
 # Code and numbers take more tokens than prose, and a Chinese character of three bytes about one.
-_BYTES_PER_TOKEN = 3
+BYTES_PER_TOKEN = 3
 _TOKENS_PER_TEXT = 4
 
 
 class Message(Struct, frozen=True):
     role: Literal["user", "assistant"]
     text: str
+
+
+class Prompt(Struct, frozen=True):
+    system: str
+    messages: list[Message]
+
+    @classmethod
+    def of(cls, system: str, messages: Iterable[Message]) -> Self:
+        """Anthropic rejects a blank turn, such as an empty reply that is sent back."""
+        return cls(system, [each if each.text.strip() else Message(each.role, "(nothing)") for each in messages])
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens([self.system, *(message.text for message in self.messages)])
 
 
 class Reply(Struct, frozen=True):
@@ -44,4 +58,4 @@ class Reply(Struct, frozen=True):
 
 def estimate_tokens(texts: Iterable[str]) -> int:
     """Without the model's tokenizer, and so on the high side."""
-    return sum(len(text.encode(errors="replace")) // _BYTES_PER_TOKEN + _TOKENS_PER_TEXT for text in texts)
+    return sum(len(text.encode(errors="replace")) // BYTES_PER_TOKEN + _TOKENS_PER_TEXT for text in texts)

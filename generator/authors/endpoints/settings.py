@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 PREFIX = "OPWRIGHT_LLM_"
 OFFICIAL_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-LEAST_REPLY_TOKENS = 256
 _NUMBERS = ("timeout", "reply_tokens", "context_tokens", "run_tokens")
 _NAMES = ("provider", "url", "model", "key", *_NUMBERS)
 
