@@ -45,7 +45,7 @@ from generator.contract.times import (
     Track,
 )
 from generator.contract.usage import Usage
-from generator.contract.verdicts import CaseCounts, CaseVerdict, Precision, VendorBuild, Walk, WalkGap
+from generator.contract.verdicts import CapturedPart, CaseCounts, CaseVerdict, Precision, VendorBuild, Walk, WalkGap
 from generator.contract.vocabulary import (
     Author,
     DesignPath,
@@ -70,6 +70,7 @@ __all__ = [
     "Brief",
     "BriefCase",
     "Budgets",
+    "CapturedPart",
     "CardNote",
     "CardText",
     "Cards",

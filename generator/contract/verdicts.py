@@ -39,6 +39,9 @@ class Walk(Struct, frozen=True):
     scaled: bool = False  # the walk could not time it, so the time is scaled up from the run, and has no timeline
 
 
+CapturedPart = Literal["inputs", "weights", "inputs and weights"]
+
+
 class CaseVerdict(Struct, frozen=True):
     name: str  # "7" for the task's seventh case, "7.2" for a size derived from it
     inputs: str  # "x: float16[128, 128], dim=-1"
@@ -52,7 +55,15 @@ class CaseVerdict(Struct, frozen=True):
     walk: Walk | None = None  # for a reduced case that was right at the size that ran
     seed: int | None = None  # the same seed draws the same inputs and weights again
     inputs_note: str | None = None  # why further inputs were drawn, or that none tells the model from a trivial one
+    captured: CapturedPart | None = None  # what ran with the values that were captured from a real model
+    redrawn: int = 0  # how often the same launches then ran on drawn values
     sizes: list[int] = []  # at which it failed, as a CaseChoice takes them
+
+    @property
+    def values(self) -> str | None:
+        """Which values ran, if some were captured."""
+        drawn = f"then {self.redrawn} drawn" if self.redrawn else "and no drawn"
+        return self.captured and f"captured {self.captured}, {drawn} set{'s' * (self.redrawn > 1)} of the same shapes"
 
     @property
     def time_is_reduced(self) -> bool:

@@ -148,7 +148,10 @@ class Batch:
             results = self._postprocess(results)
         comparisons = self._run("compare", results, Compared, len(pairs), results.expected, results.actual)
         for (entry, ran), compared in zip(pairs, comparisons, strict=True):
-            found = {"precision": compared.precision, "timing": ran.timing, "timing_error": ran.timing_error}
+            found: dict[str, object] = {"precision": compared.precision}
+            found |= {"timing": ran.timing, "timing_error": ran.timing_error}
+            if captured := entry.drawn.draws[0].captured:
+                found |= {"captured": captured, "redrawn": len(entry.drawn.draws) - 1}
             self.verdicts.append(verdict(self.calls[entry.number], compared.failure, **found))
             self.timelines[entry.trial.name] = ran.timelines
 

@@ -5,7 +5,18 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from generator.contract import CaseTiming, Device, Digest, Failure, Precision, Profile, Soc, Timeline, WalkGap
+from generator.contract import (
+    CapturedPart,
+    CaseTiming,
+    Device,
+    Digest,
+    Failure,
+    Precision,
+    Profile,
+    Soc,
+    Timeline,
+    WalkGap,
+)
 from generator.devices.cann import Installation
 from generator.emulator.kernel import Identifier, Kernel
 
@@ -159,6 +170,7 @@ class Drawing(Struct, frozen=True):
 class Draw(Struct, frozen=True):
     signed: bool  # the inputs' signs were flipped at random, since the task's own have one sign
     outputs: list[Spec]
+    captured: CapturedPart | None = None
 
 
 class Drawn(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """Finds which of a case's numbers are sizes, and which must move together, by trying the model without data."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import combinations, islice
 
@@ -30,13 +30,14 @@ class Axis:
 
 
 class Axes:
-    """The independent sizes of one case, shortest first."""
+    """The independent sizes of one case, shortest first, less those that would move a `fixed` slot."""
 
-    def __init__(self, task: Task, case: Case) -> None:
+    def __init__(self, task: Task, case: Case, fixed: Set[int] = frozenset()) -> None:
         self.task, self.case = task, case
         self._slots, self._sizes = case.slots, case.sizes
         self._seen: dict[Lengths, Observation | None] = {}
         found = self._find() if self._observe(self._sizes) else []
+        found = [axis for axis in found if axis.slots.isdisjoint(fixed)]
         self.axes = sorted(found, key=lambda axis: (axis.length, min(axis.slots)))
         self.lengths = tuple(axis.length for axis in self.axes)
 

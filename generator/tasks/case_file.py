@@ -3,7 +3,8 @@
 import inspect
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,8 +12,10 @@ import msgspec
 import torch
 
 from generator.contract import FailureError
+from generator.tasks.captured import Captured
 from generator.tasks.errors import bad_task
 from generator.tasks.recipes import Recipe, Tape
+from generator.tasks.stored import Stored, is_stored, listed, open_stored, spec, suggestion
 
 MAX_CASES = 1000
 MAX_FILE_BYTES = 8 * 2**20
@@ -20,6 +23,7 @@ SPELLINGS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "
 BLANK = re.compile(r"\s*")
 
 Shape = list[Annotated[int, msgspec.Meta(ge=0)]]
+Opener = Callable[[str], Stored]
 
 
 class Item(msgspec.Struct):
@@ -34,6 +38,9 @@ class Item(msgspec.Struct):
     range: tuple[int | float, int | float] | None = None
     range_values: Any = None
     dim: int | None = None
+    file: str | None = None
+    key: str | None = None
+    keys: list[str] | None = None
 
 
 class Line(msgspec.Struct):
@@ -43,16 +50,23 @@ class Line(msgspec.Struct):
 def read_cases(path: Path, forward: inspect.Signature) -> list[list[Any]]:
     """The positional arguments of each case, with recipes for tensors."""
     cases: list[list[Any]] = []
+    opener = cache(partial(_open_beside, path))
     for line, document in _documents(path):
         if len(cases) == MAX_CASES:
             raise bad_task("too_large", f"{path.name} has more than the limit of {MAX_CASES:,} cases.", path.name)
         try:
-            cases.append(_arguments(msgspec.convert(document, Line, strict=False).inputs, forward))
+            cases.append(_arguments(msgspec.convert(document, Line, strict=False).inputs, forward, opener))
         except (ValueError, TypeError, RuntimeError, OverflowError, msgspec.ValidationError) as error:
             raise _bad_line(path, line, str(error).splitlines()[0]) from error
     if not cases:
         raise bad_task("bad_case", f"{path.name} holds no cases.", path.name)
     return cases
+
+
+def _open_beside(path: Path, name: str) -> Stored:
+    if Path(name).is_absolute() or ".." in Path(name).parts or not is_stored(Path(name)):
+        raise ValueError(f"`file` must name a .safetensors file beside the case file or below it, not {name[:200]!r}")
+    return open_stored(path.parent / name)
 
 
 def _bad_line(path: Path, line: int, reason: str) -> FailureError:
@@ -87,10 +101,10 @@ def _text(path: Path) -> str:
         raise bad_task("bad_case", f"{path.name} is not UTF-8 text; save it as UTF-8.", path.name) from error
 
 
-def _arguments(items: list[Item], forward: inspect.Signature) -> list[Any]:
+def _arguments(items: list[Item], forward: inspect.Signature, opener: Opener) -> list[Any]:
     """Match items to parameters by name if every name is known, and otherwise by position."""
     tape = Tape()
-    values = [_value(item, tape) for item in items]
+    values = [_captured(item, opener(item.file)) if item.file else _value(item, tape) for item in items]
     named = {item.name: value for item, value in zip(items, values, strict=True)}
     if len(named) < len(items) or not named.keys() <= forward.parameters.keys():
         for item, parameter in zip(items, forward.bind(*values).arguments, strict=False):
@@ -107,7 +121,29 @@ def _arguments(items: list[Item], forward: inspect.Signature) -> list[Any]:
     return list(bound.args)
 
 
+def _captured(item: Item, stored: Stored) -> Captured | list[Captured]:
+    if item.type == "tensor":
+        return _stored_tensor(item, stored, item.key or item.name, msgspec.UNSET if item.shape is None else item.shape)
+    if item.type != "tensor_list" or item.keys is None:
+        raise ValueError(f"{item.name!r} has a `file`, so it must be a tensor, or a tensor list with `keys`")
+    shapes = item.shapes or [msgspec.UNSET] * len(item.keys)
+    if len(shapes) != len(item.keys):
+        raise ValueError(f"{item.name!r} has {len(item.keys)} `keys`, but {len(shapes)} `shapes`")
+    return [_stored_tensor(item, stored, key, shape) for key, shape in zip(item.keys, shapes, strict=True)]
+
+
+def _stored_tensor(item: Item, stored: Stored, key: str, shape: object) -> Captured:
+    if (tensor := stored.tensors.get(key)) is None:
+        known = stored.tensors
+        raise ValueError(f"{stored.name} has no tensor {key!r}, only {listed(known)}.{suggestion(key, known)}")
+    if shape not in (msgspec.UNSET, list(tensor.shape)) or (item.dtype and dtype_named(item.dtype) != tensor.dtype):
+        raise ValueError(f"{key!r} in {stored.name} is {spec(tensor)}, which is not what {item.name!r} declares")
+    return Captured.of(tensor)
+
+
 def _value(item: Item, tape: Tape) -> Any:
+    if item.key or item.keys:
+        raise ValueError(f"{item.name!r} has a key, but no `file`")
     if item.type == "tensor_list":
         if item.shapes is None:
             raise ValueError(f"the tensor list {item.name!r} has no `shapes`")
@@ -124,11 +160,11 @@ def _attribute(item: Item) -> Any:
     if value is msgspec.UNSET:
         if item.type != "scalar" or not (bounds := _bounds(item)):
             raise ValueError(f"{item.name!r} has no `value`")
-        value = sum(bounds) / 2 if _dtype(item.dtype).is_floating_point else int(sum(bounds) // 2)
+        value = sum(bounds) / 2 if dtype_named(item.dtype).is_floating_point else int(sum(bounds) // 2)
     if value is None:
         return None
     if item.dtype == "dtype":
-        return _dtype(value)
+        return dtype_named(value)
     if item.dtype == "tuple" and isinstance(value, list):
         return tuple(value)
     wanted = {"int": int, "float": float, "bool": bool}.get(item.dtype or "")
@@ -150,7 +186,7 @@ def _bounds(item: Item) -> tuple[Any, Any] | None:
     return None
 
 
-def _dtype(name: object) -> torch.dtype:
+def dtype_named(name: object) -> torch.dtype:
     spelling = str(name).strip().lower().removeprefix("torch.")
     dtype = vars(torch).get(SPELLINGS.get(spelling, spelling))
     if not isinstance(dtype, torch.dtype):
@@ -159,7 +195,7 @@ def _dtype(name: object) -> torch.dtype:
 
 
 def _tensor(item: Item, shape: list[int], tape: Tape) -> Recipe:
-    dtype, bounds = _dtype(item.dtype), _bounds(item)
+    dtype, bounds = dtype_named(item.dtype), _bounds(item)
     literal = item.value not in (msgspec.UNSET, None)
     with tape.recording():
         if literal:

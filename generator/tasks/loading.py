@@ -15,11 +15,14 @@ import numpy
 import torch
 
 from generator.contract import FailureError
+from generator.tasks.captured_cases import captured_cases
+from generator.tasks.captured_weights import captured_weights, files_beside
 from generator.tasks.case import Case, with_recipes
 from generator.tasks.case_file import MAX_CASES, read_cases
 from generator.tasks.errors import bad_task, blamed_on
 from generator.tasks.recipes import Tape
-from generator.tasks.task import Task, forward_signature
+from generator.tasks.stored import SUFFIX, is_stored, open_stored
+from generator.tasks.task import Task, forward_signature, without_data
 
 
 def load_task(folder: Path, model_file: str, cases_file: str | None = None) -> Task:
@@ -34,11 +37,31 @@ def load_task(folder: Path, model_file: str, cases_file: str | None = None) -> T
         raise bad_task("no_model", f"The Model in {model_file} has no `forward` method.", model_file)
 
     init = with_recipes(*_record(module.get_init_inputs, folder)) if hasattr(module, "get_init_inputs") else []
-    if cases_file:
-        groups = read_cases(folder / cases_file, forward_signature(model_class))
-    else:
-        groups = _own_cases(module, folder / model_file)
-    return Task(folder, model_class, [Case(str(number), init, args) for number, args in enumerate(groups, 1)])
+    groups, weights = _cases_and_weights(module, init, folder / model_file, folder / cases_file if cases_file else None)
+    cases = [Case(str(number), init, args) for number, args in enumerate(groups, 1)]
+    return Task(folder, model_class, cases, weights)
+
+
+def _cases_and_weights(
+    module: ModuleType, init: list[Any], path: Path, given: Path | None
+) -> tuple[list[list[Any]], dict[str, torch.Tensor]]:
+    forward, own = forward_signature(module.Model), path.with_suffix(SUFFIX)
+    if not (given or _has_input_function(module) or _case_file_beside(path)) and own.is_file():
+        given = own
+    stored = open_stored(given) if given and is_stored(given) else None
+    beside, names, weights = [file for file in files_beside(path) if file != given], [], {}
+    if stored or beside:
+        with blamed_on(path.parent), chdir(path.parent):
+            model = without_data(module.Model, Case("", init, []))
+            names = list(model.state_dict())
+        weights = captured_weights(model, stored, list(map(open_stored, beside))) if names else {}
+    if stored:
+        return captured_cases(stored, forward, names), weights
+    return read_cases(given, forward) if given else _own_cases(module, path), weights
+
+
+def _has_input_function(module: ModuleType) -> bool:
+    return hasattr(module, "get_input_groups") or hasattr(module, "get_inputs")
 
 
 def import_file(path: Path, name: str) -> ModuleType:
@@ -75,7 +98,7 @@ def _record(function: Callable[[], Any], folder: Path) -> tuple[list[Any], Tape]
 
 def _own_cases(module: ModuleType, path: Path) -> list[list[Any]]:
     beside = _case_file_beside(path)
-    if not hasattr(module, "get_input_groups") and not hasattr(module, "get_inputs"):
+    if not _has_input_function(module):
         if beside is None:
             message = f"{path.name} has no get_inputs() or get_input_groups(), and no single case file lies beside it."
             raise bad_task("bad_case", message, path.name)

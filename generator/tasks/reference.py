@@ -1,6 +1,7 @@
 """Draws a case's inputs and computes what the model makes of them, in chunks where the model allows it."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from generator.tasks.axes import Axes
+from generator.tasks.captured import Captured
 from generator.tasks.case import Case
 from generator.tasks.errors import blamed_on
 from generator.tasks.observation import observe
@@ -56,14 +58,30 @@ class Reference:
         self.task, self.case = task, case
         self.model = task.model(case, seed)
         self._shadow = Shadow()
+        self.keeps_integers = False  # Captured integers and booleans are not drawn anew.
         self.seen = observe(task, case)
         now, before = self.seen.extents(), observe(task, case.original or case).extents()
         self._extents = {number: (before.get(number, extent), extent) for number, extent in now.items()}
         self.split = _find_split(task, case) if self.seen.elements > WHOLE_ELEMENTS else None
 
-    def draw(self, seed: int) -> list[torch.Tensor]:
+    def draw(self, seed: int, captured: bool = False) -> list[torch.Tensor]:
+        def values(number: int, recipe: Recipe) -> torch.Tensor:
+            if isinstance(recipe, Captured) and (
+                captured or (self.keeps_integers and not recipe.dtype.is_floating_point)
+            ):
+                return recipe.values.clone()
+            return recipe.draw(seed, self._extents.get(number))
+
         with blamed_on(self.task.folder, self.case.name):
-            return [recipe.draw(seed, self._extents.get(number)) for number, recipe in enumerate(self.case.inputs)]
+            return [values(number, recipe) for number, recipe in enumerate(self.case.inputs)]
+
+    def as_captured(self, seed: int) -> tuple["Reference", list[torch.Tensor]]:
+        """This model with the captured weights, and the captured inputs. What was not captured is drawn."""
+        real = copy(self)
+        real.model, real._shadow = self.task.model(self.case, seed), Shadow()
+        with blamed_on(self.task.folder, self.case.name):
+            real.model.load_state_dict(self.task.weights, strict=False)
+        return real, self.draw(seed, captured=True)
 
     def expected(self, inputs: Sequence[torch.Tensor]) -> Expected:
         """The model may change `inputs` in place."""

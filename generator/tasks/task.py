@@ -2,7 +2,7 @@
 
 import inspect
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from generator.contract import CapturedPart
+from generator.tasks.captured import Captured
 from generator.tasks.case import Case
 from generator.tasks.errors import bad_task, blamed_on
 from generator.tasks.recipes import Recipe, Tape
@@ -36,6 +38,7 @@ class Task:
     folder: Path
     model_class: type[nn.Module]
     cases: list[Case]
+    weights: dict[str, torch.Tensor] = field(default_factory=dict)  # captured from a real model, by state_dict name
 
     def example(self, case: Case) -> tuple[nn.Module, list[Any]]:
         """The model in eval mode and its positional arguments, with every tensor on the meta device."""
@@ -54,6 +57,21 @@ class Task:
             model = self.model_class(*init).eval()
         vary_constant_weights(model)
         return model
+
+    def captured_slots(self, case: Case) -> set[int]:
+        """The sizes that captured tensors fix."""
+        inputs = {number for number, recipe in enumerate(case.inputs) if isinstance(recipe, Captured)}
+        slots = enumerate(case.slots)
+        return {at for at, slot in slots if (self.weights if slot.in_constructor else slot.tensor in inputs)}
+
+    def captured(self, case: Case) -> CapturedPart | None:
+        """What the case has real values for. It has none once any of their sizes has changed."""
+        own, now = (case.original or case).sizes, case.sizes
+        if any(own[slot] != now[slot] for slot in self.captured_slots(case)):
+            return None
+        if any(isinstance(recipe, Captured) for recipe in case.inputs):
+            return "inputs and weights" if self.weights else "inputs"
+        return "weights" if self.weights else None
 
     def parameter_names(self, case: Case) -> list[str]:
         parameters = forward_signature(self.model_class).parameters.values()

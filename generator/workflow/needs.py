@@ -1,14 +1,19 @@
 """Works out, without running a model, which of the files beside it the task needs."""
 
 import ast
+import json
 import os
+import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from generator.workflow.project import GIVEN_CASES_SUFFIX
+from generator.workflow.project import GIVEN_CASES_SUFFIXES
 
 MAX_SOURCE_BYTES = 2**20
+MAX_CASES_BYTES = 8 * 2**20
+REFERENCE = re.compile(rb'"file"\s*:\s*("[^"]{1,1000}\.safetensors")', re.IGNORECASE)
 CASE_SUFFIXES = (".json", ".jsonl")
 # A string in a stranger's model must not be able to fetch a key or a database from the folder that it was saved to.
 DATA_SUFFIXES = (*CASE_SUFFIXES, ".yaml", ".yml", ".csv", ".txt", ".npy", ".npz", ".pt", ".pth", ".safetensors", ".bin")
@@ -16,7 +21,10 @@ DATA_SUFFIXES = (*CASE_SUFFIXES, ".yaml", ".yml", ".csv", ".txt", ".npy", ".npz"
 
 def needed_files(model: Path) -> Iterator[Path]:
     """The model's case files, the modules that it imports from beside it, and the data files that any of them names."""
-    yield from _case_files(model)
+    for cases in _case_files(model):
+        yield cases  # before it is read, so that the caller can refuse it
+        yield from referred_files(cases)
+    yield from filter(_is_file, [model.with_suffix(".safetensors"), model.with_name("weights.safetensors")])
     sources = [model]
     for source in sources:
         nodes = list(ast.walk(_parse(source)))
@@ -25,6 +33,19 @@ def needed_files(model: Path) -> Iterator[Path]:
             if module not in sources:
                 yield module  # before it is read, so that the caller can refuse it
                 sources.append(module)
+
+
+def referred_files(cases: Path) -> list[Path]:
+    """The captured tensors that a JSON case file names."""
+    if cases.suffix.lower() == ".safetensors":
+        return []
+    with cases.open("rb") as file:
+        found = set(REFERENCE.findall(file.read(MAX_CASES_BYTES)))
+    names = []
+    for text in sorted(found):
+        with suppress(ValueError):  # The run reports it, with its line.
+            names.append(json.loads(text))
+    return [cases.parent / name for name in names if is_plain(name) and _is_file(cases.parent / name)]
 
 
 def _parse(source: Path) -> ast.AST:
@@ -37,7 +58,7 @@ def _parse(source: Path) -> ast.AST:
 
 
 def _case_files(model: Path) -> list[Path]:
-    own = [path for suffix in (*CASE_SUFFIXES, GIVEN_CASES_SUFFIX) if _is_file(path := model.with_suffix(suffix))]
+    own = [path for suffix in (*CASE_SUFFIXES, *GIVEN_CASES_SUFFIXES) if _is_file(path := model.with_suffix(suffix))]
     if own or b"get_input" in model.read_bytes():
         return own
     # A model with no input function may keep its cases under the operator's name, if there is no doubt which file.

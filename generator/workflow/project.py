@@ -14,8 +14,8 @@ from generator.workflow.folder import RunFolder, files_under
 
 MODEL = "model.py"
 # Cases that were given apart from the model. Under this name they go on replacing the model's own.
-GIVEN_CASES_SUFFIX = ".cases.jsonl"
-GIVEN_CASES = "model" + GIVEN_CASES_SUFFIX
+GIVEN_CASES_SUFFIXES = (".cases.jsonl", ".cases.safetensors")
+GIVEN_CASES = tuple("model" + suffix for suffix in GIVEN_CASES_SUFFIXES)
 GENERATED = (
     "model_new_tilelang.py", "design", "docs", "kernel", "performance.json", "timelines", "verdicts.json", "trace.md",
     "README.md",
@@ -31,7 +31,12 @@ def create(folder: RunFolder, request: Request) -> None:
 
 def in_task_folder(request: Request) -> Request:
     """The request with the names that its files have in task/."""
-    return replace(request, model_file=MODEL, cases_file=GIVEN_CASES if request.cases_file else None)
+    return replace(request, model_file=MODEL, cases_file=request.cases_file and given_cases(MODEL, request.cases_file))
+
+
+def given_cases(model_file: str, cases_file: str) -> str:
+    """The name under which these cases replace that model's own."""
+    return Path(model_file).stem + GIVEN_CASES_SUFFIXES[cases_file.lower().endswith(".safetensors")]
 
 
 def as_submitted(failure: Failure, request: Request) -> Failure:
@@ -52,7 +57,9 @@ def identifier(name: str, profile: Profile) -> str:
 
 def _layout(inputs: Path, request: Request) -> dict[str, str]:
     """Each file of the task folder, with the submitted file that it is a copy of."""
-    layout = {MODEL: request.model_file} | ({GIVEN_CASES: request.cases_file} if request.cases_file else {})
+    layout = {MODEL: request.model_file}
+    if request.cases_file:
+        layout[given_cases(MODEL, request.cases_file)] = request.cases_file
     for source in files_under(inputs):
         for name in _names(source, request):
             if Path(name).parts[0] in GENERATED:
@@ -69,7 +76,7 @@ def _names(source: str, request: Request) -> list[str]:
     if source == request.model_file:
         return []
     names = [source, "model" + derived[1]] if derived and not source.endswith(".py") else [source]
-    return [name for name in names if not (name == GIVEN_CASES and request.cases_file)]
+    return [name for name in names if not (name in GIVEN_CASES and request.cases_file)]
 
 
 def _clash(message: str) -> FailureError:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from generator.contract import Failure, FailureError, FailureKind, Request
 from generator.workflow.folder import RunFolder
-from generator.workflow.needs import MAX_SOURCE_BYTES, is_plain, needed_files
-from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIX
+from generator.workflow.needs import MAX_SOURCE_BYTES, is_plain, needed_files, referred_files
+from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIXES, given_cases
 
 MAX_FILES = 200
 MAX_BYTES = 256 * 2**20
@@ -89,16 +89,21 @@ def _is_foreign(folder: Path) -> bool:
 
 def _add_cases(files: dict[str, Path], model: Path, cases: Path | None) -> str | None:
     if cases is None:
-        name = model.stem + GIVEN_CASES_SUFFIX
-        return name if name in files else None
+        return next((name for suffix in GIVEN_CASES_SUFFIXES if (name := model.stem + suffix) in files), None)
     if not cases.is_file():
         raise _bad(
             "bad_case", f"The cases file {cases} {'is not a regular file' if cases.exists() else 'does not exist'}."
         )
     name = cases.name
     if name in files and not cases.samefile(files[name]):  # the model may still open the file of that name
-        name = model.stem + GIVEN_CASES_SUFFIX
+        name = given_cases(model.name, name)
     files[name] = cases
+    root = cases.parent.resolve()
+    for path in referred_files(root / cases.name):
+        if not _stays_inside(path, root):
+            raise _bad("bad_case", f"{path} is a link that leads away from the cases. Put a copy there instead.")
+        if not path.samefile(files.setdefault(str(path.relative_to(root)), path)):
+            raise _bad("bad_case", f"{path} has the name of another file beside the model. Rename it.")
     _check_limits(files)
     return name
 
@@ -107,8 +112,12 @@ def _check_limits(files: dict[str, Path]) -> None:
     advice = "If the folder holds more than the task, name the model's file instead."
     if len(files) > MAX_FILES:
         raise _bad("too_large", f"The task has more than the limit of {MAX_FILES} files. {advice}")
-    if sum(path.stat().st_size for path in files.values()) > MAX_BYTES:
-        raise _bad("too_large", f"The task's files exceed the limit of {MAX_BYTES >> 20} MiB. {advice}")
+    sizes = {name: path.stat().st_size for name, path in files.items()}
+    if sum(sizes.values()) > MAX_BYTES:
+        largest = max(sizes, key=sizes.__getitem__)
+        advice = "Capture fewer or smaller tensors." if largest.lower().endswith(".safetensors") else advice
+        limit = f"the limit of {MAX_BYTES >> 20} MiB; {largest} has {sizes[largest] >> 20:,} MiB"
+        raise _bad("too_large", f"The task's files exceed {limit}. {advice}")
 
 
 def _bad(kind: FailureKind, message: str) -> FailureError:

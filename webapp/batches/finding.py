@@ -7,14 +7,14 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from generator.workflow.needs import CASE_SUFFIXES, MAX_SOURCE_BYTES, needed_files
-from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIX, MODEL
+from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIXES, MODEL
 
 # Patterns, because a task with a syntax error is still a task, and its run says where the error is.
 _DEFINES_MODEL = re.compile(rb"^([ \t]*class[ \t]+Model\b|Model[ \t]*=)", re.MULTILINE)
 _DEFINES_INPUTS = re.compile(rb"^def[ \t]+get_input(s|_groups)\b", re.MULTILINE)
 _CANDIDATE = re.compile(rb"^class[ \t]+ModelNew\b", re.MULTILINE)
 _RESULT = re.compile(r"model_new\w*\.py|previous-\d+")  # A kernel's wrapper may call itself Model, too.
-_OWN_CASES = (*CASE_SUFFIXES, GIVEN_CASES_SUFFIX)
+_OWN_CASES = (*CASE_SUFFIXES, *GIVEN_CASES_SUFFIXES, ".safetensors")
 
 
 class Task(NamedTuple):

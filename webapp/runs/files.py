@@ -61,6 +61,10 @@ def input_files(run: Run) -> dict[str, File]:
     return listing(run.folder / "input")
 
 
+def is_captured(name: str) -> bool:
+    return name.lower().endswith(".safetensors")
+
+
 def cases_name(run: Run, submitted: dict[str, File]) -> str | None:
     """The submitted file that holds the cases: the one that was given for them, or the model's own."""
     own = (Path(run.request.model_file).stem + suffix for suffix in CASE_SUFFIXES)

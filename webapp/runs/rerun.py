@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from msgspec.structs import replace
 from rest_framework.exceptions import ValidationError
 
-from webapp.runs.files import File, input_files
+from webapp.runs.files import File, input_files, is_captured
 from webapp.runs.launch import launch_staged
 from webapp.runs.lifecycle import staging_folder
 from webapp.runs.models import Run
@@ -37,6 +37,8 @@ def rerun(
 ) -> Run:
     """The arguments are RerunSerializer's fields. The model keeps its name, by which it may find its other files."""
     earlier = parent.request
+    if cases and earlier.cases_file and is_captured(str(cases.name)) != is_captured(earlier.cases_file):
+        remove = [*remove, earlier.cases_file]  # The name says how the file is read.
     cases_file = None if earlier.cases_file in remove else earlier.cases_file
     cases_file = cases_file or (cases.name if cases else None)
     uploads = [(earlier.model_file, model), (cases_file, cases), *((file.name, file) for file in files)]

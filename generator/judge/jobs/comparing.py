@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy
 import torch
+from msgspec.structs import replace
 
 from generator.contract import Failure
 from generator.judge.data import Compared, Comparing, Entry
@@ -21,14 +22,23 @@ def _compare_entry(job: Comparing, entry: Entry, scratch: Path) -> Compared:
     """Draws of one kind are pooled. The first failure is reported, or else the result nearest to a limit."""
     common.working_on(entry.trial.name, scratch)
     draws, results = entry.drawn.draws, []
-    for signed in dict.fromkeys(draw.signed for draw in draws):
-        pooled = [index for index, draw in enumerate(draws) if draw.signed == signed]
+    for signed, captured in dict.fromkeys((draw.signed, draw.captured) for draw in draws):
+        pooled = [index for index, draw in enumerate(draws) if (draw.signed, draw.captured) == (signed, captured)]
         for number in range(len(draws[0].outputs)):
             sides = (job.actual, "actual"), (job.expected, "golden"), (job.expected, "own")
             actual, golden, own = ([common.result(at, entry, d, number, side) for d in pooled] for at, side in sides)
-            results.append(compare_output(number, actual, golden, own, signed))
+            results.append(_with_origin(compare_output(number, actual, golden, own, signed), entry, pooled[0]))
     worst = max(results, key=lambda each: excess(each.precision) if each.precision else -1, default=Compared())
     return next((each for each in results if each.failure), worst)
+
+
+def _with_origin(compared: Compared, entry: Entry, draw: int) -> Compared:
+    """In a case with captured values, a failure says whether it was on those."""
+    if not (compared.failure and (captured := entry.drawn.draws[0].captured)):
+        return compared
+    origin = "drawn values of the same shapes; the captured {} passed" if draw else "the captured {}"
+    message = f"{compared.failure.message} This was on {origin.format(captured)}."
+    return replace(compared, failure=replace(compared.failure, message=message))
 
 
 def compare_output(

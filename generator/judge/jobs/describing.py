@@ -68,7 +68,7 @@ def propose_reduced(proposing: Proposing, scratch: Path) -> list[Trial]:
         seen = observe(task, case)
         trials.append(_trial(task, case, seen, "own"))
         if not proposing.full_size and (seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS):
-            axes = Axes(task, case)
+            axes = Axes(task, case, fixed=task.captured_slots(case))
             trials += [_resized(axes, lengths, "reduced") for lengths in sizes.reductions(axes)]
     return trials
 

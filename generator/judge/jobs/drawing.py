@@ -3,10 +3,12 @@
 import math
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 from msgspec.structs import replace
+from torch import nn
 from torch.utils._pytree import tree_map_only
 
 from generator.contract import FailureError
@@ -51,10 +53,39 @@ class _Drawer:
         self.reference = Reference(task, self.case, _seed(trial))
         self.draws: list[Draw] = []
         self.structure = ""
+        self.captured = task.captured(self.case)
+        self.weights = weights_of(self.reference.model)
+        # Captured weights are known to the author, so they are only the first draw's.
+        self.changing = len(self.case.inputs) + (len(self.weights) if self.captured and task.weights else 0)
 
     def draw_all(self) -> Drawn:
-        weights, count = weights_of(self.reference.model), len(self.case.inputs)
-        self._save_given(list(weights.values()), first=count)
+        if self.captured:
+            self._draw_captured()
+        else:
+            self._draw_fresh()
+        return Drawn(
+            given=[common.spec_of(tensor) for tensor in [*self.reference.seen.inputs, *self.weights.values()]],
+            names=[*self.task.input_names(self.case), *self.weights],
+            inputs=self.changing,
+            structure=self.structure,
+            draws=self.draws,
+            postprocess=hasattr(self.reference.model, "postprocess_output"),
+        )
+
+    def _draw_captured(self) -> None:
+        """The real values, then drawn ones for the same launches, so that knowing the real ones gains nothing."""
+        real, inputs = self.reference.as_captured(_seed(self.trial))
+        self._save_given(inputs, real.model)
+        self._keep(real.expected(inputs), signed=False)
+        self.draws[0] = replace(self.draws[0], captured=self.captured)
+        try:
+            self._draw_fresh()
+        except FailureError:  # The model needs more of its integers or masks than moving them keeps.
+            self.reference.keeps_integers = True
+            with suppress(FailureError):
+                self._draw_fresh()
+
+    def _draw_fresh(self) -> None:
         one_signed, peak = self._draw_own()
         for _ in range(self._seeds() - 1):
             self._draw_own()
@@ -62,14 +93,6 @@ class _Drawer:
         if flipped := next((numbers for numbers in choices if numbers and self._draw_signed(numbers, peak)), None):
             for _ in range(self._seeds() - 1):
                 self._draw_signed(flipped, peak)
-        return Drawn(
-            given=[common.spec_of(tensor) for tensor in [*self.reference.seen.inputs, *weights.values()]],
-            names=[*self.task.input_names(self.case), *weights],
-            inputs=count,
-            structure=self.structure,
-            draws=self.draws,
-            postprocess=hasattr(self.reference.model, "postprocess_output"),
-        )
 
     def _seeds(self) -> int:
         if any(0 < torch.Size(spec.shape).numel() <= FEW_OUTPUTS for spec in self.draws[0].outputs):
@@ -99,9 +122,10 @@ class _Drawer:
             self._keep(expected, signed=True)
         return allowed
 
-    def _save_given(self, tensors: list[torch.Tensor], first: int = 0) -> None:
-        for number, tensor in enumerate(tensors, first):
-            name = common.given_file(self.number, len(self.draws), number, len(self.case.inputs))
+    def _save_given(self, inputs: list[torch.Tensor], model: nn.Module | None = None) -> None:
+        given = [*inputs, *(self.weights if model is None else weights_of(model)).values()]
+        for number, tensor in enumerate(given[: self.changing] if self.draws else given):
+            name = common.given_file(self.number, len(self.draws), number, self.changing)
             common.save(tensor, self.scratch / INPUTS / name)
 
     def _keep(self, expected: Expected, signed: bool) -> None:
@@ -152,4 +176,4 @@ def _postprocessed(task: Task, entry: Entry, job: Postprocessing, scratch: Path)
                 tensors = tensors_in(model.postprocess_output(output, inputs()))  # type: ignore[operator]
                 for n, tensor in enumerate(tensors):
                     common.save(tensor, scratch / common.output_file(entry.number, number, n, side))
-        yield Draw(draw.signed, [common.spec_of(tensor) for tensor in tensors])
+        yield replace(draw, outputs=[common.spec_of(tensor) for tensor in tensors])

@@ -12,7 +12,7 @@ from generator.workflow.state import State
 
 CONTENTS = {
     "model.py": "The PyTorch model, as submitted",
-    GIVEN_CASES: "The cases that were given with it",
+    **dict.fromkeys(GIVEN_CASES, "The cases that were given with it"),
     "model_new_tilelang.py": "`ModelNew`, which launches the kernels",
     "design": "The kernels in TileLang, and how they were designed",
     "docs": "The design, the plan, a walkthrough and the review",

@@ -50,7 +50,9 @@ def _row(verdict: CaseVerdict) -> list[str]:
     size = " (reduced size)" if verdict.time_is_reduced else full if verdict.reduced_to else ""
     return [
         verdict.name,
-        code(verdict.inputs) + (f", reduced to {code(verdict.reduced_to)}" if verdict.reduced_to else ""),
+        code(verdict.inputs)
+        + (f", reduced to {code(verdict.reduced_to)}" if verdict.reduced_to else "")
+        + (f"; {verdict.values}" if verdict.values else ""),
         f"failed: {failure_label(verdict.failure)}"
         if verdict.status == "failed" and verdict.failure
         else verdict.status,

@@ -48,6 +48,8 @@ def _form(request: HttpRequest, parent: Run, **context: Any) -> HttpResponse:
 
 def _editable_cases(parent: Run, earlier: dict[str, files.File]) -> files.File | None:
     cases = earlier.get(files.cases_name(parent, earlier) or "")
+    if cases and files.is_captured(cases.name):
+        return None
     return cases if cases and cases.size <= MAX_SHOWN_BYTES and "/" not in cases.name else None
 
 
