@@ -1,6 +1,7 @@
 """From the kinds of operator that a model has to its family and paradigms. This needs no torch."""
 
-from collections.abc import Collection, Set
+import re
+from collections.abc import Collection, Sequence, Set
 from typing import get_args
 
 from generator.contract import Dtype, Family, Paradigm, Profile
@@ -40,14 +41,31 @@ PARADIGMS: dict[Paradigm, set[str]] = {
     "NumericalStable": {"softmax", "norm"},
     "FusedComposite": {"softmax", "norm", "chain"},
 }
+# These paradigms follow from one operator's name, and have no bearing on the family.
+MARKED_BY: dict[Paradigm, str] = {
+    "ArgReduce": r"argmax|argmin",
+    "Padding": r"constant_pad_nd|(reflection|replication)_pad\dd",
+    "Interpolation": r"upsample_.*|grid_sampler.*",
+    "MaskPredicate": r"where|masked_(fill|select|scatter)|tri[lu]",
+    "SortSelect": r"sort|topk|kthvalue|(nan)?median",
+    "Histogram": r"histc|histogram.*|bincount",
+    "SlidingWindow": r"(adaptive_)?(avg|max)_pool\dd.*|im2col",
+    "Recurrence": r"cum(sum|prod|max|min)(_helper)?|logcumsumexp",
+    "Spectral": r"fft_.*",
+    "RandomSampling": r"bernoulli|multinomial|normal|uniform|exponential",
+    "VariableOutput": r"nonzero|masked_select|unique.*",
+}
 
 
-def profile(traits: Set[str], operators: list[str], dtypes: Collection[str]) -> Profile:
+def profile(traits: Set[str], operators: list[str], dtypes: Collection[str], written: Sequence[str] = ()) -> Profile:
     family: Family = next((family for trait, family in FAMILIES if trait in traits), "other")
+    paradigms = [paradigm for paradigm, marks in PARADIGMS.items() if marks & traits]
+    paradigms += [each for each, mark in MARKED_BY.items() if any(re.fullmatch(mark, name) for name in operators)]
     return Profile(
         path="simple" if family == "gather" else "complex",
         family=family,
-        paradigms=[paradigm for paradigm, marks in PARADIGMS.items() if marks & traits],
+        paradigms=[*paradigms, "Stateful"] if written else paradigms,
         operators=operators,
         dtypes=[dtype for dtype in get_args(Dtype) if dtype in dtypes],
+        written=list(written),
     )

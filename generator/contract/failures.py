@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 # The task itself is wrong, so no author could succeed.
-BadInputKind = Literal["syntax", "no_model", "bad_case", "model_error", "too_large"]
+BadInputKind = Literal["syntax", "no_model", "bad_case", "bad_spec", "model_error", "too_large"]
 FailureKind = Literal[
     BadInputKind,
     # Class A: the code, or a job's limits.

@@ -3,6 +3,21 @@
 from generator.gates.design import check_design, design_requirements
 from generator.gates.in_place import check_in_place
 from generator.gates.reading import check_reading
-from generator.gates.work import DESIGN_FILES, read_files
+from generator.gates.review import check_review, review_requirements, score
+from generator.gates.spec import spec_file, with_spec
+from generator.gates.work import DESIGN_FILES, Work, read_files
 
-__all__ = ["DESIGN_FILES", "check_design", "check_in_place", "check_reading", "design_requirements", "read_files"]
+__all__ = [
+    "DESIGN_FILES",
+    "Work",
+    "check_design",
+    "check_in_place",
+    "check_reading",
+    "check_review",
+    "design_requirements",
+    "read_files",
+    "review_requirements",
+    "score",
+    "spec_file",
+    "with_spec",
+]  # fmt: skip

@@ -1,14 +1,17 @@
 """What the gates look at: an author's files as text, and what the judge made of them."""
 
-from collections.abc import Mapping, Sequence
+import ast
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from generator.contract import CaseVerdict, DesignPath, Executor, Profile, Timeline, VendorBuild
+from generator.contract import Basis, CaseVerdict, DesignPath, Executor, Failure, Profile, Timeline, VendorBuild
 from generator.emulator.kernel import Kernel
+from generator.gates import python
+from generator.gates.document import Document
 
 DESIGN_FILES: dict[DesignPath, str] = {"simple": "docs/DESIGN.md", "complex": "design/PERF_DESIGN.md"}
-MAX_CHARACTERS = 2**20
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,48 @@ class Work:
     unseen: Sequence[CaseVerdict]
     vendor_build: VendorBuild | None
     timelines: Mapping[str, Sequence[Timeline]]  # by case
+    project: Collection[str]  # the names of the files in the delivered kernel/
+    failure: Failure | None = None  # which may belong to no case
+
+    @property
+    def judged(self) -> list[CaseVerdict]:
+        return [each for each in (*self.verdicts, *self.unseen) if each.status != "refused"]
+
+    @property
+    def passed(self) -> list[CaseVerdict]:
+        return [each for each in self.judged if each.status == "passed"]
+
+    @property
+    def failures(self) -> list[Failure]:
+        return list(filter(None, [*(each.failure for each in self.judged), self.failure]))
+
+    @property
+    def ran_on(self) -> Basis:
+        return "emulator" if self.executor == "emulator" else "device"
+
+    @cached_property
+    def design(self) -> Document:
+        return Document(self.files.get(design_file(self.files, self.profile), ""))
+
+    @cached_property
+    def trees(self) -> dict[str, list[ast.AST]]:
+        return dict(python_trees(self.files))
 
 
 def read_files(candidate: Path) -> dict[str, str]:
     """The Python and Markdown files of a candidate's folder."""
     paths = sorted(path for path in candidate.rglob("*") if path.suffix in (".py", ".md") and path.is_file())
     return {str(path.relative_to(candidate)): path.read_text("utf-8-sig", errors="replace") for path in paths}
+
+
+def design_file(files: Mapping[str, str], profile: Profile) -> str:
+    """Where the design is, or should be. One that is under the other path's name is still the design."""
+    own = DESIGN_FILES[profile.path]
+    return next((name for name in (own, *DESIGN_FILES.values()) if name in files), own)
+
+
+def python_trees(files: Mapping[str, str]) -> Iterator[tuple[str, list[ast.AST]]]:
+    """The nodes of each Python file that parses, the module first. The judge reports those that do not."""
+    for name, text in files.items():
+        if name.endswith(".py") and isinstance(tree := python.parse(text), ast.Module):
+            yield name, list(ast.walk(tree))

@@ -45,6 +45,14 @@ class Call:
             return 2 * places.numel() * self.arguments["weight"].shape[1:].numel()
         return max(tensor.numel() for tensor in self.operands + self.results)
 
+    @property
+    def overwritten(self) -> list[torch.Tensor]:
+        """The operands whose elements it changes. `unsqueeze_` and its kin change only a shape."""
+        if torch.Tag.inplace_view in self.operator.tags:
+            return []
+        changed = (each for each in self.operator._schema.arguments if each.alias_info and each.alias_info.is_write)
+        return tensors_in([self.arguments.get(each.name) for each in changed])
+
     def indexed(self) -> Iterator[tuple[torch.Tensor, int]]:
         """Each tensor that serves as an index, with the length of the axis that it points into."""
         match self.arguments:
@@ -66,7 +74,14 @@ class Observation:
     weights: list[torch.Tensor]
     calls: list[Call] = field(default_factory=list)
     outputs: list[torch.Tensor] | None = None  # None if the model needs data to go on
+    input_names: list[str] = field(default_factory=list)
     weight_names: list[str] = field(default_factory=list)
+
+    @property
+    def written(self) -> list[int]:
+        """The positions, among the inputs and then the weights, of those that the model changes in place."""
+        changed = {storage_id(tensor) for call in self.calls for tensor in call.overwritten}
+        return [number for number, tensor in enumerate(self.inputs + self.weights) if storage_id(tensor) in changed]
 
     @property
     def elements(self) -> int:
@@ -116,7 +131,8 @@ def observe(task: Task, case: Case) -> Observation:
     """Raises FailureError if the model rejects the case."""
     model, args = task.example(case)
     weights = weights_of(model)
-    seen = Observation(tensors_in(args), list(weights.values()), weight_names=list(weights))
+    seen = Observation(tensors_in(args), list(weights.values()))
+    seen.input_names, seen.weight_names = task.input_names(case), list(weights)
     with blamed_on(task.folder, case.name), torch.no_grad():
         try:
             with _Watch(seen.calls):

@@ -15,7 +15,8 @@ def classify(observations: Sequence[Observation]) -> Profile:
     traits = set().union(*map(_traits, observations))
     dtypes = {dtype_name(tensor.dtype) for seen in observations for tensor in seen.inputs + seen.weights}
     names = (call.name for seen in observations for call in seen.calls if _computes(call))
-    return profile(traits, list(dict.fromkeys(name.removeprefix("native_") for name in names)), dtypes)
+    written = dict.fromkeys((seen.input_names + seen.weight_names)[n] for seen in observations for n in seen.written)
+    return profile(traits, list(dict.fromkeys(name.removeprefix("native_") for name in names)), dtypes, list(written))
 
 
 def _computes(call: Call) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from generator.gates import spec_file
 from generator.workflow.project import GIVEN_CASES_SUFFIXES
 
 MAX_SOURCE_BYTES = 2**20
@@ -20,11 +21,12 @@ DATA_SUFFIXES = (*CASE_SUFFIXES, ".yaml", ".yml", ".csv", ".txt", ".npy", ".npz"
 
 
 def needed_files(model: Path) -> Iterator[Path]:
-    """The model's case files, the modules that it imports from beside it, and the data files that any of them names."""
+    """The model's case files and spec, the modules it imports from beside it, and the data files that they name."""
     for cases in _case_files(model):
         yield cases  # before it is read, so that the caller can refuse it
         yield from referred_files(cases)
     yield from filter(_is_file, [model.with_suffix(".safetensors"), model.with_name("weights.safetensors")])
+    yield from filter(None, [spec_file(model.parent)])
     sources = [model]
     for source in sources:
         nodes = list(ast.walk(_parse(source)))

@@ -32,6 +32,12 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "The task gives no inputs, or one of its cases is malformed.",
         "Supply `get_inputs`, `get_input_groups` or a case file with one JSON object on each line.",
     ),
+    "bad_spec": Guidance(
+        "task",
+        "The task's spec.yaml cannot be used",
+        "The spec.yaml beside the model is not valid YAML, or its `op.paradigms` is missing or has an unknown name.",
+        "List known paradigms under `op.paradigms`, or remove the file to have them inferred.",
+    ),
     "model_error": Guidance(
         "task",
         "The PyTorch model raises an exception",

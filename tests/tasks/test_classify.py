@@ -28,9 +28,14 @@ def profile(function, result):
         ("F.linear(x, x).relu()", "matmul", "Elementwise Contraction FusedComposite"),
         ("x.gather(0, i)", "gather", "IndexGather"),
         ("x.scatter(0, i, x)", "gather", "ScatterUpdate"),
-        ("x.nonzero()", "gather", "IndexGather"),
+        ("x.nonzero()", "gather", "IndexGather VariableOutput"),
         ("x.t().contiguous()", "other", "Elementwise LayoutTransform"),
-        ("x.sort()", "other", ""),
+        ("x.sort()", "other", "SortSelect"),
+        ("x.argmax(0)", "reduction", "Reduction ArgReduce"),
+        ("x.cumsum(0)", "other", "Recurrence"),
+        ("F.max_pool2d(x[None], 2)", "other", "SlidingWindow"),
+        ("F.pad(x, [1, 1])", "other", "LayoutTransform Padding"),
+        ("x.mul_(2)", "elementwise", "Elementwise Stateful"),
     ],
 )
 def test_the_operators_decide(function, result, family, paradigms):
@@ -42,3 +47,18 @@ def test_the_operators_decide(function, result, family, paradigms):
 def test_operators_and_dtypes_are_listed_without_views(function):
     found = profile(function, "F.layer_norm(x.t(), [8]).softmax(-1)")
     assert (found.operators, found.dtypes) == (["layer_norm", "softmax"], ["float16", "int64"])
+
+
+@pytest.mark.parametrize(
+    ("result", "written"),
+    [
+        ("x[2:].t().add_(1)", ["x"]),
+        ("torch.neg(i, out=i)", ["i"]),
+        ("x.index_put_((i[0],), x + 1)", ["x"]),
+        ("torch._foreach_add_([x, i], 1) and x + 1", ["x", "i"]),
+        ("(x + 1).relu_()", []),
+        ("x.unsqueeze_(0) + 1", []),
+    ],
+)
+def test_a_write_to_an_input_is_found_through_views(function, result, written):
+    assert profile(function, result).written == written

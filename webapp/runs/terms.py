@@ -7,6 +7,7 @@ TERMS = {
     "syntax": pgettext_lazy("term", "syntax"),
     "no_model": pgettext_lazy("term", "no model"),
     "bad_case": pgettext_lazy("term", "bad case"),
+    "bad_spec": pgettext_lazy("term", "bad spec"),
     "model_error": pgettext_lazy("term", "model error"),
     "too_large": pgettext_lazy("term", "too large"),
     "unsupported": pgettext_lazy("term", "unsupported"),

@@ -6,6 +6,7 @@ FAILURES = {
     "syntax": _("The model is not valid Python."),
     "no_model": _("The file does not define a usable Model."),
     "bad_case": _("The task's cases cannot be used."),
+    "bad_spec": _("The task's spec.yaml cannot be used."),
     "model_error": _("The model itself could not be run."),
     "too_large": _("The task is over a size limit."),
     "unsupported": _("The compiler does not cover this model."),

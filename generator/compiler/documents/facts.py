@@ -9,9 +9,10 @@ import tilelang.ascend.language as T
 
 from generator.compiler.emit import support
 from generator.compiler.emit.design import NamedKernel
-from generator.compiler.ir import ITEM_BYTES, Op, Reduce, Size, walk
+from generator.compiler.ir import ITEM_BYTES, Op, Origin, Reduce, Size, walk
 from generator.compiler.nest import View
 from generator.compiler.schedule import LANES, MEMORY_BYTES
+from generator.traits import MATRIX_PRODUCTS
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,28 @@ class KernelFacts:
         return sum(isinstance(node, Op | Reduce) for node in walk([self.plan.nest.body]))
 
     @property
-    def lines(self) -> list[tuple[str, str]]:
+    def selections(self) -> int:
+        return sum(isinstance(node, Op) and node.name == "select" for node in walk([self.plan.nest.body]))
+
+    @property
+    def multiplies_matrices(self) -> bool:
+        """A product with a vector is lowered to a plain sum, which only its origin tells from any other."""
+        names = {*MATRIX_PRODUCTS, "matmul", "linear"}
+        return any(each.contraction or each.origin.operator in names for each in self.plan.nest.reductions)
+
+    @property
+    def steps(self) -> list[str]:
+        """The PyTorch operators that are fused here."""
+        return list(dict.fromkeys(origin.operator for origin in self._origins))
+
+    @property
+    def _origins(self) -> list[Origin]:
         nest = self.plan.nest
-        origins = [*(getattr(node, "origin", None) for node in walk([nest.body])), nest.origin]
-        return list(dict.fromkeys((origin.place, origin.code) for origin in origins if origin and origin.place))
+        return list(filter(None, [*(getattr(node, "origin", None) for node in walk([nest.body])), nest.origin]))
+
+    @property
+    def lines(self) -> list[tuple[str, str]]:
+        return list(dict.fromkeys((origin.place, origin.code) for origin in self._origins if origin.place))
 
     @property
     def operands(self) -> list[dict[str, Any]]:

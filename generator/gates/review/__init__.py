@@ -1,0 +1,59 @@
+"""The 100-point review. A point is earned only where a check ran and held."""
+
+from generator.contract import Gate, Grade, Outcome, Point, Review
+from generator.gates.review.rubric import RUBRIC
+from generator.gates.work import Work
+
+PASS, PASS_WITH_NOTES = 80, 70
+
+
+def review_requirements() -> list[str]:
+    """The rubric, for a prompt or a brief."""
+    items = [item for dimension in RUBRIC.values() for item in dimension]
+    return [
+        f"A passing candidate is reviewed. It needs {PASS_WITH_NOTES} of 100 points, and must lose no required one.",
+        *(f"{item.title} ({item.worth}{', required' * item.required})." for item in items),
+    ]
+
+
+def score(work: Work) -> Review:
+    points = [
+        Point(item.name, dimension, item.title, item.worth, item.required, *item.check(work))
+        for dimension, items in RUBRIC.items()
+        for item in items
+    ]
+    earned, grade = _total(points, "earned"), "fail" if work.failures else _grade(points)
+    return Review(grade, earned, _total(points, "lost"), _total(points, "not_checked"), points)
+
+
+def check_review(review: Review, passed: bool) -> Gate:
+    """It fails only where repairing the lost points would pass it, so no author is sent to mend what nobody checked.
+
+    `passed` is the judge's word, which comes first.
+    """
+    totals = f"{review.earned} points earned, {review.lost} lost and {review.not_checked} not checked."
+    lost = sorted((each for each in review.points if each.outcome == "lost"), key=lambda each: not each.required)
+    if not passed:
+        return Gate("review", "not_checked", "The judge's failure comes first.")
+    if review.grade != "fail":
+        return Gate("review", "passed", totals)
+    if review.earned < PASS_WITH_NOTES <= review.earned + review.lost:
+        return Gate("review", "failed", f"{totals} {PASS_WITH_NOTES} are needed.", list(map(_repair, lost)))
+    if required := [each for each in lost if each.required]:
+        return Gate("review", "failed", f"{totals} A required one is lost.", list(map(_repair, required)))
+    return Gate("review", "not_checked", f"{totals} Too few could be checked to reach {PASS_WITH_NOTES}.")
+
+
+def _total(points: list[Point], outcome: Outcome) -> int:
+    return sum(each.worth for each in points if each.outcome == outcome)
+
+
+def _grade(points: list[Point]) -> Grade:
+    earned = _total(points, "earned")
+    if earned < PASS_WITH_NOTES or any(each.required and each.outcome == "lost" for each in points):
+        return "fail"
+    return "pass" if earned >= PASS else "pass_with_notes"
+
+
+def _repair(point: Point) -> str:
+    return f"Make this true ({point.worth} points{', required' * point.required}): {point.title}. {point.evidence}"

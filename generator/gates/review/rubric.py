@@ -1,0 +1,67 @@
+"""The 100 points. Dimensions, weights and required items are those of the upstream plugin's reviewer."""
+
+from typing import NamedTuple
+
+from generator.contract import Dimension
+from generator.gates.review import documents, kernels, speed, verdicts
+from generator.gates.review.finding import Check
+from generator.gates.review.verdicts import free_of, precision_in
+from generator.gates.topics import COMPUTATION, LIMITS
+
+
+class Item(NamedTuple):
+    name: str
+    worth: int
+    title: str
+    check: Check
+    required: bool = False
+
+
+ORDERED = free_of("race", "deadlock", "missing_barrier", emulated=True)
+COMPLETE = free_of(
+    "unwritten", "input_changed", "crash", "assertion", "hang", "timeout", "memory", "device_fault", "device_hang"
+)  # fmt: skip
+RUBRIC: dict[Dimension, list[Item]] = {
+    "build": [
+        Item("builds", 7, "The candidate loads, and its Ascend C builds", kernels.built, required=True),
+        Item("vendor_build", 3, "The vendor's compiler accepts the kernels", verdicts.vendor_build),
+    ],
+    "architecture": [
+        Item("ordered", 3, "Flags and barriers order all conflicting accesses", ORDERED, required=True),
+        Item("kernels_compute", 3, "The result comes from the kernels", free_of("degradation"), required=True),
+        Item("written_first", 3, "Memory is written before it is read", free_of("uninitialised", emulated=True)),
+        Item("flags_paired", 3, "Every flag that is set is waited for", free_of("flag_left", emulated=True)),
+        Item("data_flow", 3, "The kernels end, write every output and spare the inputs", COMPLETE),
+    ],
+    "coding": [
+        Item("vectorised", 4, "Arithmetic is in SIMD, SIMT or Cube code", kernels.vectorised, required=True),
+        Item("limits", 4, "Accesses are in bounds, and buffers fit the chip", kernels.within_limits, required=True),
+        Item("alignment", 4, "Accesses are aligned, even with rows of an odd length", verdicts.unaligned_sizes),
+        Item("names", 3, "Kernels and buffers have names that say something", kernels.named),
+    ],
+    "performance": [
+        Item("any_size", 4, "No size is hard-coded: unseen sizes pass", verdicts.unseen_sizes, required=True),
+        Item("cores", 4, "At least half the cores share a large case", speed.cores_used),
+        Item("double_buffering", 4, "Copies are double-buffered", kernels.double_buffered),
+        Item("barriers", 4, "No barrier stops all pipes", kernels.no_full_barrier),
+        Item("roofline", 4, "Large cases are within 20% of the roofline's speed", speed.near_roofline),
+    ],
+    "tests": [
+        Item("every_case", 4, "Every case passes on drawn inputs", verdicts.every_case),
+        Item("compared", 4, "The outputs match PyTorch's", free_of("wrong_output", "precision")),
+        Item("small_case", 4, f"A case of at most {verdicts.SMALL} elements passes", verdicts.small_case),
+        Item("tolerance", 3, "Errors are within the judge's stated limits", verdicts.tolerance),
+    ],
+    "precision": [
+        Item("float32", 4, "Right in float32", precision_in("float32"), required=True),
+        Item("float16", 3, "Right in float16", precision_in("float16")),
+        Item("bfloat16", 3, "Right in bfloat16", precision_in("bfloat16")),
+    ],
+    "documents": [
+        Item("introduction", 3, "A README or a module's docstring introduces the operator", documents.introduced),
+        Item("formula", 3, "The design says what is computed", documents.has_section(COMPUTATION)),
+        Item("how_to_build", 3, "The Ascend C comes with build instructions", documents.build_script),
+        Item("api_mapping", 3, "The design shows each kind of launch, buffer and copy used", documents.calls_explained),
+        Item("known_limits", 3, "The design says what is not covered", documents.has_section(LIMITS)),
+    ],
+}
