@@ -15,7 +15,7 @@ from generator.contract.vocabulary import Author, Executor
 # What an author is asked for. All but "first" name the budget that pays for it.
 Stage = Literal["first", "design", "code", "quick", "deep", "review", "improve"]
 # Why a run takes no further candidate of its own accord.
-Stop = Literal["budget", "repeated", "environment", "tokens"]
+Stop = Literal["budget", "repeated", "environment", "task", "tokens"]
 # An attempt is "skipped" if its run ended before the judge reached it.
 AttemptStatus = Literal["queued", "running", "passed", "failed", "errored", "skipped"]
 
@@ -40,13 +40,17 @@ class Feedback(Struct, frozen=True):
     stage: Stage = "first"
     note: str = ""  # what the author says it changed, and why
     same_as: int | None = None  # an earlier attempt with the same files, whose verdict this one repeats
+    only_case: str | None = None  # the one case that was asked for, so a pass does not verify the task
     failure: Failure | None = None
     inputs: str | None = None  # of the failing case, as it ran
     failed_cases: list[str] = []
     diagnosis: Diagnosis | None = None
     cases: CaseCounts = CaseCounts()  # judging stops after the first group of cases that has a failure
     unseen_sizes: CaseCounts = CaseCounts()
+    refused_sizes: int = 0  # unseen ones, at which the candidate raised NotImplementedError
+    inputs_note: str | None = None  # why further inputs were drawn, or that none can tell a wrong result
     executed_on: Executor | None = None
+    soc: str | None = None
     timing: Timing | None = None  # only of an attempt that is right on every case
     bottleneck: str | None = None  # of the case that is furthest from its roofline
     cards: list[CardNote] = []  # those that match the failure

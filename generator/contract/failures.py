@@ -4,14 +4,15 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-# The task itself is wrong, so no author could succeed.
-BadInputKind = Literal["syntax", "no_model", "bad_case", "bad_spec", "model_error", "too_large"]
+# What was sent is wrong before any kernel is.
+BadInputKind = Literal["syntax", "no_model", "bad_case", "bad_spec", "bad_candidate", "model_error", "too_large"]
 FailureKind = Literal[
     BadInputKind,
     # Class A: the code, or a job's limits.
     "unsupported", "timeout", "memory", "degradation", "candidate_error", "build", "crash", "out_of_bounds",
     "misaligned", "capacity", "deadlock", "assertion", "wrong_output", "input_changed", "unwritten",
     "device_fault", "device_hang", "race", "flag_left", "uninitialised", "missing_barrier", "hang", "bad_reply",
+    "gate",
     # Class B: the environment, or our own fault.
     "environment", "not_modelled", "internal", "endpoint",
     # Class D: the numbers.

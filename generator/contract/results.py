@@ -37,7 +37,7 @@ class Result(Struct, frozen=True):
     stop: Stop | None = None
     tokens: Usage | None = None
     gates: list[Gate] = []
-    review: Review | None = None
+    rubric: Review | None = None  # the 100-point review
     other_authors: list[Author] = []  # who could be asked instead, when the compiler has refused
     only_case: str | None = None  # the one case that was asked for, so a pass does not verify the task
 

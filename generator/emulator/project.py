@@ -3,6 +3,7 @@
 import importlib.metadata
 import re
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 
 from generator.emulator.kernel import IDENTIFIER, Kernel, Parameter, source_path
@@ -44,14 +45,19 @@ count elements. `../model_new_tilelang.py` shows how each argument is worked out
 def write_project(kernels: Iterable[Kernel], task_folder: Path, provenance: str) -> list[str]:
     """Write `kernel/` in the task folder, and return its files relative to that folder.
 
-    `provenance` says where the kernels were built and run.
+    `provenance` says where the kernels were built and run. A kernel with its sizes compiled in has a source for each
+    size, and these are numbered.
     """
     by_name: dict[str, Kernel] = {}
-    for kernel in kernels:
+    distinct = list(dict.fromkeys(kernels))
+    taken = {kernel.name for kernel in distinct}
+    for kernel in distinct:
         if not re.match(IDENTIFIER, kernel.name):
             raise ValueError(f"{kernel.name!r} is not a valid kernel name.")
-        if by_name.setdefault(kernel.name, kernel) != kernel:
-            raise ValueError(f"Two different kernels are named {kernel.name}.")
+        others = (name for number in count(2) if (name := f"{kernel.name}_{number}") not in taken)
+        name = next(others) if kernel.name in by_name else kernel.name
+        by_name[name] = kernel
+        taken.add(name)
     files = {source_path(name): kernel.source for name, kernel in sorted(by_name.items())}
     files |= {"kernel/build.sh": BUILD_SCRIPT, "kernel/README.md": _readme(by_name, provenance), **kernel_headers()}
     for name, text in files.items():

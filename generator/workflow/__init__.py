@@ -20,22 +20,28 @@ from generator.sandbox import (
     open_file,
     remove_tree,
 )
+from generator.workflow.answers import feedback_text
+from generator.workflow.attempts import candidate_files, feedback, feedbacks
 from generator.workflow.briefing import read_brief
+from generator.workflow.candidates import candidate_from, read_candidate
 from generator.workflow.context import Context
 from generator.workflow.documents.brief import render_brief
-from generator.workflow.folder import RunFolder, files_under, read_state, result, start
+from generator.workflow.folder import INBOX, RunFolder, files_under, read_state, result, start
+from generator.workflow.inbox import ClosedError, finish, stage_candidate, submit, why_closed
 from generator.workflow.learning import likeness
 from generator.workflow.perfetto import perfetto_trace
 from generator.workflow.phases import PHASES
-from generator.workflow.runner import rewind, run_all, run_phase
+from generator.workflow.runner import rewind, run_all, run_phase, wake
 from generator.workflow.skimming import Skimmed, operator_key, skim
 from generator.workflow.staging import stage_task
 from generator.workflow.state import State, exit_code
 
 __all__ = [
     "GUIDE_TOPICS",
+    "INBOX",
     "KERNEL_HEADERS",
     "PHASES",
+    "ClosedError",
     "ContainerSandbox",
     "ContainerSettings",
     "Context",
@@ -47,12 +53,18 @@ __all__ = [
     "State",
     "Tools",
     "authoring_guide",
+    "candidate_files",
+    "candidate_from",
     "confinement_problem",
     "driver_version",
     "examine_tools",
     "exit_code",
+    "feedback",
+    "feedback_text",
+    "feedbacks",
     "files_under",
     "find_devices",
+    "finish",
     "first_device",
     "kernel_headers",
     "likeness",
@@ -60,6 +72,7 @@ __all__ = [
     "operator_key",
     "perfetto_trace",
     "read_brief",
+    "read_candidate",
     "read_state",
     "remove_tree",
     "render_brief",
@@ -69,7 +82,11 @@ __all__ = [
     "run_phase",
     "skim",
     "source_path",
+    "stage_candidate",
     "stage_task",
     "start",
+    "submit",
     "survey_devices",
+    "wake",
+    "why_closed",
 ]

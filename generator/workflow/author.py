@@ -1,17 +1,15 @@
-"""Has the compiler write a candidate, in a job, and takes that candidate's files into the task folder."""
+"""The compiler as an author. It runs in a job, since it loads the model."""
 
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from msgspec import Struct
 
-from generator.contract import Design, DesignPath, Failure, FailureError, Profile, Request
+from generator.contract import Design, DesignPath, Failure, FailureError, Request
 from generator.sandbox import Job, read_bytes, remove_tree
-from generator.workflow import project
+from generator.workflow import candidates, project
+from generator.workflow.authoring import Draft, Turn
 from generator.workflow.context import Step
 
-CANDIDATE = "model_new_tilelang.py"
-FOLDERS = ("design", "docs")
-MAX_FILES = 32
 BASE_SECONDS, SECONDS_PER_CASE = 60, 2
 
 
@@ -22,29 +20,37 @@ class Commission(Struct, frozen=True):
     path: DesignPath
 
 
-def compile_candidate(step: Step, profile: Profile) -> Design:
-    request, task = project.in_task_folder(step.state.request), step.folder.task
+class CompilerAuthor:
+    def design(self, step: Step, turn: Turn) -> None:
+        return None
+
+    def candidate(self, step: Step, turn: Turn) -> Draft:
+        """A refusal ends the compiler's own run. One that only starts from its kernel goes on without."""
+        try:
+            return compile_candidate(step)
+        except FailureError as error:
+            if step.state.request.author == "compiler":
+                raise
+            return Draft(failure=error.failure)
+
+
+def compile_candidate(step: Step) -> Draft:
+    request, task, profile = project.in_task_folder(step.state.request), step.folder.task, step.state.profile
+    assert profile
     commission = Commission(project.identifier(request.name, profile), task, request, profile.path)
-    seconds = BASE_SECONDS + SECONDS_PER_CASE * step.state.case_count
-    job = Job("generator.workflow.jobs:write_design", commission, step.scratch, [task], seconds)
+    seconds, scratch = BASE_SECONDS + SECONDS_PER_CASE * step.state.case_count, step.scratch / "compiler"
+    remove_tree(scratch)
     try:
-        design = step.run(job, Design)
+        design = step.run(Job("generator.workflow.jobs:write_design", commission, scratch, [task], seconds), Design)
     except FailureError as error:
         raise FailureError(project.as_submitted(error.failure, step.state.request)) from error
     _check_names(design.files)
-    contents = {name: read_bytes(step.scratch, name) for name in design.files}
-    for folder in FOLDERS:
-        remove_tree(task / folder)
-    for name, content in contents.items():
-        step.folder.deliver(name, content)
-    return design
+    return Draft({name: read_bytes(scratch, name) for name in design.files}, design=design)
 
 
 def _check_names(names: list[str]) -> None:
     """The model ran in that job, so the list may be the model's: it must not reach model.py or the verdicts."""
-    paths = [PurePath(name) for name in names if name != CANDIDATE]
-    misplaced = any(len(path.parts) < 2 or path.parts[0] not in FOLDERS for path in paths)
-    if misplaced or CANDIDATE not in names or len(names) > MAX_FILES:
+    if not all(map(candidates.belongs, names)) or project.CANDIDATE not in names or len(names) > candidates.MAX_FILES:
         raise FailureError(
             Failure("A", "crash", f"The design job listed files that are not a candidate's: {names!r:.300}")
         )

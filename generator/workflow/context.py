@@ -1,12 +1,18 @@
 """What a run is handed from outside, and what each of its phases works with."""
 
+import shlex
 import threading
 import time
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from generator.contract import Device, Knowledge, PhaseRecord, Recorder
-from generator.sandbox import Job, Sandbox
+import msgspec
+
+from generator.authors.endpoints import Endpoint
+from generator.contract import Device, Failure, FailureError, FailureKind, Knowledge, PhaseRecord, Recorder
+from generator.sandbox import CancelledError, Job, Sandbox
 from generator.sandbox.job import T
 from generator.workflow.folder import RunFolder
 from generator.workflow.state import JobTime, State
@@ -23,6 +29,9 @@ class Context:
     device: Device | None = None  # the one that this run holds, unless it runs on the emulator
     cancel: threading.Event = field(default_factory=threading.Event)  # set it to kill the run's jobs and end it
     device_answered: threading.Event = field(default_factory=threading.Event)  # not yet, for a run that is resumed
+    endpoint: Endpoint | None = None  # the operator's, for the llm author
+    checkpoint: Callable[[], None] | None = None  # called when the state has been saved other than at a phase's end
+    command: str | None = None  # the command line that judges this task and candidate, where their paths are known
 
 
 class Step:
@@ -40,6 +49,34 @@ class Step:
     @property
     def seconds(self) -> float:
         return round(time.monotonic() - self._started, 3)
+
+    @property
+    def command(self) -> str:
+        """What a reproduction of a failure starts with."""
+        request = self.state.request
+        words = ["opwright", "verify", "TASK", "CANDIDATE", *(["--cases", "CASES"] if request.cases_file else [])]
+        options = ["--executor", request.executor] if request.executor != "emulator" else []
+        options += ["--full-size"] if request.full_size else []
+        return " ".join([self.context.command or shlex.join(words), *options])
+
+    def checkpoint(self) -> None:
+        """A phase that is interrupted after this starts again with the state as it is now."""
+        self.folder.save("run", self.state)
+        if self.context.checkpoint:
+            self.context.checkpoint()
+
+    def failure_of(self, error: Exception) -> Failure:
+        """An error that nobody typed is ours or the environment's. A cancel is no failure, and is raised again."""
+        if isinstance(error, CancelledError):
+            raise error
+        if isinstance(error, FailureError):  # Where the submitted files are kept means nothing to whoever sent them.
+            message = error.failure.message
+            for kept in (self.folder.input, self.scratch / "task", self.scratch / "candidate"):
+                message = message.replace(f"{kept}/", "")
+            return msgspec.structs.replace(error.failure, message=message)
+        self.log("".join(traceback.format_exception(error)))
+        kind: FailureKind = "environment" if isinstance(error, OSError) else "internal"
+        return Failure("B", kind, f"Opwright could not finish this phase: {type(error).__name__}: {error}")
 
     def log(self, text: str) -> None:
         with self.folder.log(self.number).open("a", encoding="utf-8", errors="replace") as log:

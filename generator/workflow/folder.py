@@ -6,9 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from generator.contract import Request, Result
+from generator.contract import Failure, FailureError, Request, Result
 from generator.sandbox.job import T
 from generator.workflow.state import State
+
+INBOX = "candidates"  # the one name under input/ that is not the task's
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,10 @@ class RunFolder:
     @property
     def input(self) -> Path:
         return self.root / "input"
+
+    @property
+    def inbox(self) -> Path:
+        return self.input / INBOX
 
     @property
     def task(self) -> Path:
@@ -58,13 +64,20 @@ def files_under(folder: Path) -> list[str]:
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
+def contents_of(folder: Path) -> dict[str, bytes]:
+    return {name: (folder / name).read_bytes() for name in files_under(folder)}
+
+
 def start(folder: Path, request: Request) -> None:
     """Make `folder`, whose input/ holds the request's files, a queued run."""
+    if (inbox := RunFolder(folder).inbox).exists():
+        message = f"The task's {inbox.name}/ has a name that a run uses for its own files. Rename it."
+        raise FailureError(Failure("A", "model_error", message))
     RunFolder(folder).save("run", State(request))
 
 
 def read_state(folder: Path) -> State:
-    """The run as its last finished phase left it."""
+    """The run as of its last checkpoint."""
     return RunFolder(folder).load("run", State)
 
 

@@ -1,20 +1,19 @@
-"""Phases 4 and 6: has the judge run the latest candidate, and delivers what came of it, pass or fail."""
+"""Has the judge run one attempt: the cases likeliest to fail first, then all the others and unseen sizes."""
 
 from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from generator.contract import CaseCounts, CaseVerdict, Device, Failure, FailureError
+from generator.contract import CaseChoice, CaseVerdict, Device, Diagnosis, Failure, FailureError
 from generator.devices.discovery import no_device
-from generator.emulator.kernel import Kernel
-from generator.emulator.project import write_project
 from generator.judge import Inspection, Judge, check_environment
-from generator.sandbox import remove_tree
-from generator.workflow import project, second_opinion, wording
+from generator.workflow import attempts, project, second_opinion
 from generator.workflow.context import Step
-from generator.workflow.documents import performance, review
-from generator.workflow.state import Attempt, counts, timing_of
+from generator.workflow.state import Attempt
+
+MAX_RETRIED_SIZES = 2
 
 
 def inspection(step: Step) -> Inspection:
@@ -28,34 +27,110 @@ def check_executor(step: Step) -> None:
     step.context.device_answered.set()
 
 
-def judge_selected(step: Step) -> CaseCounts:
-    attempt, judge = step.state.attempts[-1], _own_judge(step)
-    selected = {choice.case for choice in step.state.selection}
-    cases = [case for case in inspection(step).cases if case.name in selected]
-    try:
-        attempt.verdicts = judge.judge(cases, _progress(step, "selected cases"), timelines=True)
-        _ask_emulator(step, attempt)
-    finally:
-        _deliver(step, attempt, judge, [])
-    _deliver_timelines(step, attempt, judge)
-    step.folder.save("kernels", judge.kernels())
-    _raise_first_failure(attempt.verdicts)
-    return counts(attempt.verdicts, len(cases))
+class Bench:
+    """One attempt before the judge. What is found goes into the attempt, and a failure is raised."""
 
+    def __init__(self, step: Step, attempt: Attempt) -> None:
+        self.step, self.attempt, self.cases = step, attempt, inspection(step).cases
 
-def judge_the_rest(step: Step) -> None:
-    attempt, judge, cases = step.state.attempts[-1], _own_judge(step), inspection(step).cases
-    judged = {verdict.name for verdict in attempt.verdicts}
-    try:
-        attempt.verdicts += judge.judge([c for c in cases if c.name not in judged], _progress(step, "other cases"))
+    def judge(self, whole: bool) -> None:
+        judge = self._own_judge
+        try:
+            if case := self.step.state.request.case:
+                return self._judge_alone(CaseChoice.parse(case))
+            if not self.attempt.screened:
+                self._judge_first()
+            if whole:
+                self._judge_the_rest()
+        finally:
+            self._keep_built(judge)
+
+    def diagnose(self, deep: bool) -> Diagnosis | None:
+        if not (failed := self.attempt.failed_verdict) or self.attempt.errored:
+            return None
+        self._say(f"Diagnosing case {failed.name}.")
+        return self._own_judge.diagnose(failed, self.attempt.verdicts + self.attempt.unseen, deep, self.step.command)
+
+    def _judge_alone(self, choice: CaseChoice) -> None:
+        self.attempt.verdicts = [self._own_judge.judge_case(choice, self.cases)]
+        if failure := self.attempt.verdicts[0].failure:
+            raise FailureError(failure)
+
+    def _judge_first(self) -> None:
+        """The selected cases, and whatever an earlier attempt failed."""
+        attempt, earlier = self.attempt, self.step.state.attempts[:-1]
+        first = {choice.case for choice in self.step.state.selection}
+        first |= {verdict.name for each in earlier for verdict in each.verdicts if verdict.status == "failed"}
+        cases = [case for case in self.cases if case.name in first]
+        attempt.verdicts = self._own_judge.judge(cases, self._progress("selected cases"), timelines=True)
+        self._raise_first_failure()
+        failed = filter(None, (each.failed_verdict for each in reversed(earlier)))
+        sizes = dict.fromkeys(CaseChoice(v.name, tuple(v.sizes)) for v in failed if "." in v.name and v.sizes)
+        for choice in list(sizes)[:MAX_RETRIED_SIZES]:
+            if (verdict := self._own_judge.judge_case(choice, self.cases)).status == "failed":
+                attempt.unseen = [verdict]
+                self._raise_first_failure()
+        attempt.screened = True
+
+    def _judge_the_rest(self) -> None:
+        attempt, judge = self.attempt, self._own_judge
+        judged = {verdict.name for verdict in attempt.verdicts}
+        attempt.verdicts += judge.judge([c for c in self.cases if c.name not in judged], self._progress("other cases"))
         attempt.verdicts.sort(key=lambda verdict: int(verdict.name))
-        attempt.unseen = judge.judge_unseen(cases, _progress(step, "unseen sizes"))
-        _ask_emulator(step, attempt)
-    finally:
-        _deliver(step, attempt, judge, step.folder.load("kernels", list[Kernel]))
-        step.folder.deliver_json("performance.json", performance.render(step.state))
-    _raise_first_failure(attempt.verdicts + attempt.unseen)
-    _check_every_kernel_ran(attempt)
+        attempt.unseen = judge.judge_unseen(self.cases, self._progress("unseen sizes"))
+        self._raise_first_failure()
+        _check_every_kernel_ran(attempt)
+
+    def _raise_first_failure(self) -> None:
+        if self.step.state.device and (failed := second_opinion.wanted(self.attempt)):
+            self._say("Trying the failed cases on the emulator.")
+            second_opinion.add(self.attempt, failed, self._judge_on(None), self.cases)
+        for verdict in self.attempt.verdicts + self.attempt.unseen:
+            if verdict.status == "failed" and verdict.failure:
+                raise FailureError(verdict.failure)
+
+    def _keep_built(self, judge: Judge) -> None:
+        earlier = attempts.built(self.step.folder, self.attempt)
+        if judge.kernels() or not earlier.kernels:
+            self.attempt.vendor_build = judge.vendor_build()
+        kernels = list(dict.fromkeys(earlier.kernels + judge.kernels()))
+        timelines = earlier.timelines | judge.timelines
+        attempts.keep_built(self.step.folder, self.attempt, attempts.Built(kernels, timelines))
+
+    @cached_property
+    def _own_judge(self) -> Judge:
+        """A resumed run may be on another host, where the same number is another kind of chip."""
+        step, attempt, device = self.step, self.attempt, _device(self.step)
+        if device and not step.context.device_answered.is_set():
+            check_executor(step)
+        if not attempt.same_as:
+            if attempt.device and step.state.device and attempt.device.soc != step.state.device.soc:
+                attempt.verdicts = []  # A result names one chip, so it holds no other's verdicts or times.
+            attempt.device = step.state.device
+        return self._judge_on(device)
+
+    def _judge_on(self, device: Device | None) -> Judge:
+        step, (task, candidate) = self.step, self._folders
+        cache = step.context.cache or step.folder.scratch / "cache"
+        seed = 0 if self.attempt.author == "compiler" else None  # only an author could tailor a kernel to its inputs
+        request = project.in_task_folder(step.state.request)
+        return Judge(step, task, request, candidate, step.scratch, cache, device, seed)
+
+    @cached_property
+    def _folders(self) -> tuple[Path, Path]:
+        """The model must not import a candidate's module, nor a candidate lean on another attempt's."""
+        step = self.step
+        task, candidate = step.scratch / "task", step.scratch / "candidate"
+        project.create(step.folder, step.state.request, task)
+        project.create(step.folder, step.state.request, candidate, attempts.files(step.folder, self.attempt.number))
+        return task, candidate
+
+    def _progress(self, what: str) -> Callable[[int, int], None]:
+        self._say(f"Judging the {what}.")  # the first count comes only once the kernels are built
+        return lambda done, total: self._say(f"Judged {done} of {total} {what}.")
+
+    def _say(self, summary: str) -> None:
+        self.step.progress(summary if self.attempt.number == 1 else f"Attempt {self.attempt.number}. {summary}")
 
 
 def _device(step: Step) -> Device | None:
@@ -67,69 +142,10 @@ def _device(step: Step) -> Device | None:
     return device
 
 
-def _own_judge(step: Step) -> Judge:
-    """A resumed run may be on another host, where the same number is another kind of chip."""
-    device, earlier = _device(step), step.state.result().soc
-    if device and not step.context.device_answered.is_set():
-        check_executor(step)
-        if earlier != step.state.result().soc:  # A result names one chip, so it holds no other's verdicts or times.
-            step.state.attempts[-1].verdicts = []
-    return _judge(step, device)
-
-
-def _ask_emulator(step: Step, attempt: Attempt) -> None:
-    if step.state.device and (failed := second_opinion.wanted(attempt)):
-        step.progress("Trying the failed cases on the emulator.")
-        second_opinion.add(attempt, failed, _judge(step, None), inspection(step).cases)
-
-
-def _judge(step: Step, device: Device | None) -> Judge:
-    task, request = step.folder.task, project.in_task_folder(step.state.request)
-    seed = 0 if request.author == "compiler" else None  # it never looks at data, so its runs can be repeatable
-    cache = step.context.cache or step.folder.scratch / "cache"
-    return Judge(step, task, request, task, step.scratch, cache, device, seed)
-
-
-def _progress(step: Step, what: str) -> Callable[[int, int], None]:
-    step.progress(f"Judging the {what}.")  # the first count comes only once the kernels are built
-    return lambda done, total: step.progress(f"Judged {done} of {total} {what}.")
-
-
-def _deliver(step: Step, attempt: Attempt, judge: Judge, earlier: list[Kernel]) -> None:
-    if judge.kernels() or not earlier:
-        attempt.vendor_build = judge.vendor_build()
-    result = step.state.result()
-    if kernels := list(dict.fromkeys(earlier + judge.kernels())):
-        write_project(kernels, step.folder.task, wording.provenance(result))
-    facts = {
-        "executed_on": result.executed_on,
-        "soc": result.soc,
-        "vendor_build": result.vendor_build,
-        "timing_method": "device" if step.state.device else "model",
-        "mode": result.mode,
-    }
-    step.folder.deliver_json("verdicts.json", facts | {"cases": attempt.verdicts, "unseen_sizes": attempt.unseen})
-    if step.state.profile and step.state.profile.path == "simple":
-        step.folder.deliver("docs/REVIEW.md", review.render(step.state, attempt.design))
-
-
-def _deliver_timelines(step: Step, attempt: Attempt, judge: Judge) -> None:
-    remove_tree(step.folder.task / "timelines")  # an interrupted phase may have left some
-    for verdict in attempt.verdicts:
-        if timing_of(verdict) and (timelines := judge.timelines.get(verdict.name)):
-            step.folder.deliver(f"timelines/{verdict.name}.json", msgspec.json.encode(timelines))
-
-
-def _raise_first_failure(verdicts: list[CaseVerdict]) -> None:
-    for verdict in verdicts:
-        if verdict.status == "failed" and verdict.failure:
-            raise FailureError(verdict.failure)
-
-
 def _check_every_kernel_ran(attempt: Attempt) -> None:
-    ran = {
-        name for verdict in attempt.verdicts + attempt.unseen if verdict.status == "passed" for name in verdict.kernels
-    }
-    if missed := [kernel.name for kernel in attempt.design.kernels if kernel.name not in ran]:
+    """Only the compiler declares its kernels. Of another author's, only those that were launched are delivered."""
+    verdicts: list[CaseVerdict] = attempt.verdicts + attempt.unseen
+    ran = {name for verdict in verdicts if verdict.status == "passed" for name in verdict.kernels}
+    if missed := [kernel.name for kernel in attempt.declared if kernel.name not in ran]:
         message = f"No case or unseen size reached {', '.join(missed)}, so the operator is not fully verified."
         raise FailureError(Failure("B", "internal", message))

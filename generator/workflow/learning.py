@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 
 from generator.contract import CaseVerdict, Evidence, Executor, Observation, Profile, SimilarTask
-from generator.emulator.kernel import source_path
+from generator.workflow import attempts
 from generator.workflow.context import Step
 from generator.workflow.project import MODEL
 from generator.workflow.state import timing_of
@@ -76,11 +76,11 @@ def evidence(step: Step) -> Evidence:
 
 
 def _observations(step: Step) -> Iterator[Observation]:
-    if not step.state.verdicts:
+    if not (attempt := step.state.delivered):
         return
-    attempt, executor = step.state.attempts[-1], step.state.request.executor
-    paths = {kernel.name: step.folder.task / source_path(kernel.name) for kernel in attempt.design.kernels}
-    sources = {name: _digest(path.read_bytes()) for name, path in paths.items() if path.exists()}
+    executor, sources = step.state.request.executor, dict[str, str]()
+    for kernel in attempts.built(step.folder, attempt).kernels:  # those with their sizes compiled in share a name
+        sources[kernel.name] = sources.get(kernel.name, "") + _digest(kernel.source.encode())
     judged: list[tuple[Executor, CaseVerdict]] = [(executor, each) for each in attempt.verdicts + attempt.unseen]
     for executed_on, verdict in [*judged, *(("emulator", each) for each in attempt.emulated)]:
         if verdict.status != "refused" and verdict.kernels and sources.keys() >= set(verdict.kernels):
@@ -90,7 +90,7 @@ def _observations(step: Step) -> Iterator[Observation]:
                 executed_on=executed_on,
                 failure_kind=verdict.failure.kind if verdict.failure else None,
                 time_us=timing.time_us if timing else None,
-                schedules=[(k.dtype, k.schedule) for k in attempt.design.kernels if k.name in verdict.kernels],
+                schedules=[(k.dtype, k.schedule) for k in attempt.declared if k.name in verdict.kernels],
             )
 
 

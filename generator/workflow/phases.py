@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from generator import judge
 from generator.sandbox import confinement_problem
-from generator.workflow import author, judging, learning, project, wording
+from generator.workflow import judging, learning, loop, project, wording
 from generator.workflow.context import Step
 from generator.workflow.documents import performance, readme, trace
-from generator.workflow.state import Attempt, Choice
+from generator.workflow.state import Attempt, Choice, counts
 from generator.workflow.wording import cases_passed, plural
 
 
@@ -24,7 +24,7 @@ def classify(step: Step) -> str:
 
 
 def prepare(step: Step) -> str:
-    project.create(step.folder, step.state.request)
+    project.create(step.folder, step.state.request, step.folder.task)
     judging.check_executor(step)
     device = f" NPU {step.state.device.index}, an {step.state.device.soc}, answers." if step.state.device else ""
     return f"The task folder is ready, with {plural(step.state.case_count, 'case')}.{device}"
@@ -39,37 +39,66 @@ def select_cases(step: Step) -> str:
 
 
 def design(step: Step) -> str:
-    made = author.compile_candidate(step, judging.inspection(step).profile)
-    step.state.attempts.append(Attempt(made))
-    return f"The compiler wrote {plural(len(made.kernels), 'kernel')} for {plural(made.variants, 'variant')}."
+    state = step.state
+    state.has_endpoint = step.context.endpoint is not None
+    if not state.attempts:
+        loop.settle_design(step)
+    if not loop.has_attempt(step):
+        raise SkippedError("Waiting for a candidate.")
+    attempt = state.attempts[-1]
+    if made := attempt.design:
+        return f"The compiler wrote {plural(len(made.kernels), 'kernel')} for {plural(made.variants, 'variant')}."
+    designed = f"The design passed its gates in round {len(state.designs)}. " if state.designs else ""
+    return f"{designed}Attempt {attempt.number} has {plural(len(attempt.files), 'file')}."
 
 
 def generate(step: Step) -> str:
-    passed, result = cases_passed(judging.judge_selected(step), "selected case"), step.state.result()
-    return f"Passed on {wording.executor(result)}: {passed}. {wording.vendor_build(result.vendor_build)}"
+    attempt = loop.advance(step, whole=False)
+    result, judged = step.state.result(attempt), counts(attempt.verdicts, len(attempt.verdicts))
+    passed = cases_passed(judged, "case" if result.only_case else "selected case")
+    return f"{_passed(attempt)} on {wording.executor(result)}: {passed}. {wording.vendor_build(result.vendor_build)}"
 
 
 def profile(step: Step) -> str:
+    _needs_whole_task(step)
     step.folder.deliver_json("performance.json", performance.render(step.state))
-    timing = step.state.result().timing
-    return f"On the selected cases. {wording.speed(timing)}" if timing else wording.no_time(step.state.verdicts)
+    attempt = step.state.attempts[-1]
+    timing = step.state.result(attempt).timing
+    return f"On the selected cases. {wording.speed(timing)}" if timing else wording.no_time(attempt.verdicts)
 
 
 def verify_all(step: Step) -> str:
-    judging.judge_the_rest(step)
-    result = step.state.result()
+    _needs_whole_task(step)
+    attempt = loop.advance(step, whole=True)
+    result = step.state.result(attempt)
     unseen = cases_passed(result.unseen_sizes, "unseen size")
-    return f"Passed on {wording.executor(result)}: {cases_passed(result.cases)} and {unseen}."
+    return f"{_passed(attempt)} on {wording.executor(result)}: {cases_passed(result.cases)} and {unseen}."
 
 
 def learn(step: Step) -> str:
+    loop.decide_rest(step)
     step.folder.deliver("trace.md", trace.render(step.state))
     step.folder.deliver("README.md", readme.render(step.state, step.folder.task))
-    if not step.knowledge or step.state.cancelled:
+    if step.state.waiting:
+        return "Wrote trace.md. The run waits for the next candidate."
+    if not step.knowledge or step.state.outcome == "cancelled" or step.state.request.case:
         return "Wrote trace.md."
     step.state.cards_written = step.knowledge.learn(learning.evidence(step))
     step.folder.deliver("trace.md", trace.render(step.state))  # now it names the cards
     return f"Wrote trace.md and {plural(len(step.state.cards_written), 'card')}."
+
+
+def _passed(attempt: Attempt) -> str:
+    return "Passed" if attempt.number == 1 else f"Attempt {attempt.number} passed"
+
+
+def _needs_whole_task(step: Step) -> None:
+    if step.state.request.case:
+        raise SkippedError("Skipped because one case alone was asked for.")
+
+
+class SkippedError(Exception):
+    """A phase has nothing to do. The message says why."""
 
 
 class Phase(NamedTuple):

@@ -4,6 +4,7 @@ import filecmp
 import keyword
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,21 +13,39 @@ from generator.contract import Failure, FailureError, Profile, Request
 from generator.sandbox import remove_tree
 from generator.workflow.folder import RunFolder, files_under
 
-MODEL = "model.py"
+MODEL, CANDIDATE = "model.py", "model_new_tilelang.py"
 # Cases that were given apart from the model. Under this name they go on replacing the model's own.
 GIVEN_CASES_SUFFIXES = (".cases.jsonl", ".cases.safetensors")
 GIVEN_CASES = tuple("model" + suffix for suffix in GIVEN_CASES_SUFFIXES)
 GENERATED = (
-    "model_new_tilelang.py", "design", "docs", "kernel", "performance.json", "timelines", "verdicts.json", "trace.md",
-    "README.md",
+    CANDIDATE, "design", "docs", "kernel", "performance.json", "timelines", "verdicts.json", "trace.md", "README.md",
+    "attempts",
 )  # fmt: skip
 
 
-def create(folder: RunFolder, request: Request) -> None:
-    remove_tree(folder.task)
-    for name, source in _layout(folder.input, request).items():
-        (folder.task / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder.input / source, folder.task / name)
+def create(folder: RunFolder, request: Request, into: Path, candidate: Mapping[str, bytes] = {}) -> None:
+    remove_tree(into)
+    sources = layout(folder, request)
+    for name in {*sources, *candidate}:
+        (into / name).parent.mkdir(parents=True, exist_ok=True)
+        if name in candidate:
+            (into / name).write_bytes(candidate[name])
+        else:
+            shutil.copyfile(sources[name], into / name)
+
+
+def layout(folder: RunFolder, request: Request) -> dict[str, Path]:
+    """Each of the task's own files in the task folder, with the submitted file that it is a copy of."""
+    names = {MODEL: request.model_file}
+    if request.cases_file:
+        names[given_cases(MODEL, request.cases_file)] = request.cases_file
+    for source in files_under(folder.input):
+        for name in [] if (folder.input / source).is_relative_to(folder.inbox) else _names(source, request):
+            if Path(name).parts[0] in GENERATED:
+                raise _clash(f"{source} has a name that the delivered folder uses for its own files.")
+            if not filecmp.cmp(folder.input / names.setdefault(name, source), folder.input / source, shallow=False):
+                raise _clash(f"{names[name]} and {source} would both be called {name} in the delivered folder.")
+    return {name: folder.input / source for name, source in names.items()}
 
 
 def in_task_folder(request: Request) -> Request:
@@ -53,20 +72,6 @@ def identifier(name: str, profile: Profile) -> str:
     if word in ("", "model", "task") or keyword.iskeyword(word):
         return "custom" if profile.family == "other" else profile.family
     return word
-
-
-def _layout(inputs: Path, request: Request) -> dict[str, str]:
-    """Each file of the task folder, with the submitted file that it is a copy of."""
-    layout = {MODEL: request.model_file}
-    if request.cases_file:
-        layout[given_cases(MODEL, request.cases_file)] = request.cases_file
-    for source in files_under(inputs):
-        for name in _names(source, request):
-            if Path(name).parts[0] in GENERATED:
-                raise _clash(f"{source} has a name that the delivered folder uses for its own files.")
-            if not filecmp.cmp(inputs / layout.setdefault(name, source), inputs / source, shallow=False):
-                raise _clash(f"{layout[name]} and {source} would both be called {name} in the delivered folder.")
-    return layout
 
 
 def _names(source: str, request: Request) -> list[str]:

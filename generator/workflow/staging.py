@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from generator.contract import Failure, FailureError, FailureKind, Request
-from generator.workflow.folder import RunFolder
+from generator.workflow.folder import INBOX, RunFolder
 from generator.workflow.needs import MAX_SOURCE_BYTES, is_plain, needed_files, referred_files
 from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIXES, given_cases
 
@@ -55,17 +55,17 @@ def _gather(model: Path, whole_folder: bool, hidden: list[Path]) -> dict[str, Pa
     hidden = [path for path in hidden if not root.is_relative_to(path)]  # an earlier run's task/ is a fair TASK
     files = {model.name: model}
     # A model that the user named may be a link. One that was found in a folder is checked like the rest.
-    for path in chain([model], needed_files(model), _walk(root)) if whole_folder else needed_files(model):
+    for path in chain([model], needed_files(model), walk(root)) if whole_folder else needed_files(model):
         if any(path.resolve().is_relative_to(secret) for secret in hidden):
             continue
-        if not _stays_inside(path, root):
+        if not stays_inside(path, root):
             raise _bad("no_model", f"{path} is a link that leads away from the task. Put a copy there instead.")
         files[str(path.relative_to(root))] = path
         _check_limits(files)
     return files
 
 
-def _stays_inside(path: Path, root: Path) -> bool:
+def stays_inside(path: Path, root: Path) -> bool:
     """The folder may be a home, so a link within it must also end at a visible file of the same kind."""
     target = path.resolve()
     if target == path:
@@ -73,11 +73,11 @@ def _stays_inside(path: Path, root: Path) -> bool:
     return target.is_relative_to(root) and target.suffix == path.suffix and is_plain(str(target.relative_to(root)))
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def walk(root: Path) -> Iterator[Path]:
     """A task folder's own files: no links, nothing hidden and nothing that an earlier run delivered."""
     for parent, folders, names in os.walk(root):
         here = Path(parent)
-        skipped = {"__pycache__", *(GENERATED if here == root else ())}
+        skipped = {"__pycache__", *((*GENERATED, INBOX) if here == root else ())}
         folders[:] = [name for name in folders if name not in skipped and not _is_foreign(here / name)]
         paths = (here / name for name in sorted(names) if name not in skipped and not name.startswith("."))
         yield from (path for path in paths if path.is_file() and not path.is_symlink())
@@ -100,7 +100,7 @@ def _add_cases(files: dict[str, Path], model: Path, cases: Path | None) -> str |
     files[name] = cases
     root = cases.parent.resolve()
     for path in referred_files(root / cases.name):
-        if not _stays_inside(path, root):
+        if not stays_inside(path, root):
             raise _bad("bad_case", f"{path} is a link that leads away from the cases. Put a copy there instead.")
         if not path.samefile(files.setdefault(str(path.relative_to(root)), path)):
             raise _bad("bad_case", f"{path} has the name of another file beside the model. Rename it.")

@@ -15,15 +15,18 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from generator.contract import CaseVerdict, Failure, PhaseRecord, Recorder, Result
+from generator.contract import CaseVerdict, Failure, Feedback, PhaseRecord, Recorder, Result
 from generator.workflow import wording
+from generator.workflow.answers import feedback_text
+from generator.workflow.attempts import feedback
 from generator.workflow.context import Context
 from generator.workflow.delivery import deliver, output_folder
 from generator.workflow.folder import RunFolder, read_state
 from generator.workflow.runner import run_all
-from generator.workflow.state import State, exit_code
+from generator.workflow.state import Attempt, State, exit_code
 
-COLOURS = {"passed": "green", "failed": "red", "errored": "yellow", "skipped": "dim", "cancelled": "yellow"}
+COLOURS = {"passed": "green", "failed": "red", "skipped": "dim"}
+COLOURS |= dict.fromkeys(["errored", "cancelled", "waiting"], "yellow")
 SHOWN_CASES = 8
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -64,20 +67,28 @@ def run_live(context: Context) -> Result:
             signal.signal(number, handler)
 
 
-def report(folder: Path, out: Path | None, as_json: bool, extra: Mapping[str, object] = {}) -> int:
-    """Copy the task folder to `out`, print the verdict and return the exit code. `extra` goes into the JSON."""
+def report(
+    folder: Path, out: Path | None, as_json: bool, extra: Mapping[str, object] = {}, attempt: int | None = None
+) -> int:
+    """Copy the task folder to `out`, print the verdict and return the exit code. `extra` goes into the JSON.
+
+    With `attempt`, the verdict and the exit code are that candidate's, even where the run delivers a better one.
+    """
     state, files = read_state(folder), RunFolder(folder).task
+    answer = feedback(folder, attempt) if attempt else None
     try:
         if out and (aside := deliver(files, out)):
             _say(f"What was there before is now in {aside}", stderr=True)
     except OSError as error:
         return refuse(Failure("B", "environment", f"The files could not be written to {out}: {error}"), as_json)
+    result = _result_of(state, answer)
     if as_json:
-        _print_json(state.result(), {**extra, "folder": str(out or files), "seconds": _seconds(state)})
+        own = {"feedback": answer, "run_status": state.status} if answer else {}
+        _print_json(result, {**own, **extra, "folder": str(out or files), "seconds": _seconds(state)})
     else:
-        _print_verdict(state)
+        _print_feedback(answer) if answer else _print_verdict(state)
         _say(f"Files: {out or files}")
-    return exit_code(state.result())
+    return exit_code(result)
 
 
 def refuse(failure: Failure, as_json: bool) -> int:
@@ -100,16 +111,35 @@ def _phase_line(record: PhaseRecord, status: RenderableType) -> Table:
     return line
 
 
+def _result_of(state: State, answer: Feedback | None) -> Result:
+    if not answer:
+        return state.result()
+    attempt = next((each for each in state.attempts if each.number == answer.attempt), Attempt())
+    status = "cancelled" if answer.status == "skipped" else answer.status
+    return msgspec.structs.replace(state.result(attempt), status=status, failure=answer.failure, timing=answer.timing)
+
+
+def _print_feedback(answer: Feedback) -> None:
+    verdict, _, details = feedback_text(answer).partition("\n")
+    _say("\n" + verdict, f"bold {COLOURS.get(answer.status, '')}")
+    if details:
+        _say(details)
+
+
 def _print_verdict(state: State) -> None:
     result = state.result()
     _say("\n" + wording.verdict(result), f"bold {COLOURS[result.status]}")
     failures = [v for v in state.verdicts + state.unseen if v.status == "failed" and v.failure]
     if result.failure and result.failure not in [verdict.failure for verdict in failures]:
-        _say(_described(result.failure))
+        _say(wording.described(result.failure))
     for verdict in failures[:SHOWN_CASES]:
         _print_failed_case(verdict)
     if len(failures) > SHOWN_CASES:
         _say(f"{len(failures) - SHOWN_CASES} more failed; see verdicts.json.")
+    if state.delivered and state.delivered.diagnosis:
+        _say("\n".join(state.delivered.diagnosis.lines()))
+    for line in filter(None, [wording.effort(result), wording.other_authors(result)]):
+        _say(line)
     if result.status == "passed":
         if walks := wording.walks(state.verdicts):
             _say(walks)
@@ -122,14 +152,8 @@ def _print_verdict(state: State) -> None:
 
 def _print_failed_case(verdict: CaseVerdict) -> None:
     assert verdict.failure
-    inputs = verdict.inputs if verdict.failure.at_full_size else verdict.reduced_to or verdict.inputs
-    _say(f"Case {verdict.name}: {inputs}", "bold")
-    _say(f"  {_described(verdict.failure)}")
-
-
-def _described(failure: Failure) -> str:
-    place = f"{failure.place}: " if failure.place and failure.place not in failure.message else ""
-    return place + failure.message + "".join(f"\n    {label}: {text}" for label, text in wording.finding_facts(failure))
+    _say(f"Case {verdict.name}: {wording.inputs_that_failed(verdict)}", "bold")
+    _say(f"  {wording.described(verdict.failure)}")
 
 
 def _seconds(state: State) -> dict[str, object]:

@@ -1,8 +1,36 @@
 """Sentences that the phases, the documents and the terminal share."""
 
-from generator.contract import CaseCounts, CaseTiming, CaseVerdict, Failure, Result, Side, Timing, VendorBuild
+from generator.contract import (
+    CaseCounts,
+    CaseTiming,
+    CaseVerdict,
+    Failure,
+    Result,
+    Side,
+    Stage,
+    Stop,
+    Timing,
+    Usage,
+    VendorBuild,
+)
 
 CLASSES = {"A": "code", "B": "environment", "C": "repeated", "D": "precision"}
+STAGES: dict[Stage, str] = {
+    "first": "first candidate",
+    "design": "design repair",
+    "code": "code repair",
+    "quick": "quick precision repair",
+    "deep": "deep precision repair",
+    "review": "review repair",
+    "improve": "attempt after a pass",
+}
+STOPS: dict[Stop, str] = {
+    "budget": "the budget for another attempt is spent",
+    "repeated": "the same error came three times running, so try another approach",
+    "environment": "the fault is Opwright's or its environment's, and costs no budget",
+    "task": "the task itself is at fault",
+    "tokens": "the run has reached its limit of tokens",
+}
 
 
 def plural(count: int, noun: str) -> str:
@@ -53,6 +81,19 @@ def finding_facts(failure: Failure) -> list[tuple[str, str]]:
     return [(label, value) for label, value in facts if value]
 
 
+def described(failure: Failure, limit: int | None = None) -> str:
+    """The message, with its place and its finding. Of a long one, the start and the end say the most."""
+    place = f"{failure.place}: " if failure.place and failure.place not in failure.message else ""
+    message = failure.message
+    if limit and len(message) > limit:
+        message = f"{message[: limit // 2]} […] {message[-limit // 2 :]}"
+    return place + message + "".join(f"\n    {label}: {text}" for label, text in finding_facts(failure))
+
+
+def inputs_that_failed(verdict: CaseVerdict) -> str:
+    return verdict.inputs if verdict.failure and verdict.failure.at_full_size else verdict.reduced_to or verdict.inputs
+
+
 def _side(side: Side) -> str:
     where = filter(None, [side.core, side.pipe and f"pipe {side.pipe}", side.line and f"line {side.line}"])
     return ", ".join(map(str, where)) + (f": {side.code}" if side.code else "")
@@ -93,8 +134,35 @@ def walks(verdicts: list[CaseVerdict]) -> str:
     return counted and f"Reduced cases at full size, without data: {counted}."
 
 
+def tokens(usage: Usage) -> str:
+    counted = f"{usage.input_tokens:,} in and {usage.output_tokens:,} out, in {plural(usage.calls, 'call')}"
+    return f"about {counted} (estimated)" if usage.estimated else counted
+
+
+def effort(result: Result) -> str:
+    """What an author other than the compiler needed, and why it stopped."""
+    if result.author == "compiler":
+        return ""
+    best = f" Attempt {result.best_attempt} is delivered." if result.best_attempt else ""
+    stop = f" Stopped: {STOPS[result.stop]}." if result.stop else ""
+    spent = f" Tokens: {tokens(result.tokens)}." if result.tokens else ""
+    return f"{plural(result.attempts, 'attempt')}.{best}{stop}{spent}"
+
+
+def other_authors(result: Result) -> str:
+    offers = {
+        "llm": "ask the configured language model, with `opwright generate TASK --author llm`",
+        "outside": "bring a kernel of your own or your agent's, with `opwright verify TASK CANDIDATE`",
+    }
+    offered = ", or ".join(offers[author] for author in result.other_authors)
+    return offered and f"The compiler does not cover this model. You can {offered}."
+
+
 def verdict(result: Result) -> str:
     """How a finished run went, with no submitted text in it."""
+    if result.status == "waiting":
+        last = f" The last one failed: {failure_label(result.failure)}." if result.failure else ""
+        return f"Waiting for a candidate.{last}"
     if result.failure:
         opening = "Failed" if result.status == "failed" else "Could not finish, through no fault found in the task"
         where = f" on {executor(result)}" if result.soc and result.status == "failed" else ""
@@ -102,6 +170,8 @@ def verdict(result: Result) -> str:
         return f"{opening}{where}: {failure_label(result.failure)}."
     if result.status == "cancelled":
         return "Cancelled."
+    if result.only_case:
+        return f"Case {result.only_case} passed on {executor(result)}. That one case does not verify the task."
     unseen = f" and {plural(result.unseen_sizes.passed, 'unseen size')}" if result.unseen_sizes.passed else ""
     caveat = " It has not run on an NPU." if result.executed_on == "emulator" else ""
     return f"Passed on {executor(result)}: {cases_passed(result.cases)}{unseen}.{caveat}"

@@ -221,6 +221,18 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "The kernel uses a call that the emulator has no definition for, so it was neither passed nor found wrong.",
         "Express that step with calls that the emulator models, or add the call from the vendor's API reference.",
     ),
+    "bad_candidate": Guidance(
+        "task",
+        "The files that were sent are not a candidate",
+        "No file defines ModelNew, or a file has a name, an encoding or a place that a candidate cannot have.",
+        "Send model_new_tilelang.py as UTF-8, with the modules that it imports.",
+    ),
+    "gate": Guidance(
+        "task",
+        "The design or the review does not pass its gate",
+        "The author used up its repairs with a gate still failing, so the run did not pass whatever the judge said.",
+        "Read the gate's problems in trace.md: each says what to add or change.",
+    ),
     "bad_reply": Guidance(
         "installation",
         "The language model's reply cannot be used",

@@ -140,7 +140,7 @@ def test_a_wrong_kernel_fails_and_is_still_delivered(new_run, capsys):
     context = new_run()
     for number in range(4):
         workflow.run_phase(number, context)
-    design = context.folder / "task" / "design" / "tile_level" / "scale.py"
+    design = context.folder / "task" / "attempts" / "1" / "design" / "tile_level" / "scale.py"
     design.write_text(design.read_text().replace("3.25", "3.5"))
     result = workflow.run_all(context)
     assert (result.status, result.failure.failure_class, result.failure.case) == ("failed", "D", "1")

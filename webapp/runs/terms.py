@@ -34,6 +34,8 @@ TERMS = {
     "hang": pgettext_lazy("term", "hang"),
     "environment": pgettext_lazy("term", "environment"),
     "not_modelled": pgettext_lazy("term", "not modelled"),
+    "bad_candidate": pgettext_lazy("term", "bad candidate"),
+    "gate": pgettext_lazy("term", "gate"),
     "bad_reply": pgettext_lazy("term", "bad reply"),
     "endpoint": pgettext_lazy("term", "endpoint"),
     "internal": pgettext_lazy("term", "internal"),

@@ -33,6 +33,8 @@ FAILURES = {
     "hang": _("The kernel does not finish."),
     "environment": _("Something on this machine stopped the run. The model is not at fault."),
     "not_modelled": _("The kernel uses a call that the emulator does not model."),
+    "bad_candidate": _("The files that were sent are not a candidate."),
+    "gate": _("The work did not pass one of the workflow's gates."),
     "bad_reply": _("The language model's reply was cut off, refused or not in the form asked for."),
     "endpoint": _("The language model's endpoint did not answer. The model file is not at fault."),
     "internal": _("Opwright itself went wrong. The model is not at fault."),

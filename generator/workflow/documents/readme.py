@@ -20,6 +20,7 @@ CONTENTS = {
     "verdicts.json": "The verdict on each case",
     "performance.json": "The times, and whether they are measured or estimated",
     "timelines": "The estimated course of each pipe, for the selected cases",
+    "attempts": "Each candidate as it came, its diff from the one before and the judge's answer",
     "trace.md": "What happened in each phase, with any errors",
 }
 USAGE = """\
@@ -51,6 +52,7 @@ print(expected, actual, sep="\\n")"""
 
 def render(state: State, task: Path) -> str:
     rows = [[code(name), meaning] for name, meaning in CONTENTS.items() if (task / name).exists()]
+    verified = state.outcome == "passed" and not state.request.case
     return document(
         [
             f"# {code(state.request.name)} for {state.request.target}",
@@ -59,7 +61,7 @@ def render(state: State, task: Path) -> str:
             wording.walks(state.verdicts),
             wording.vendor_build(state.result().vendor_build),
             table(["Here", "What it is"], rows),
-            USAGE.format(example=fenced(_example(state), "python")) if state.outcome == "passed" else "",
+            USAGE.format(example=fenced(_example(state), "python")) if verified else "",
         ]
     )
 

@@ -1,0 +1,71 @@
+"""Keeps the top of the task folder true to one attempt: the best that has passed, or else the last."""
+
+import msgspec
+
+from generator.contract import Design
+from generator.emulator.project import write_project
+from generator.sandbox import remove_tree
+from generator.workflow import attempts, project, wording
+from generator.workflow.context import Step
+from generator.workflow.documents import performance, review
+from generator.workflow.folder import RunFolder
+from generator.workflow.state import Attempt, timing_of
+
+JUDGED = ("verdicts.json", "performance.json", "docs/REVIEW.md")
+
+
+def update(step: Step) -> None:
+    """Safe to repeat, and to interrupt."""
+    if not (attempt := step.state.delivered):
+        return
+    if [attempt.number, attempt.digest] != _on_top(step.folder):
+        step.folder.save("on_top", None)
+        _clear(step)
+        for name, content in attempts.files(step.folder, attempt.number).items():
+            step.folder.deliver(name, content)
+    elif attempt is not step.state.attempts[-1]:
+        return
+    if attempt.screened or attempt.feedback:
+        _deliver_findings(step, attempt)
+    step.folder.save("on_top", [attempt.number, attempt.digest])
+
+
+def _on_top(folder: RunFolder) -> object:
+    try:
+        return folder.load("on_top", object)
+    except FileNotFoundError:
+        return None
+
+
+def _clear(step: Step) -> None:
+    """Remove what belongs to other attempts, and put back any file of the task's that one of them replaced."""
+    folder, own = step.folder, project.layout(step.folder, step.state.request)
+    for name in {name for attempt in step.state.attempts for name in attempt.files} | {*JUDGED}:
+        (folder.task / name).unlink(missing_ok=True)
+        if name in own:
+            folder.deliver(name, own[name].read_bytes())
+    for name in ("design", "docs", "kernel", "timelines"):
+        remove_tree(folder.task / name)
+
+
+def _deliver_findings(step: Step, attempt: Attempt) -> None:
+    state, folder = step.state, step.folder
+    result, built = state.result(), attempts.built(folder, attempt)
+    if built.kernels:
+        write_project(built.kernels, folder.task, wording.provenance(result))
+    facts = {
+        "attempt": attempt.number,
+        "executed_on": result.executed_on,
+        "soc": result.soc,
+        "vendor_build": result.vendor_build,
+        "timing_method": "device" if state.device else "model",
+        "mode": result.mode,
+    }
+    folder.deliver_json("verdicts.json", facts | {"cases": attempt.verdicts, "unseen_sizes": attempt.unseen})
+    for verdict in attempt.verdicts:
+        if timing_of(verdict) and (timelines := built.timelines.get(verdict.name)):
+            folder.deliver(f"timelines/{verdict.name}.json", msgspec.json.encode(timelines))
+    if attempt.screened and attempt.feedback:
+        folder.deliver_json("performance.json", performance.render(state))
+    if state.profile and state.profile.path == "simple":
+        folder.deliver("docs/REVIEW.md", review.render(state, attempt.design or Design(0, [], [])))
