@@ -77,7 +77,7 @@ def test_an_operator_that_is_not_covered_is_named_with_its_line(new_run, scale_s
         (
             "(out / 'model_new_tilelang.py').touch()",
             ["model_new_tilelang.py", "docs/../../../../secret"],
-            "lies outside",
+            "not a candidate's",
         ),
     ],
 )

@@ -109,7 +109,7 @@ def test_a_huge_file_is_refused_before_it_is_copied(stage, home, tmp_path):
 def test_the_task_folder_has_case_files_under_both_names(stage, tmp_path):
     request, _ = stage("op.py", {"op.py": "source", "op.json": "own", "mine.jsonl": "given"}, "mine.jsonl")
     folder = RunFolder(tmp_path / "run")
-    project.create(folder, request)
+    project.create(folder, request, folder.task)
     assert {name: (folder.task / name).read_text() for name in files_under(folder.task)} == {
         "model.py": "source",
         "model.json": "own",
@@ -123,4 +123,4 @@ def test_the_task_folder_has_case_files_under_both_names(stage, tmp_path):
 def test_a_module_that_would_be_overwritten_is_refused(stage, tmp_path, module, file):
     request, _ = stage("op.py", {"op.py": f"import {module}", file: ""})
     with pytest.raises(FailureError, match="Rename it"):
-        project.create(RunFolder(tmp_path / "run"), request)
+        project.layout(RunFolder(tmp_path / "run"), request)
