@@ -47,7 +47,7 @@ def _check(copies: list[Copy], tensors: Set[str], written: Set[str]) -> Iterator
 
 
 def _branches(body: list[ast.stmt]) -> Iterator[list[Copy]]:
-    """The copies in the order written. A branch or a loop is a list of its own: there one subscript may mean another tile."""
+    """The copies as written. A branch or a loop is a list of its own, since there a subscript may mean another tile."""
     blocks = [body]
     for block in blocks:
         copies, pending = [], block[::-1]

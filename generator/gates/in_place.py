@@ -35,7 +35,7 @@ def check_in_place(
         return Gate("in_place", "not_applicable", f"The model changes no input or buffer in place{declared}.")
     name, changes = design_file(files, profile), f"The model changes {', '.join(profile.written)} in place."
     document, has_design = Document(files.get(name, "")), required or name in files
-    problems = [*_in_code(files, name, document, profile), *_found(verdicts)]
+    problems = [*islice(_in_code(files, name, document, profile), MAX_PROBLEMS), *_found(verdicts)]
     if has_design:
         topic = _topic(profile)
         problems += shortcomings(topic, sections_on(document, [topic])[topic])
@@ -61,13 +61,16 @@ def _short(name: str) -> str:
 
 
 def _in_code(files: Mapping[str, str], name: str, document: Document, profile: Profile) -> Iterator[str]:
-    sources = [(path, 0, nodes) for path, nodes in python_trees(files)]
+    trees = dict(python_trees(files))
+    unread = (path for path in files if path.endswith(".py") and path not in trees)
+    yield from (f"{path} could not be parsed, so its copies were not followed. Mend or remove it." for path in unread)
+    sources = [(path, 0, nodes) for path, nodes in trees.items()]
     sources += [(name, listing.line, listing.nodes) for listing in document.listings]
     written = set(map(_short, profile.written))
     found = (
         f"{path}:{top + line}: {text}" for path, top, nodes in sources for line, text in misordered(nodes, written)
     )
-    return islice(found, MAX_PROBLEMS)
+    yield from found
 
 
 def _found(verdicts: Sequence[CaseVerdict]) -> Iterator[str]:

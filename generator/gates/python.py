@@ -4,10 +4,13 @@ import ast
 import warnings
 from collections.abc import Iterable
 
+MAX_BRACES = 2000  # Python 3.11 takes quadratic time over the fields of an f-string
 _ACTIONS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For, ast.While, ast.If, ast.With, ast.FunctionDef)
 
 
 def parse(text: str) -> ast.Module | SyntaxError:
+    if text.count("{") > MAX_BRACES:
+        return SyntaxError(f"it has more than the limit of {MAX_BRACES:,} braces")
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)

@@ -14,6 +14,7 @@ SPEC_FILES = ("spec.yaml", "spec.yml")
 MAX_BYTES = 2**18
 MAX_DEPTH = 32
 FORM = "Write, for example, `op: {paradigms: [Reduction, NumericalStable]}`."
+_SLIPS = {r"^ *\t": " Indent with spaces, not tabs.", r"^```": " Remove the Markdown fence."}
 _PARADIGMS: dict[str, Paradigm] = {name.lower(): name for name in get_args(Paradigm)}
 
 
@@ -52,8 +53,8 @@ def _compose(spec: Path) -> yaml.Node | None:
                 raise _SpecError(f"It is nested more than {MAX_DEPTH} levels deep.", event.start_mark)
         return yaml.compose(text, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
-        tabs = " Indent with spaces, not tabs." if re.search(r"(?m)^ *\t", text) else ""
-        raise _SpecError(f"This is not valid YAML: {error.problem}.{tabs}", error.problem_mark) from None
+        advice = "".join(words for pattern, words in _SLIPS.items() if re.search(pattern, text, re.MULTILINE))
+        raise _SpecError(f"This is not valid YAML: {error.problem}.{advice}", error.problem_mark) from None
     except yaml.reader.ReaderError:
         raise _SpecError("It holds control characters. Save it as UTF-8 text.") from None
 
