@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from contextlib import suppress
 from itertools import chain, zip_longest
 from typing import IO, Annotated
 
@@ -15,10 +14,10 @@ from knowledge_base import glossary, ranking, replacements, sections, snippets
 from knowledge_base.cards import Card, Status, Trust
 from knowledge_base.catalog import Entry
 from knowledge_base.clues import Kind, clues_in
-from knowledge_base.errors import CardError, QueryError
+from knowledge_base.errors import QueryError
 from knowledge_base.filters import Filters, Selection
 from knowledge_base.library import Library
-from knowledge_base.preflight import is_cleared
+from knowledge_base.preflight import is_cleared, read_offered
 
 MAX_TASK_BYTES = 2**22
 
@@ -102,11 +101,8 @@ def brief(library: Library, task: Task) -> Briefing:
     if not queries:
         raise QueryError(_("`task` is empty. Give a task in words, a model's source or an error log."))
     entries, whole = _choose(library, task, kind, queries)
-    advice = []
-    for card_id in list(dict.fromkeys(entry.id for entry in entries))[: task.k]:
-        with suppress(CardError):  # it changed on disk a moment ago
-            if is_cleared(Entry.of(card := library.bundle.read(card_id), (0, 0, 0))):
-                advice.append(_advice(card, whole.pattern))
+    chosen = list(dict.fromkeys(entry.id for entry in entries))[: task.k]
+    advice = [_advice(card, whole.pattern) for card in read_offered(library, chosen)]
     return _fitted(kind, advice, task.budget) if advice else _nothing_known(kind, whole, task.budget)
 
 

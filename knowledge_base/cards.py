@@ -48,6 +48,7 @@ class Card(Struct, frozen=True):
     text: str
     warnings: list[str] = []  # values that could not be understood, each with the cause
     disputes: list[str] = []  # how devices have contradicted the emulated results that it rests on
+    signals: list[str] = []  # error messages that it explains
 
 
 def parse(card_id: str, text: str) -> Card:
@@ -81,6 +82,7 @@ def parse(card_id: str, text: str) -> Card:
         body=body,
         text=text,
         warnings=warnings,
+        signals=_words(_listed(fields.get("signal"))),
         disputes=list(filter(None, map(_line, _listed(fields.get("disputed"))))),
     )
 

@@ -1,6 +1,9 @@
 """The cards that a run is handed for its family: what passed, what failed lately, and the guides that apply."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+
+from msgspec import Struct
 
 from generator.contract import CardNote, Family, Paradigm, Target
 from knowledge_base import sections, snippets
@@ -15,17 +18,33 @@ _MAX_FAILURES = 2
 _MAX_GUIDES = 3
 _ADVICE_LENGTH = 500
 _ADVICE_HEADINGS = ("Schedules", "Fix", "Approach")
+_ON_TARGET = {target: Selection(platforms=frozenset(names)) for target, names in lessons.PLATFORMS.items()}
+
+
+class Offered(Struct, frozen=True):
+    """Whether a run for this target may be given a card."""
+
+    target: Target
+
+    def __call__(self, entry: Entry) -> bool:
+        return is_cleared(entry) and _ON_TARGET[self.target](entry)
 
 
 def preflight(library: Library, family: Family, paradigms: list[Paradigm], target: Target) -> list[CardNote]:
-    notes = []
-    on_target = Selection(platforms=frozenset(lessons.PLATFORMS[target]))
-    usable = [entry for entry in library.snapshot().entries.values() if is_cleared(entry) and on_target(entry)]
-    for entry in sorted(_choose(usable, family, paradigms, target), key=lambda entry: -entry.standing):
-        with suppress(CardError):  # it changed on disk a moment ago
-            card = library.bundle.read(entry.id)
-            notes.append(CardNote(card.id, card.title, card.status, card.trust, _advice(card)))
-    return notes
+    usable = list(filter(Offered(target), library.snapshot().entries.values()))
+    chosen = sorted(_choose(usable, family, paradigms, target), key=lambda entry: -entry.standing)
+    return list(map(note_of, read_offered(library, [entry.id for entry in chosen])))
+
+
+def read_offered(library: Library, card_ids: Iterable[str]) -> Iterator[Card]:
+    for card_id in dict.fromkeys(card_ids):
+        with suppress(CardError):  # there is none, or it changed on disk a moment ago
+            if is_cleared(Entry.of(card := library.bundle.read(card_id), (0, 0, 0))):
+                yield card
+
+
+def note_of(card: Card) -> CardNote:
+    return CardNote(card.id, card.title, card.status, card.trust, _advice(card))
 
 
 def is_cleared(entry: Entry) -> bool:

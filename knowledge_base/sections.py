@@ -38,6 +38,15 @@ def section(body: str, title: str) -> str:
     return body[heading.end : end].strip()
 
 
+def append(body: str, title: str, text: str) -> str:
+    """Add a block at the end of the section under a heading, which is added too if it is missing."""
+    remaining = headings(body)
+    if not (heading := _find(remaining, title)):
+        return f"{body.rstrip()}\n\n## {title}\n\n{text}\n"
+    end = next((other.start for other in remaining if other.level <= heading.level), len(body))
+    return f"{body[:end].rstrip()}\n\n{text}\n\n{body[end:]}"
+
+
 def update_list(body: str, title: str, old: Sequence[str], new: Sequence[str]) -> str:
     """Turn the list `old` under a heading into `new`, adding at the top.
 

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from generator.contract.designs import Schedule
+from generator.contract.diagnoses import Diagnosis
 from generator.contract.failures import Failure, FailureKind
 from generator.contract.requests import Profile
 from generator.contract.times import Timing
@@ -85,13 +86,15 @@ class Evidence(Struct, frozen=True):
     soc: Soc | None = None
     model: Digest | None = None  # of model.py
     observations: list[Observation] = []
-    author: Author = "compiler"
+    author: Author = "compiler"  # of the attempt that the run ended with
+    attempt: int = 1
 
 
 class Trial(Struct, frozen=True):
     """One side of a Fix: a candidate, and what the judge said of each case that it ran."""
 
     attempt: int
+    author: Author
     files: dict[str, str]  # the candidate's source, by path
     verdicts: list[CaseVerdict]  # without timings
     executed_on: Executor | None
@@ -101,13 +104,13 @@ class Fix(Struct, frozen=True):
     """A failed attempt and a later one that passed. It holds submitted text."""
 
     run_id: str
-    author: Author
     target: Target
     profile: Profile
     failure: Failure
     before: Trial
     after: Trial
     note: str = ""  # what the author says it changed, and why
+    diagnosis: Diagnosis | None = None
 
 
 class Knowledge(Protocol):
@@ -117,8 +120,8 @@ class Knowledge(Protocol):
     def similar_tasks(self, profile: Profile, target: Target) -> list[SimilarTask]:
         """The few archived tasks that are most like this operator, best first. None if none is like it."""
 
-    def matching(self, failure: Failure, diagnosis: str, target: Target) -> list[CardNote]:
-        """The few cards about this failure, often none. `diagnosis` says in words where the errors lie, or is empty."""
+    def matching(self, failure: Failure, diagnosis: Diagnosis | None, target: Target) -> list[CardNote]:
+        """The few cards about this failure, often none."""
 
     def guides(self, paradigms: list[str], target: Target) -> list[CardText]:
         """The design guide of each paradigm, in order and once each. The general guide stands in for a missing one."""

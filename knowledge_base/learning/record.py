@@ -6,14 +6,13 @@ from urllib.parse import quote
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from generator.contract import Dtype, Evidence, Schedule
+from generator.contract import Dtype, Schedule
 from knowledge_base import frontmatter
+from knowledge_base.learning.lessons import Lesson
 
 MAX_RUNS = 10
 MAX_SCHEDULES = 12
-
-_EXECUTORS = {"emulator": "emulated, not run on a device", "npu": "run on an NPU", None: "no kernel ran"}
-_TIMING_METHODS = {"model": "estimated", "device": "measured"}
+MAX_CHANGES = 3
 
 
 class PassedSchedule(Struct, frozen=True):
@@ -49,6 +48,7 @@ class Record(Struct, frozen=True):
     recent: list[RunNote] = []
     schedules: list[PassedSchedule] = []
     tagged: list[str] = []  # the tags added so far, so that one which a person removed does not come back
+    changes: list[str] = []  # digests of the diffs that the card shows
 
     @classmethod
     def of(cls, text: str) -> Self:
@@ -58,16 +58,21 @@ class Record(Struct, frozen=True):
     def has(self, run_id: str) -> bool:
         return any(note.run == run_id for note in self.recent)
 
-    def extended(self, evidence: Evidence, tags: list[str], date: str) -> Self:
-        on_device = evidence.executed_on != "emulator"
-        passed = [] if evidence.failure_kind else [PassedSchedule(*pair, on_device) for pair in evidence.schedules]
+    def says(self, lesson: Lesson) -> bool:
+        return any((note.run, note.outcome) == (lesson.run_id, lesson.outcome) for note in self.recent)
+
+    def extended(self, lesson: Lesson, date: str) -> Self:
+        """A run that the card has already gets a new line in place of its old one."""
+        passed = [PassedSchedule(*pair, lesson.on_device) for pair in lesson.schedules]
+        others = [note for note in self.recent if note.run != lesson.run_id]
         known = passed + self.schedules
         strongest = [real if (real := replace(each, on_device=True)) in known else each for each in known]
         return type(self)(
-            runs=self.runs + 1,
-            recent=[RunNote(evidence.run_id, date, _outcome(evidence)), *self.recent][:MAX_RUNS],
+            runs=self.runs + (not self.has(lesson.run_id)),
+            recent=[RunNote(lesson.run_id, date, lesson.outcome), *others][:MAX_RUNS],
             schedules=list(dict.fromkeys(strongest))[:MAX_SCHEDULES],
-            tagged=list(dict.fromkeys(self.tagged + tags)),
+            tagged=list(dict.fromkeys(self.tagged + lesson.tags)),
+            changes=list(dict.fromkeys(self.changes + ([lesson.change.digest] if lesson.change else [])))[:MAX_CHANGES],
         )
 
     def lists(self) -> dict[str, list[str]]:
@@ -76,22 +81,3 @@ class Record(Struct, frozen=True):
             "Schedules": [schedule.line() for schedule in self.schedules],
             "Evidence": [note.line() for note in self.recent],
         }
-
-
-def _outcome(evidence: Evidence) -> str:
-    cases, timing = evidence.cases, evidence.timing
-    subject = ", ".join([*([evidence.family] if evidence.family != "other" else evidence.paradigms), *evidence.dtypes])
-    facts = [subject] if subject else []
-    if evidence.failure_kind:
-        facts.append(f"failed with class {evidence.failure_class}, {evidence.failure_kind}")
-    if evidence.executed_on and cases.total:
-        reduced = f" ({cases.reduced} at reduced size)" if cases.reduced else ""
-        facts.append(f"{cases.passed} of {cases.total} cases passed{reduced}")
-    facts.append(_EXECUTORS[evidence.executed_on] + (f" ({evidence.soc})" if evidence.soc else ""))
-    if timing and not evidence.failure_kind:
-        method = _TIMING_METHODS[timing.method]
-        sizes = " with reduced sizes" if cases.reduced and not timing.full_size else ""
-        facts.append(f"{method} {timing.geomean_us:,.1f} µs{sizes}, {timing.roofline_ratio:.2f} times the roofline")
-        if timing.speedup:
-            facts.append(f"{timing.speedup:.2f} times as fast as PyTorch")
-    return "; ".join(facts) + "."

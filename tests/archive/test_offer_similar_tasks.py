@@ -7,6 +7,7 @@ from generator.contract import Profile, SimilarTask
 from tests.archive.folders import LOOKUP, hand_in, model
 from tests.workflow.conftest import Notebook, new_run, shared_sandbox  # noqa: F401
 from webapp.archive.accepting import archive_run
+from webapp.archive.knowledge import KnowledgeWithArchive
 from webapp.archive.models import ArchivedTask
 from webapp.archive.similarity import similar_tasks
 
@@ -67,3 +68,14 @@ def test_phase_0_offers_them_unless_asked_not_to_and_never_fails_for_it(new_run,
     context.cancel.set()  # the trace is written all the same
     assert [task.id for task in workflow.run_all(context).similar_tasks] == ids
     assert in_trace in (context.folder / "task/trace.md").read_text()
+
+
+def test_a_tasks_kernels_are_handed_over_whole_until_it_is_withdrawn(curator):
+    relu = {"model.py": model("return x.relu()")}
+    kernels = {"design/tile_level/relu.py": "# 内核\n", "design/tile_level/huge.py": "#\n" * 40_000}
+    hand_in(curator, {"tiled": relu | kernels, "bare": relu})
+    ids = ["absent", *ArchivedTask.objects.values_list("pk", flat=True)]
+    [source] = KnowledgeWithArchive().task_sources(ids)
+    assert source.files == relu | {"design/tile_level/relu.py": "# 内核\n"}
+    ArchivedTask.objects.get(pk=source.id).withdraw("curator", "Slow.")
+    assert KnowledgeWithArchive().task_sources(ids) == []

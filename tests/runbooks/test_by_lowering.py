@@ -2,6 +2,7 @@
 
 import pytest
 import tilelang.ascend.language as T
+import tilelang.language
 
 from generator.compiler.emit.support import require
 from generator.emulator.lowering import lower
@@ -237,3 +238,37 @@ def test_simd_accumulator_variable():
 
     with pytest.raises(RuntimeError, match="Immutable variable `total` is used outside its defining region"):
         vector_kernel(total_in_plain_name)
+
+
+def test_wrong_dialect():
+    assert not hasattr(tilelang.language, "SimtVF")
+    assert not any(hasattr(T, name) for name in ("alloc_ub", "tile"))
+    with pytest.raises(TypeError, match="unexpected keyword argument 'is_npu'"):
+        T.Kernel(1, is_npu=True)
+
+
+def test_outside_vector_function():
+    def build(mistake):
+        @T.prim_func
+        def kernel(x: T.Tensor((64,), "float16"), y: T.Tensor((64,), F32)):
+            with T.Kernel(1):
+                if mistake == "must be inside a VF block":
+                    for i in T.Parallel(64):
+                        y[i] = x[i]
+                elif mistake == "DMA copies cannot perform type casting":
+                    T.copy(x, T.alloc_shared((64,), F32))
+                elif mistake == "SIMD_VF blocks cannot access global memory":
+                    with T.SimdVF():
+                        move(y, y)
+                else:
+                    with T.SimtVF(threads=64):
+                        for i in T.Parallel(64):
+                            y[i] = T.cast(x[i], F32)
+
+        return lower(kernel)
+
+    errors = ["must be inside a VF block", "DMA copies cannot perform type casting"]
+    for error in [*errors, "SIMD_VF blocks cannot access global memory"]:
+        with pytest.raises(ValueError, match=error):
+            build(error)
+    assert "simt" in build(None).source

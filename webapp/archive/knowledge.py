@@ -3,6 +3,9 @@
 from generator.contract import Profile, SimilarTask, Target, TaskSource
 from knowledge_base.runs import RunKnowledge
 from webapp.archive import shipped, similarity
+from webapp.archive.models import ArchivedTask
+
+MAX_SOURCE_BYTES = 64 << 10
 
 
 class KnowledgeWithArchive(RunKnowledge):
@@ -13,4 +16,17 @@ class KnowledgeWithArchive(RunKnowledge):
         return similarity.similar_tasks(profile, target)
 
     def task_sources(self, task_ids: list[str]) -> list[TaskSource]:
-        return []
+        tasks = ArchivedTask.objects.filter(withdrawn=None).in_bulk(task_ids)
+        sources = (_source(tasks[task_id]) for task_id in dict.fromkeys(task_ids) if task_id in tasks)
+        return [source for source in sources if source.files.keys() - {"model.py"}]
+
+
+def _source(task: ArchivedTask) -> TaskSource:
+    """The model and its TileLang kernels, which a person may have put in the wrapper. No file is cut short."""
+    folder, files, room = task.task_folder, {}, MAX_SOURCE_BYTES
+    kernels = sorted(folder.glob("design/tile_level/[!_]*.py")) or [*folder.glob("model_new_tilelang.py")]
+    for path in [*folder.glob("model.py"), *kernels]:
+        if path.is_file() and (size := path.stat().st_size) <= room:
+            files[path.relative_to(folder).as_posix()] = path.read_text(encoding="utf-8-sig", errors="replace")
+            room -= size
+    return TaskSource(task.id, files)
