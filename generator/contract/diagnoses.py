@@ -9,7 +9,7 @@ Region = Literal["everywhere", "one_element", "tail", "head", "one_slice", "one_
 Check = Literal[
     # Quick: read from the failing tensors and from the other verdicts.
     "constant", "special", "overflow", "sign", "scale", "offset", "row_scale", "shift", "transposed", "permuted",
-    "rounding", "input_sign", "dtypes", "cases", "growth",
+    "rounding", "input_range", "dtypes", "cases", "growth",
     # Deep: each runs the kernels or the model again.
     "alignment", "tiles", "simple_inputs", "intermediate",
 ]  # fmt: skip

@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import os
 import re
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -41,10 +42,19 @@ UNKNOWN_DEVICE_NAME = re.compile(
 
 def runtime_key() -> str:
     """Names the emulator, TileLang, the compiler and this CPU: what was lowered or built holds until it changes."""
+    return _key([*NATIVE.glob("*/*"), *NATIVE.parent.glob("*.py")])
+
+
+def native_key() -> str:
+    """The same for the runtime alone, which of the Python depends only on the flags."""
+    return _key(NATIVE.glob("*/*"), *RUNTIME_FLAGS, *(flag for flag in COMPILER if not flag.startswith("-I")))
+
+
+def _key(files: Iterable[Path], *flags: str) -> str:
     target = run([*COMPILER, "-dM", "-E", "-x", "c++", os.devnull]).stdout
     versions = [importlib.metadata.version(package) for package in ("tilelang", "clang-format")]
-    digest = hashlib.sha256("\n".join([*versions, *sorted(target.splitlines())]).encode())
-    for path in sorted([*NATIVE.glob("*/*"), *NATIVE.parent.glob("*.py")]):
+    digest = hashlib.sha256("\n".join([*versions, *flags, *sorted(target.splitlines())]).encode())
+    for path in sorted(files):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:32]
 

@@ -132,6 +132,17 @@ class Course(Struct, frozen=True, array_like=True):
     blocks: list[int]
 
 
+class Store(Struct, frozen=True, array_like=True):
+    """`rows` runs of `bytes` bytes that one block stored to an argument, `pitch` apart."""
+
+    buffer: str
+    block: int
+    begin: int
+    bytes: int
+    rows: int
+    pitch: int
+
+
 class Grid(Struct, frozen=True):
     """One launch on the device. A prim_func makes one for each T.Kernel in it."""
 
@@ -141,6 +152,7 @@ class Grid(Struct, frozen=True):
     sample_bytes: int  # one line is watched in about so many bytes
     samples: list[int]  # the watched lines that copies touched, in order of time
     written: list[tuple[str, int, int]] = []  # in a walk: each argument's merged byte ranges, in order
+    stores: list[Store] = []  # only if the launch was asked to note them
 
 
 class Report(Struct, frozen=True):

@@ -56,6 +56,7 @@ class _Setup(ctypes.Structure):
         ("trial", ctypes.POINTER(Trial)),
         ("walking", ctypes.c_bool),
         ("blocks_interact", ctypes.c_bool),
+        ("noting_stores", ctypes.c_bool),
         ("threads", ctypes.c_int64),
     ]
 
@@ -70,24 +71,32 @@ class _Outcome(msgspec.Struct):
 
 
 def launch(
-    library: Path, kernel: Kernel, arguments: Sequence[Argument], *, walking: bool = False, threads: int = 1
+    library: Path,
+    kernel: Kernel,
+    arguments: Sequence[Argument],
+    *,
+    walking: bool = False,
+    threads: int = 1,
+    stores: bool = False,
 ) -> Report:
     """Run a kernel to its end or to its first finding. `arguments` follow `kernel.parameters`."""
     if [isinstance(value, Buffer) for value in arguments] != [parameter.is_buffer for parameter in kernel.parameters]:
         raise TypeError(f"The arguments do not match the parameters of {kernel.name}.")
-    call = partial(_call, library, kernel, threads)
+    call = partial(_call, library, kernel, threads, stores)
     outcome: _Outcome = call(arguments, None) if walking else call_watching(call, arguments)
     if (fault := outcome.fault) is None:
         return Report([], outcome.grids)
     return Report([worded(fault, kernel, partial(kernel_lines, library, kernel))], outcome.grids)
 
 
-def _call(library: Path, kernel: Kernel, threads: int, arguments: Sequence[Argument], trial: Trial | None) -> _Outcome:
+def _call(
+    library: Path, kernel: Kernel, threads: int, stores: bool, arguments: Sequence[Argument], trial: Trial | None
+) -> _Outcome:
     """Call the launcher once. With no trial, it is a walk."""
     setup = _setup(kernel, arguments)
     setup.walking, setup.trial = trial is None, trial and ctypes.pointer(trial)
     setup.threads, setup.blocks_interact = threads, bool(INTERACTION.search(kernel.source))
-    setup.line_bytes = chip.LINE_BYTES
+    setup.line_bytes, setup.noting_stores = chip.LINE_BYTES, stores
     values = (_Argument * len(arguments))(*map(_argument, arguments))
     entry = ctypes.CDLL(str(library.resolve())).emu_launch
     entry.restype = ctypes.c_char_p

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from generator.emulator.build import build_runtime, runtime_key
+from generator.emulator.build import build_runtime, native_key
 
 FOLDER = Path(sys.prefix, "lib", "opwright")
 
@@ -30,7 +30,7 @@ def install() -> None:
 
 
 def _installed() -> Path:
-    return FOLDER / f"{runtime_key()}.o"
+    return FOLDER / f"{native_key()}.o"
 
 
 if __name__ == "__main__":

@@ -63,6 +63,8 @@ def verdict(call: Call, failure: Failure | None = None, **found: object) -> Case
 
 
 class Batch:
+    with_writers = False
+
     def __init__(
         self,
         runner: Runner,
@@ -131,7 +133,7 @@ class Batch:
     def _replay(self, entries: list[Entry]) -> list[tuple[Entry, Replayed]]:
         programs = {number: self.built(number) for entry in entries for number in self.calls[entry.number].programs}
         inputs, libraries = self._left("reference", data.INPUTS), [built.library for built in programs.values()]
-        job = data.Replaying(entries, programs, inputs, self.with_timelines, self.share)
+        job = data.Replaying(entries, programs, inputs, self.with_timelines, self.share, self.with_writers)
         if self.device:
             replays = self.device.replay(job, self.folder / "replay", [inputs, *libraries])
         else:
@@ -140,7 +142,7 @@ class Batch:
         self.verdicts += [verdict(self.calls[entry.number], ran.failure) for entry, ran in pairs if ran.failure]
         return [(entry, ran) for entry, ran in pairs if not ran.failure]
 
-    def _compare(self, pairs: list[tuple[Entry, Replayed]]) -> None:
+    def _compare(self, pairs: list[tuple[Entry, Replayed]]) -> Comparing:
         results = Comparing(
             [entry for entry, _ in pairs], self._left("reference", data.EXPECTED), self.folder / "replay"
         )
@@ -154,6 +156,7 @@ class Batch:
                 found |= {"captured": captured, "redrawn": len(entry.drawn.draws) - 1}
             self.verdicts.append(verdict(self.calls[entry.number], compared.failure, **found))
             self.timelines[entry.trial.name] = ran.timelines
+        return results
 
     def _walked(self, reduced: CaseVerdict) -> CaseVerdict:
         """Each walk has its own job: one that hits a limit leaves its case unwalked, and fails nothing."""

@@ -1,5 +1,6 @@
 """Lowers and builds each kernel once. The cache is keyed by content and toolchain, and no job can write to it."""
 
+import copy
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -51,6 +52,15 @@ class Builds:
             return Built(kernel, self._vendor_library(kernel))
         self._show_to_vendor(kernel)
         return Built(kernel, self._cached(f"{_digest(encoded)}.so", lambda folder: self._build(kernel, folder)))
+
+    def aside(self) -> "Builds":
+        """Builds with the same cache, whose kernels are not counted among the candidate's."""
+        other = copy.copy(self)
+        other.lowered, other._accepted = set(), {}
+        return other
+
+    def has(self, program: bytes) -> bool:
+        return (self.cache / f"{_digest(program)}.json").exists()
 
     def vendor_build(self) -> VendorBuild:
         if self._cann_problem:

@@ -200,6 +200,7 @@ class Replaying(Struct, frozen=True):
     inputs: Path
     timelines: bool = False
     share: int = 1  # of the sandbox's room for jobs, whose cores the emulator may use
+    writers: bool = False  # note which block stored each element of the outputs
 
 
 class Replayed(Struct, frozen=True):

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from generator.contract import (
     Diagnosis,
     Failure,
     FailureError,
-    Reproduction,
     Request,
     Timeline,
     VendorBuild,
@@ -26,6 +26,9 @@ from generator.judge.builds import Builds
 from generator.judge.data import Built, CaseInfo, Inspection, Recorded, TaskFiles, Trial
 from generator.judge.degradation import check_candidate
 from generator.judge.device import DeviceJobs
+from generator.judge.diagnosis.data import Choosing
+from generator.judge.diagnosis.lab import Lab
+from generator.judge.diagnosis.stages import Inquiry
 from generator.judge.planning import Call, choose_size, choose_unseen
 from generator.judge.runner import SECONDS, Runner
 from generator.sandbox import Sandbox, read_bytes, remove_tree
@@ -82,15 +85,28 @@ class Judge:
         return self._judge("propose_unseen", choose_unseen, cases, progress)
 
     def judge_case(self, choice: CaseChoice, cases: Sequence[CaseInfo]) -> CaseVerdict:
-        """A verdict on one of `cases` alone, which says nothing of the task. Raises `bad_case` if there is none such."""
-        return self.judge([case for case in cases if case.name == choice.case])[0]
+        """A verdict on one of `cases` alone, which says nothing of the task."""
+        if choice.case not in (case.name for case in cases):
+            message = f"The task has no case {choice.case}; its cases are 1 to {len(cases)}."
+            raise FailureError(Failure("A", "bad_case", message))
+        check_candidate(self._candidate)
+        choosing = Choosing(self._task, choice, self._full_size)
+        trials = self._runner.run("propose_choice", choosing, list[Trial], self._runner.folder(), [self._task.folder])
+        with self._pools() as (builders, judges):
+            recorded, programs = self._record(trials, 1)
+            call = choose_size(recorded).seeded(secrets.randbits(32) if choice.seed is None else choice.seed)
+            verdicts = self._run([call], programs, builders, judges, None, timelines=False)
+        if not verdicts:
+            raise FailureError(Failure("A", "bad_case", f"The model does not accept {trials[0].inputs}.", choice.name))
+        return verdicts[0]
 
     def diagnose(
         self, failed: CaseVerdict, verdicts: Sequence[CaseVerdict] = (), deep: bool = False, command: str = COMMAND
     ) -> Diagnosis:
         """What can be found out about a failure. `verdicts` are the candidate's others, and `command` judges it."""
-        choice = str(CaseChoice(failed.name, tuple(failed.sizes)))
-        return Diagnosis("quick", smallest=Reproduction(choice, failed.inputs, f"{command} --case {choice}"))
+        self._runner.stopped.clear()
+        lab = Lab(self._runner, self._task, self._builds.aside(), self._device, partial(self._record, cases=1), failed)
+        return Inquiry(lab, deep).diagnose(verdicts, command)
 
     def kernels(self) -> list[Kernel]:
         """Those that this judge has lowered for its cases so far, whether or not they then built."""

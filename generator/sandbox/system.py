@@ -32,6 +32,9 @@ def environment(home: str) -> dict[str, str]:
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
         "MALLOC_ARENA_MAX": "2",
+        # TileLang makes and frees dozens of solvers of 17 MB in one lowering. Freed memory is kept for the next.
+        "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+        "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
         "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
         "TILELANG_DISABLE_CACHE": "1",
         **{name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},

@@ -65,11 +65,16 @@ def propose_reduced(proposing: Proposing, scratch: Path) -> list[Trial]:
     task, trials = load(proposing.task), []
     for case in (case for case in task.cases if case.name in proposing.cases):
         working_on(case.name, scratch)
-        seen = observe(task, case)
-        trials.append(_trial(task, case, seen, "own"))
-        if not proposing.full_size and (seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS):
-            axes = Axes(task, case, fixed=task.captured_slots(case))
-            trials += [_resized(axes, lengths, "reduced") for lengths in sizes.reductions(axes)]
+        trials += with_reductions(task, case, proposing.full_size)
+    return trials
+
+
+def with_reductions(task: Task, case: Case, full_size: bool) -> list[Trial]:
+    seen = observe(task, case)
+    trials = [trial_of(task, case, seen, "own")]
+    if not full_size and (seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS):
+        axes = Axes(task, case, fixed=task.captured_slots(case))
+        trials += [_resized(axes, lengths, "reduced") for lengths in sizes.reductions(axes)]
     return trials
 
 
@@ -85,10 +90,10 @@ def propose_unseen(proposing: Proposing, scratch: Path) -> list[Trial]:
 def _resized(axes: Axes, lengths: tuple[int, ...], purpose: str) -> Trial:
     seen = axes.observe(lengths)
     assert seen
-    return _trial(axes.task, axes.case.resized(axes.sizes(lengths)), seen, purpose)
+    return trial_of(axes.task, axes.case.resized(axes.sizes(lengths)), seen, purpose)
 
 
-def _trial(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
+def trial_of(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
     size = sum(tensor.nbytes for tensor in [*seen.inputs, *seen.weights, *(seen.outputs or ())])
     return Trial(
         name=case.name,

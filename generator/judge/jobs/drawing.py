@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_map_only
 from generator.contract import FailureError
 from generator.judge.data import EXPECTED, INPUTS, Draw, Drawing, Drawn, Entry, Postprocessing, Trial
 from generator.judge.jobs import common
+from generator.judge.jobs.diagnosis.simple import SIMPLIFY, draw_simple
 from generator.tasks import Task
 from generator.tasks.errors import blamed_on
 from generator.tasks.recipes import tensors_in
@@ -34,7 +35,10 @@ def reference(drawing: Drawing, scratch: Path) -> list[Drawn]:
     for number, trial in enumerate(drawing.trials):
         common.working_on(trial.name, scratch)
         try:
-            results.append(_Drawer(task, trial, number, scratch).draw_all())
+            if trial.purpose in SIMPLIFY:
+                results.append(draw_simple(task, trial, number, _seed(trial), scratch))
+            else:
+                results.append(_Drawer(task, trial, number, scratch).draw_all())
         except FailureError as error:
             if error.failure.kind == "memory":
                 raise
@@ -43,7 +47,7 @@ def reference(drawing: Drawing, scratch: Path) -> list[Drawn]:
 
 
 def _seed(trial: Trial, draw: int = -1) -> int:
-    return zlib.crc32(f"{trial.name} {draw}".encode(), trial.seed)
+    return zlib.crc32(f"{trial.case} {draw}".encode(), trial.seed)
 
 
 class _Drawer:

@@ -25,6 +25,7 @@ from generator.judge.data import (
     Trial,
 )
 from generator.judge.jobs import common
+from generator.judge.jobs.diagnosis.writers import save_writers
 
 Memory = list[torch.Tensor]  # the bytes of each of a script's buffers
 Run = tuple[Built, Report]  # one launch
@@ -55,17 +56,20 @@ def timed(trial: Trial, script: Script, runs: list[Run], with_timelines: bool) -
 
 def _emulate_draw(job: Replaying, entry: Entry, draw: int, scratch: Path) -> list[Run]:
     runs: list[Run] = []
+    threads = job.share * torch.get_num_threads()
 
     def emulate(memory: Memory) -> None:
         bitmaps = _bitmaps(entry.script, memory)
         for step in entry.script.launches:
             built = job.programs[step.program]
             values = [_watched(value, memory, bitmaps) for value in step.arguments]
-            report = launch(built.library, built.kernel, values, threads=job.share * torch.get_num_threads())
+            report = launch(built.library, built.kernel, values, threads=threads, stores=job.writers)
             report.check(built.kernel)
             runs.append((built, report))
 
     replay_draw(job, entry, draw, scratch, emulate)
+    if job.writers:
+        save_writers(entry, draw, runs, scratch)
     return runs
 
 

@@ -88,6 +88,7 @@ struct Setup {
   contents::Trial *trial;  // null in a walk
   bool walking;            // the buffers have addresses and sizes but no memory, so nothing is moved or computed
   bool blocks_interact;    // through atomics, flags, polling or the order of what they print
+  bool noting_stores;      // the report is to say which block stored where
   int64_t threads;         // of the host
 };
 

@@ -18,6 +18,8 @@ void finish_block(Block &block);
 void finish_grid();
 // Writes the bytes that a finished walk wrote, as a list of [name, begin, end] in which no two touch.
 void write_written(FILE *json);
+// Every store to global memory, with its block.
+void write_stores(FILE *json);
 
 enum class Manner {
   plain,

@@ -196,4 +196,15 @@ void write_written(FILE *json) {
   fputc(']', json);
 }
 
+void write_stores(FILE *json) {
+  const char *separator = "";
+  fputc('[', json);
+  for (const Touch &touch : all_touches())
+    for (const Buffer &buffer : std::span(setup.buffers, setup.buffer_count))
+      if (touch.use != Use::read && touch.use != Use::line && overlap(buffer, touch.begin, touch.end))
+        fprintf(json, "%s[\"%s\",%ld,%ld,%ld,%ld,%ld]", std::exchange(separator, ","), buffer.name, block_of(touch),
+                touch.begin - start_of(buffer), touch.end - touch.begin, touch.rows, touch.pitch);
+  fputc(']', json);
+}
+
 }  // namespace emu::order

@@ -239,6 +239,7 @@ void write_grid(FILE *json) {
   traffic::write_grid(json);
   fputs(",\"written\":", json);
   order::write_written(json);
+  if (setup.noting_stores) fputs(",\"stores\":", json), order::write_stores(json);
   fputc('}', json);
 }
 
