@@ -35,6 +35,14 @@ x-worker-environment: &worker-environment
   OPWRIGHT_RUNNER_DISK_GIB:
   OPWRIGHT_RUNNER_PROCESSES:
   OPWRIGHT_RUNNER_MINUTES:
+  OPWRIGHT_LLM_PROVIDER:
+  OPWRIGHT_LLM_URL:
+  OPWRIGHT_LLM_MODEL:
+  OPWRIGHT_LLM_KEY:
+  OPWRIGHT_LLM_TIMEOUT:
+  OPWRIGHT_LLM_REPLY_TOKENS:
+  OPWRIGHT_LLM_CONTEXT_TOKENS:
+  OPWRIGHT_LLM_RUN_TOKENS:
 
 # Runs' containers are started by workers. This only has the image built, and tried.
 x-image: &image

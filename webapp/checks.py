@@ -11,7 +11,7 @@ from webapp.commands import BAD_INPUT, CommandError
 
 @checks.register()
 def settings_are_readable(**_: Any) -> list[checks.CheckMessage]:
-    return [checks.Error(problem, id="opwright.E001") for problem in environment.problems]
+    return [checks.Error(problem, id="opwright.E001") for problem in _problems()]
 
 
 @checks.register(checks.Tags.security, deploy=True)
@@ -42,5 +42,15 @@ def fit_for_a_team(**_: Any) -> list[checks.CheckMessage]:
 
 def refuse_bad_settings() -> None:
     """A server must not start on a default in place of what the admin meant."""
-    if environment.problems:
-        raise CommandError("\n".join(environment.problems), BAD_INPUT)
+    if problems := _problems():
+        raise CommandError("\n".join(problems), BAD_INPUT)
+
+
+def _problems() -> list[str]:
+    from generator import workflow  # here, since every command loads this module
+
+    try:
+        workflow.Endpoint.configured()
+    except workflow.SettingsError as error:
+        return [*environment.problems, str(error)]
+    return environment.problems

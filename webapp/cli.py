@@ -12,7 +12,10 @@ from importlib import import_module, metadata
 from webapp import home
 from webapp.commands import BAD_INPUT, BROKEN, CommandError
 
-OURS = ("serve", "worker", "backup", "restore", "prune", "generate", "doctor", "batch", "archive", "token", "user")
+OURS = (
+    "serve", "worker", "backup", "restore", "prune", "generate", "verify", "doctor", "batch", "archive", "token",
+    "user",
+)  # fmt: skip
 INTERRUPTED = 130
 HELP = """\
 usage: opwright COMMAND [ARGUMENTS]
@@ -23,6 +26,7 @@ commands:
   serve [--port N]        start the web server and a worker
   worker                  start a worker alone
   generate TASK           run a model.py or a task folder through all phases, here and now
+  verify TASK CANDIDATE   judge your own model_new_tilelang.py, or a task folder's
   batch FOLDER|ZIP        queue a run of each task in it, and optionally wait for the table
   emulate SCRIPT [ARGS]   run a Python script that uses TileLang on "npu" tensors, with no NPU
   archive ...             search the finished tasks, import task folders, or export them

@@ -33,7 +33,8 @@ class RequestSizeLimit(MiddlewareMixin):
             return error_response(request, 411, _("Send the body with a Content-Length, not in chunks."))
         most = settings.MAX_REQUEST_BYTES
         if int(request.headers.get("Content-Length") or 0) > most and not getattr(view, "for_workers", False):
-            return error_response(request, 413, _("A request can hold at most %d MiB.") % (most >> 20))
+            advice = " " + _("An admin can raise OPWRIGHT_MAX_UPLOAD_MIB, and the command line takes larger tasks.")
+            return error_response(request, 413, _("A request can hold at most %d MiB.") % (most >> 20) + advice)
         return None
 
 

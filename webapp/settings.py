@@ -30,6 +30,7 @@ INSTALLED_APPS = [
     "webapp",
     "webapp.accounts",
     "webapp.runs",
+    "webapp.candidates",
     "webapp.reviews",
     "webapp.batches",
     "webapp.archive",

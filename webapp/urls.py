@@ -15,6 +15,7 @@ from webapp.interface import preferences
 
 admin.autodiscover()  # here and not at start-up, which every command pays for
 autodiscover_modules("mcp_tools")
+autodiscover_modules("mcp_curation")
 admin.site.site_header = admin.site.site_title = "Opwright"
 admin.site.index_title = gettext_lazy("Administration")
 # Ours limits the attempts.
@@ -38,6 +39,7 @@ urlpatterns = [
     path("mcp", mcp.server),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/runs/", include("webapp.runs.api_urls")),
+    path("api/v1/", include("webapp.candidates.api_urls")),
     path("api/v1/archive/", include("webapp.archive.api_urls")),
     path("", include("webapp.fleet.urls")),
     path("api/worker/", include("webapp.fleet.endpoints")),

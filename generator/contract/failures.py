@@ -5,7 +5,9 @@ from typing import Literal
 from msgspec import Struct, field
 
 # What was sent is wrong before any kernel is.
-BadInputKind = Literal["syntax", "no_model", "bad_case", "bad_spec", "bad_candidate", "model_error", "too_large"]
+BadInputKind = Literal[
+    "syntax", "no_model", "bad_case", "bad_spec", "bad_candidate", "model_error", "too_large", "usage"
+]
 FailureKind = Literal[
     BadInputKind,
     # Class A: the code, or a job's limits.

@@ -6,6 +6,7 @@ with LandlockSandbox() as sandbox:
     outcome = run_all(Context(run_id, folder, sandbox, knowledge, recorder))
 """
 
+from generator.authors.endpoints import Endpoint, SettingsError
 from generator.authors.guide import GUIDE_TOPICS, GuideTopic, authoring_guide
 from generator.devices.discovery import driver_version, find_devices, first_device, survey_devices
 from generator.emulator.kernel import source_path
@@ -45,10 +46,12 @@ __all__ = [
     "ContainerSandbox",
     "ContainerSettings",
     "Context",
+    "Endpoint",
     "GuideTopic",
     "LandlockSandbox",
     "RunFolder",
     "Sandbox",
+    "SettingsError",
     "Skimmed",
     "State",
     "Tools",

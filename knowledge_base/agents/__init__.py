@@ -1,4 +1,4 @@
-"""What a coding agent needs to use this server: its MCP settings, and two skills."""
+"""What a coding agent needs to use this server: its MCP settings, and the skills."""
 
 import io
 import zipfile

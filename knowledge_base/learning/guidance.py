@@ -44,6 +44,12 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "The model failed in PyTorch itself, so there is no reference to compare a kernel with.",
         "Call the model on the failing case in plain PyTorch. Check that the case's shapes and dtypes suit it.",
     ),
+    "usage": Guidance(
+        "task",
+        "The command cannot be carried out as given",
+        "An option or a setting does not suit this machine, or the run that was named.",
+        "Change the option or the setting that the message names.",
+    ),
     "too_large": Guidance(
         "task",
         "The task is over a size limit",

@@ -4,10 +4,11 @@ A key is a route, as the URL resolver spells it. A method that a route does not 
 `{run}` in an address, and `t` in a body, are the caller's own Things.
 """
 
+from base64 import b64encode
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.access.things import PASSWORD
+from tests.access.things import CANDIDATE, PASSWORD
 from tests.web.server import SMALL_MODEL, upload
 
 ANYONE, READER, ENGINEER, CURATOR, ADMIN, WORKER = "anyone", "reader", "engineer", "curator", "admin", "worker"
@@ -116,6 +117,22 @@ RUN_API = {
     "api/v1/runs/<int:id>/compare/<int:other>/files/<path:path>": [
         get(READER, "api/v1/runs/{run}/compare/{queued}/files/trace.md")
     ],
+    "api/v1/guide/<slug:topic>/": [get(READER, "api/v1/guide/core/")],
+    "api/v1/runs/<int:id>/brief/": [get(READER, "api/v1/runs/{outside}/brief/")],
+    "api/v1/runs/<int:id>/attempts/": [
+        get(READER, "api/v1/runs/{outside}/attempts/"),
+        post(ENGINEER, "api/v1/runs/{outside}/attempts/", lambda t: {"candidate": t.candidate, "note": "Why"}, 201),
+        post(ADMIN, "api/v1/runs/{anothers_outside}/attempts/", lambda t: {"candidate": t.candidate}, 201),
+    ],
+    "api/v1/runs/<int:id>/attempts/<int:number>/": [get(READER, "api/v1/runs/{outside}/attempts/1/")],
+    "api/v1/runs/<int:id>/attempts/<int:number>/files/": [get(READER, "api/v1/runs/{outside}/attempts/1/files/")],
+    "api/v1/runs/<int:id>/attempts/<int:number>/files/<path:path>": [
+        get(READER, "api/v1/runs/{outside}/attempts/1/files/model_new_tilelang.py")
+    ],
+    "api/v1/runs/<int:id>/finish/": [
+        post_json(ENGINEER, "api/v1/runs/{outside}/finish/"),
+        post_json(ADMIN, "api/v1/runs/{anothers_outside}/finish/"),
+    ],
     "api/v1/runs/<int:id>/review/": [
         get(READER, "api/v1/runs/{run}/review/"),
         post_json(ENGINEER, "api/v1/runs/{run}/review/", lambda t: {"outcome": "rejected", "reason": "Slow."}),
@@ -181,6 +198,7 @@ FLEET = {
     "api/v1/fleet/": [get(READER)],
     "api/worker/": [get(WORKER)],
     "api/worker/runs/": [post_json(WORKER, "", lambda t: t.request_parcel)],
+    "api/worker/candidates/": [post_json(WORKER, "", lambda t: t.candidate_parcel)],
     "api/worker/leases/<int:lease_id>/files/": [get(WORKER, "api/worker/leases/{lease}/files/")],
     "api/worker/leases/<int:lease_id>/phases/": [
         post_json(WORKER, "api/worker/leases/{lease}/phases/", lambda t: t.phase_parcel, 204)
@@ -333,5 +351,28 @@ TOOLS = [
     ("cancel_batch", ADMIN, lambda t: {"id": t.anothers_batch}, True),
     ("resume_batch", ENGINEER, lambda t: {"id": t.cancelled_batch}, True),
     ("resume_batch", ADMIN, lambda t: {"id": t.anothers_cancelled_batch}, True),
+    ("list_batches", READER, lambda t: {"offset": 0}, False),
+    ("get_example", READER, lambda t: {"name": "gather"}, False),
+    ("download_run", READER, lambda t: {"id": t.run}, False),
+    ("get_authoring_guide", READER, lambda t: {"topic": "core"}, False),
+    ("open_task", ENGINEER, lambda t: {"model": SMALL_MODEL, "spec": "op: {}", "wait": 0}, True),
+    ("get_brief", READER, lambda t: {"id": t.outside, "wait": 0}, False),
+    ("submit_candidate", ENGINEER, lambda t: {"id": t.outside, "code": CANDIDATE, "note": "Why", "wait": 0}, True),
+    ("submit_candidate", ADMIN, lambda t: {"id": t.anothers_outside, "code": CANDIDATE, "wait": 0}, True),
+    ("get_feedback", READER, lambda t: {"id": t.outside, "attempt": 1, "wait": 0}, False),
+    ("list_attempts", READER, lambda t: {"id": t.outside}, False),
+    ("reproduce_case", ENGINEER, lambda t: {"id": t.outside, "case": "1", "wait": 0}, True),
+    ("finish_task", ENGINEER, lambda t: {"id": t.outside, "wait": 0}, True),
+    ("finish_task", ADMIN, lambda t: {"id": t.anothers_outside, "wait": 0}, True),
+    ("launch_archived_task", ENGINEER, lambda t: {"id": t.task}, True),
+    ("export_archive", READER, lambda t: {"ids": [t.task]}, False),
+    ("import_into_archive", CURATOR, lambda t: {"zip": b64encode(t.tasks_zip.read()).decode(), "name": "a"}, True),
+    ("withdraw_archived_task", CURATOR, lambda t: {"id": t.task, "reason": "Wrong."}, True),
+    ("reinstate_archived_task", CURATOR, lambda t: {"id": t.withdrawn}, True),
+    ("list_card_queue", CURATOR, lambda t: {"q": t.card}, False),
+    ("review_card", CURATOR, lambda t: {"id": t.card}, False),
+    ("decide_cards", CURATOR, lambda t: {"decision": "approve", "seen": [t.seen], "reason": "Right."}, True),
+    ("edit_card", CURATOR, lambda t: {"id": t.card, "version": t.version(t.card), "text": t.text + "More.\n"}, True),
+    ("revert_card", CURATOR, lambda t: {"id": t.card, **t.revert_form}, True),
     ("get_fleet", READER, lambda t: {"page": 1}, False),
 ]

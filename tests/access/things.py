@@ -17,6 +17,7 @@ from knowledge_base.curation import editing, queue
 from knowledge_base.journal import ABSENT
 from knowledge_base.library import live_library
 from knowledge_base.models import CardUse, Feedback, MissedQuery
+from tests.web.outside import judged, open_run
 from tests.web.server import SMALL_MODEL, upload
 from webapp.accounts import users
 from webapp.accounts.models import Token, digest_of
@@ -27,6 +28,7 @@ from webapp.fleet.models import Worker
 from webapp.runs.models import Run
 
 PASSWORD = "tiles and tails"
+CANDIDATE = "class ModelNew: ...\n"
 WORKER_SECRET = "a worker's secret"
 PHASE = contract.PhaseRecord(0, "Classify", "passed")
 _numbers = itertools.count()
@@ -58,6 +60,18 @@ class Things:
     @cached_property
     def anothers_cancelled(self):
         return self._run("cancelled", verdicts=(), owner=self._person).pk
+
+    @cached_property
+    def outside(self):
+        return judged(open_run(self.user), "failed").pk
+
+    @cached_property
+    def anothers_outside(self):
+        return judged(open_run(self._person), "failed").pk
+
+    @property
+    def candidate(self):
+        return upload("kernel.py", CANDIDATE)
 
     @cached_property
     def batch(self):
@@ -181,6 +195,13 @@ class Things:
         with parcels.pack(
             Run.objects.get(pk=self.run).folder, ["input/model.py"], contract.Request("a", "model.py")
         ) as parcel:
+            return parcel.read()
+
+    @property
+    def candidate_parcel(self):
+        run = Run.objects.get(pk=self.outside)
+        addition = exchange.Addition(run.pk, run.request, {"kernel.py": CANDIDATE.encode()}, "")
+        with parcels.pack(run.folder, ["input/model.py"], addition) as parcel:
             return parcel.read()
 
     @property

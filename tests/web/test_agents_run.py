@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 
+from generator import workflow
 from tests.web.server import SMALL_MODEL
 from tests.web.test_serve_agents import with_client
 
@@ -39,6 +40,8 @@ def test_the_official_client_calls_every_run_tool(server):
         rest = await call("read_run_file", id=first, path="notes.txt", offset=start["next_offset"])
         assert start["text"] + rest["text"] == notes and "next_offset" not in rest
 
+        assert (await call("download_run", id=first))["attached"]
+
         # No worker has a device, so these runs stay in the queue.
         second = await call("rerun_run", id=first, files={"scale.py": "SCALE = 3\n"}, executor="npu")
         assert second["parent"] == first and "offers npu" in second["waiting_for"]
@@ -56,6 +59,8 @@ def test_the_official_client_calls_every_run_tool(server):
         rows = (await call("get_batch", id=batch["id"], offset=batch["rows"]["next_offset"]))["rows"]["results"]
         assert [row["task"] for row in rows] == list(tasks)[20:]
         assert (await call("resume_batch", id=batch["id"]))["statuses"] == {"queued": 25}
+
+        assert (await call("list_batches"))["results"][0]["id"] == batch["id"]
 
         await call("comment_on_run", id=first, text="Why two?", file="scale.py", line=1)
         outcomes = ["accepted", "rejected"] * 4
@@ -80,6 +85,47 @@ def test_the_official_client_calls_every_run_tool(server):
         assert not uncalled
 
     with_client(server, use)
+
+
+def test_an_agent_writes_what_the_compiler_refuses_and_a_command_continues_its_run(server, tmp_path):
+    files = dict(re.findall(r"```python (\S+)\n(.*?)```", workflow.authoring_guide("core"), re.DOTALL))
+    launch = "            build(str"
+    cheat = files["model_new_tilelang.py"].replace(launch, "            return torch.cumsum(x, -1)\n" + launch)
+
+    async def use(client):
+        async def call(tool, **arguments):
+            result = await client.call_tool(tool, arguments)
+            assert not result.is_error and len(result.content[0].text.encode()) < BUDGET, result.content
+            return json.loads(result.content[0].text)
+
+        async def verdict(tool, **arguments):
+            answer = await call(tool, **arguments)
+            while answer["status"] in ("queued", "running"):
+                answer = await call("get_feedback", id=answer["id"])
+            return answer
+
+        run = (await call("open_task", model=files["model.py"], wait=0))["id"]
+        await asyncio.to_thread(server.finished, run)
+        assert "x.cumsum(-1)" in (await client.call_tool("get_brief", {"id": run})).content[1].text
+        failed = await verdict("submit_candidate", id=run, code=cheat)
+        assert (failed["attempt"], failed["failure"]["kind"]) == (1, "degradation")
+        assert (await asyncio.to_thread(server.finished, run))["status"] == "waiting"
+        await call("finish_task", id=run)
+        assert (await asyncio.to_thread(server.finished, run))["status"] == "failed"
+        repair = [{"old": "            return torch.cumsum(x, -1)\n", "new": ""}]
+        passed = await verdict("submit_candidate", id=run, edits=repair, note="Launch the kernel.")
+        assert (passed["attempt"], passed["status"], passed["executed_on"]) == (2, "passed", "emulator"), passed
+        return run
+
+    run = with_client(server, use)
+    assert server.finished(run)["best_attempt"] == 2
+    (tmp_path / "sums.py").write_text(files["model.py"])
+    (tmp_path / "mine.py").write_text(cheat + "# faster\n")
+    done = server.opwright("verify", tmp_path / "sums.py", tmp_path / "mine.py", "--run", str(run), "--json")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["status"], answer["run_status"], answer["attempts"]) == (1, "failed", "passed", 3)
+    assert server.get(f"runs/{run}/")["status"] == "passed"
+    assert b"Launch the kernel." in server.request(f"/api/v1/runs/{run}/files/trace.md")[1]
 
 
 def test_the_command_waits_for_a_batch_and_prints_its_table(server, tmp_path):

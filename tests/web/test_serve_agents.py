@@ -52,7 +52,7 @@ def with_client(server, use, **options):
 def test_the_official_client_calls_every_knowledge_tool(server):
     async def use(client):
         offered = {tool.name for tool in (await client.list_tools()).tools}
-        uncalled = {name for name in offered if not re.search("run|batch|task|archive|fleet", name)}
+        uncalled = {name for name in offered if re.fullmatch("[a-z]+|submit_(card|trace)", name)}
 
         async def call(name, **arguments):
             result = await client.call_tool(name, arguments)

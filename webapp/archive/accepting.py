@@ -30,7 +30,7 @@ def withdraw_run(run: Run, user: Any) -> None:
 
 
 def _copy(run: Run, user: Any) -> ArchivedTask:
-    if run.status != "passed":
+    if not run.verified:
         raise ArchiveError(_("Only a run that passed can be archived."))
     contents = {name: store.read(file) for name, file in listing(workflow.RunFolder(run.folder).task).items()}
     if store.MODEL not in contents:

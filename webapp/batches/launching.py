@@ -16,6 +16,7 @@ from generator.workflow.needs import CASE_SUFFIXES
 from webapp.batches.finding import Task, find_tasks, in_natural_order
 from webapp.batches.models import Batch, Entry
 from webapp.batches.unpacking import Tree
+from webapp.candidates import authors
 from webapp.runs import control, queue
 from webapp.runs.launch import launch_staged, refusal
 from webapp.runs.lifecycle import staging_folder
@@ -36,6 +37,7 @@ def launch_batch(user: Any, tree: Tree, name: str = "", no_knowledge: bool = Fal
     """The arguments after `tree` are BatchOptionsSerializer's fields."""
     if reason := refusal(user):
         raise PermissionDenied(reason)
+    authors.require(options["author"])
     tasks = _tasks(tree)
     batch, entries = _create(user, tree, tasks, name or tree.root.name, options)
     launcher = _Launcher(user, tree, tasks, options | {"use_knowledge": not no_knowledge})

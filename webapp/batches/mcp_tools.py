@@ -14,13 +14,19 @@ from webapp.batches.models import Batch
 from webapp.batches.serializers import BatchOptionsSerializer
 from webapp.mcp import tool
 from webapp.runs import briefs
-from webapp.runs.mcp_tools import Id, Offset, Options
+from webapp.runs.mcp_tools import Author, Binary, Id, Offset, Options
 
 ROWS = 20
 
 
 class Tasks(Options, frozen=True, kw_only=True):
     files: Annotated[dict[str, str], Meta(description="Each file's text, by a path such as level1/1_GELU.py.")]
+    binary_files: Binary = {}
+    author: Author = None
+
+
+class Batches(Struct, frozen=True):
+    offset: Offset = 0
 
 
 class OneBatch(Struct, frozen=True):
@@ -37,10 +43,19 @@ class Rows(Struct, frozen=True):
 @needs(Role.ENGINEER)
 def launch_batch(asked: Tasks, user: Any) -> dict[str, Any]:
     """Queue a run of each task among `files`: a Python file that defines Model, or a folder with a model.py."""
-    options = BatchOptionsSerializer.checked(asked.given("files"))
-    files = [File(path, partial(io.BytesIO, text.encode())) for path, text in asked.files.items()]
+    options = BatchOptionsSerializer.checked(asked.given("files", "binary_files"))
+    contents = [*((path, text.encode()) for path, text in asked.files.items()), *asked.binary_files.items()]
+    files = [File(path, partial(io.BytesIO, content)) for path, content in contents]
     with unpacking.written(options["name"], files) as tree:
         return _brief(launching.launch_batch(user, tree, **options))
+
+
+@tool(read_only=True)
+@needs(Role.READER)
+def list_batches(asked: Batches, user: Any) -> Struct:
+    """Batches with their totals, newest first, 20 at a time."""
+    found = summary.all_batches()
+    return briefs.page(summary.summaries(list(found[asked.offset : asked.offset + ROWS])), asked.offset, found.count())
 
 
 @tool(read_only=True)

@@ -8,11 +8,13 @@ from knowledge_base.ingest.sources import SourceError
 from webapp.batches.launching import launch_batch
 from webapp.batches.models import Batch
 from webapp.batches.unpacking import unzipped
+from webapp.commands import BuiltInAuthor
 from webapp.runs.models import MAX_NAME
-from webapp.runs.serializers import OptionsSerializer
+from webapp.runs.serializers import OptionsSerializer, one_of
 
 
 class BatchOptionsSerializer(OptionsSerializer):
+    author = one_of(BuiltInAuthor)
     name = serializers.CharField(help_text="Default: the zip's or the folder's name.", max_length=MAX_NAME, default="")
 
 

@@ -3,7 +3,10 @@
 Django's models can be imported only after `home.set_up()`, hence the imports inside functions.
 """
 
+from typing import Literal
+
 BAD_INPUT, BROKEN = 2, 3
+BuiltInAuthor = Literal["compiler", "llm"]  # those that need no candidate
 
 
 class CommandError(Exception):

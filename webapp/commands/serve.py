@@ -11,7 +11,7 @@ from webapp.commands.supervisor import Child, supervise
 
 LOOPBACK = "127.0.0.1"
 GUNICORN = [
-    "gunicorn", "webapp.wsgi", "--workers=2", "--threads=4", "--preload", "--graceful-timeout=3",
+    "gunicorn", "webapp.wsgi", "--workers=2", "--threads=14", "--preload", "--graceful-timeout=3",
     "--log-level=warning", "--no-control-socket",
 ]  # fmt: skip
 

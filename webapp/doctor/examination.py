@@ -35,6 +35,7 @@ class Examination:
                 return
             yield installation.database()
             yield installation.confinement()
+            yield installation.endpoint()
             yield from (found := installation.devices())
             if found[0].status != "broken":
                 yield from self._hold_device(stack)

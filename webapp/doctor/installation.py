@@ -48,6 +48,20 @@ def confinement() -> Check:
     return Check("Sandbox", "ok", "jobs are confined by Landlock and seccomp")
 
 
+def endpoint() -> Check:
+    """It makes one call of a few tokens."""
+    name, fix = "Language model", "Correct the OPWRIGHT_LLM_* settings, which docs/endpoints.md lists, or unset them."
+    try:
+        found = workflow.Endpoint.configured()
+    except workflow.SettingsError as error:
+        return Check(name, "broken", str(error), fix)
+    if not found:
+        return Check(name, "absent", "none is configured, so this machine takes no run of the llm author")
+    if problem := found.check():
+        return Check(name, "broken", problem, fix)
+    return Check(name, "ok", f"{found.name} answers")
+
+
 def devices() -> list[Check]:
     try:
         survey = workflow.survey_devices()

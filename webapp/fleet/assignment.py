@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -45,16 +46,23 @@ class Assignment:
         run_id, device = str(self.holding.lease.run_id), devices.described(self.holding.offer)
         cache, knowledge = settings.OPWRIGHT_HOME / "cache", cast(contract.Knowledge, _Knowledge(self._ask))
         with self._reporting(), sandboxes.for_run(run_id, self.folder, cache, device) as sandbox:
-            yield workflow.Context(run_id, self.folder, sandbox, knowledge, self, cache, device, self.holding.cancel)
+            context = workflow.Context(
+                run_id, self.folder, sandbox, knowledge, self, cache, device, self.holding.cancel
+            )
+            yield replace(context, endpoint=self.presence.endpoint, checkpoint=self.checkpoint)
 
     def phase(self, record: contract.PhaseRecord) -> None:
         """Progress is sent in the background. The end of a phase waits until the web host has its files."""
         self._latest = record
         if record.status == "running":
             self._news.set()
-            return
+        else:
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        """Waits until the web host has everything, so that no attempt or spent token dies with this worker."""
         with suppress(LeaseLostError):
-            self._patiently(partial(self._upload, record))
+            self._patiently(partial(self._upload, whole=True))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -70,22 +78,22 @@ class Assignment:
             self._news.wait(REPORT_SECONDS)
             self._news.clear()
             try:
-                if (record := self._latest) and record.status == "running":
-                    self._upload(record)
+                self._upload(whole=False)
             except Exception:  # The end of the phase sends everything again, and reports what goes wrong.
                 connection.close()
         connection.close()
 
-    def _upload(self, record: contract.PhaseRecord) -> None:
-        """While a phase runs, only its log is fit to be seen."""
-        over = record.status != "running"
+    def _upload(self, whole: bool) -> None:
+        """Between checkpoints, only a phase's log is fit to be seen."""
         with self._uploading:
-            stamps = self._stamps(exchange.WRITTEN if over else ["logs"])
+            if not (record := self._latest) or not (whole or record.status == "running"):
+                return
+            stamps = self._stamps(exchange.WRITTEN if whole else ["logs"])
             changed = [name for name, stamp in stamps.items() if self._sent.get(name) != stamp]
-            if record is not self._latest or (record is self._reported and not changed):
+            if record is self._reported and not changed:
                 return
             self._uploads += 1
-            note = Upload(self._uploads, record, workflow.files_under(self.folder / "task") if over else None)
+            note = Upload(self._uploads, record, workflow.files_under(self.folder / "task") if whole else None)
             with parcels.pack(self.folder, changed, note) as parcel:
                 self.presence.host.upload(self.lease_id, parcel)
             self._sent, self._reported = self._sent | stamps, record

@@ -68,6 +68,7 @@ def _body(request: HttpRequest) -> IO[bytes]:
 
 @_endpoint("GET")
 def greet(request: HttpRequest, worker: Worker) -> HttpResponse:
+    exchange.greet()
     return HttpResponse(worker.pk, content_type="text/plain")
 
 
@@ -75,6 +76,12 @@ def greet(request: HttpRequest, worker: Worker) -> HttpResponse:
 def submit(request: HttpRequest, worker: Worker) -> HttpResponse:
     with _body(request) as parcel:
         return JsonResponse(exchange.submit(worker, parcel), safe=False)
+
+
+@_endpoint("POST")
+def add_candidate(request: HttpRequest, worker: Worker) -> FileResponse:
+    with _body(request) as parcel:
+        return FileResponse(exchange.add_candidate(worker, parcel), content_type="application/zip")
 
 
 @_endpoint("GET")
@@ -100,6 +107,7 @@ def ask(request: HttpRequest, worker: Worker, lease_id: int, question: str) -> H
 urlpatterns = [
     path("", greet),
     path("runs/", submit),
+    path("candidates/", add_candidate),
     path("leases/<int:lease_id>/files/", download),
     path("leases/<int:lease_id>/phases/", upload),
     path("leases/<int:lease_id>/knowledge/<slug:question>/", ask),

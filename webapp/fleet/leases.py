@@ -23,11 +23,16 @@ def next_run(offer: Offer) -> int | None:
     line = line.exclude(pk__in=Lease.objects.filter(ended=None).values("run"))
     if not worker.confined:
         line = line.filter(trusted=True)
+    if not worker.has_endpoint:
+        line = line.exclude(author="llm", command=None)
     # A command's run stands in the same line as the others, for the devices of the command's own host.
     sharing = Worker.objects.filter(ONLINE, offers__device=offer.device, reaches_web=True)
     could_start = Q(command__in=sharing)
-    if not worker.is_command or sharing.filter(is_command=False, confined=True).exists():
+    others = sharing.filter(is_command=False, confined=True)
+    if not worker.is_command or others.filter(has_endpoint=True).exists():
         could_start |= Q(command=None)
+    elif others.exists():
+        could_start |= Q(command=None) & ~Q(author="llm")
     run_id, command = line.filter(could_start).values_list("id", "command").first() or (None, None)
     return run_id if command == (worker.pk if worker.is_command else None) else None
 

@@ -10,7 +10,7 @@ ONLINE = Q(expires__gt=Now())
 
 
 class Worker(models.Model):
-    """One life of an `opwright worker`, or of an `opwright generate`, which executes its own run and no other."""
+    """One life of an `opwright worker`, or of an `opwright generate` or `verify`, which executes only its own run."""
 
     id = models.UUIDField(primary_key=True)
     name = models.CharField(max_length=100)
@@ -21,6 +21,7 @@ class Worker(models.Model):
     reaches_web = models.BooleanField(default=False)
     containers = models.BooleanField(default=False)
     confined = models.BooleanField(default=True)
+    has_endpoint = models.BooleanField(default=False)  # Its address and key stay in the worker's environment.
     started = models.DateTimeField(db_default=Now())
     seen = models.DateTimeField(db_default=Now())
     expires = models.DateTimeField()

@@ -43,6 +43,7 @@ class WorkerState(Struct):
     is_command: Annotated[bool, Meta(description="An `opwright generate`, which executes only its own run.")]
     remote: bool
     sandbox: Literal["container", "process", "unconfined"]
+    has_endpoint: Annotated[bool, Meta(description="It has a language model, and so takes the llm author's runs.")]
     started: datetime
     silent_seconds: int
 
@@ -91,6 +92,7 @@ def _worker(worker: Worker, now: datetime) -> WorkerState:
         is_command=worker.is_command,
         remote=worker.remote,
         sandbox="container" if worker.containers else "process" if worker.confined else "unconfined",
+        has_endpoint=worker.has_endpoint,
         started=worker.started,
         silent_seconds=max(0, int((now - worker.seen).total_seconds())),
     )

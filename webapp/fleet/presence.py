@@ -52,6 +52,7 @@ class Holding:
 
 class Presence:
     def __init__(self, executors: Collection[str], containers: bool, is_command: bool = False) -> None:
+        self.endpoint = workflow.Endpoint.configured()
         secret, url = secrets.token_urlsafe(32), settings.WEB_URL
         self.worker = Worker(
             id=uuid4(),
@@ -61,6 +62,7 @@ class Presence:
             remote=bool(url),
             containers=containers,
             confined=containers or not workflow.confinement_problem(),
+            has_endpoint=self.endpoint is not None,
         )
         self.host = RemoteHost(self.worker, url, secret) if url else LocalHost(self.worker)
         self.offers = devices.offers(self.worker, executors)

@@ -9,13 +9,13 @@ from django.utils.translation import ngettext
 
 from webapp.fleet.models import Lease, Offer
 from webapp.runs import queue
-from webapp.runs.models import Run
+from webapp.runs.models import BUSY, Run
 from webapp.runs.terms import TERMS
 
 
 def waiting_for(runs: Iterable[Run]) -> dict[int, str]:
-    """A sentence, by run id, for each of these runs that waits. It takes at most three queries."""
-    unfinished = [run for run in runs if not run.finished]
+    """A sentence, by run id, for each of these runs that waits for a worker. It takes at most three queries."""
+    unfinished = [run for run in runs if run.status in BUSY]
     if not unfinished:
         return {}
     leases = Lease.objects.filter(ended=None).annotate(alive=Q(worker__expires__gt=Now()))
@@ -41,6 +41,8 @@ def _places() -> dict[int, int]:
 def _reason(run: Run, offers: list[Offer], busy: set[str], ahead: int) -> str:
     offers = [offer for offer in offers if offer.worker.serves(run.pk)]
     matching = [offer for offer in offers if (offer.executor, offer.target) == (run.executor, run.target)]
+    if matching and run.author == "llm" and not (matching := [each for each in matching if each.worker.has_endpoint]):
+        return _("Waiting for a worker that has a language model: none that is online has OPWRIGHT_LLM_MODEL set.")
     devices = {offer.device for offer in matching if offer.worker.reaches_web}
     kind = {"executor": TERMS.get(run.executor, run.executor), "target": run.target}
     if not offers:

@@ -36,9 +36,13 @@ class LocalHost:
     def greet(self) -> None:
         if not exchange.has_the_files():
             raise RefusedError("The web server has another data folder. Set OPWRIGHT_WEB_URL to its address.")
+        exchange.greet()
 
     def submit(self, parcel: IO[bytes]) -> int:
         return exchange.submit(self.worker, parcel)
+
+    def add_candidate(self, parcel: IO[bytes]) -> IO[bytes]:
+        return exchange.add_candidate(self.worker, parcel)
 
     def download(self, lease_id: int) -> IO[bytes]:
         return exchange.download(self.worker, lease_id)
@@ -62,6 +66,9 @@ class RemoteHost:
     def submit(self, parcel: IO[bytes]) -> int:
         with self._send("runs/", parcel) as answer:
             return int(answer.read())
+
+    def add_candidate(self, parcel: IO[bytes]) -> IO[bytes]:
+        return self._send("candidates/", parcel)
 
     def download(self, lease_id: int) -> IO[bytes]:
         return self._send(f"leases/{lease_id}/files/")

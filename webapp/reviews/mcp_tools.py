@@ -27,6 +27,7 @@ class Decision(Asked, frozen=True):
     outcome: Literal["accepted", "rejected", "reopened"]
     reason: Annotated[str, Meta(description="Needed to reject, and to reverse a decision.")] = ""
     revision: Annotated[int, Meta(description="From `get_run_review`. Needed to reverse a decision.")] = 0
+    attempts: Annotated[int, Meta(description="From `get_run`. Needed if an outside run has more than one.")] = 1
 
 
 class Thread(Struct):

@@ -37,7 +37,7 @@ class Decision(models.Model):
 
 
 class Comment(models.Model):
-    """A finished run's files never change, so a comment's line stays the line that it was about."""
+    """A run takes no candidate once a delivered file has a comment, so its line stays the line that it was about."""
 
     run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="comments")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.PROTECT, related_name="+")
@@ -55,11 +55,13 @@ def state_of(run: Run) -> State | None:
     """None for a run that has not passed and was not rejected."""
     if hasattr(run, "review") and run.review.outcome in STATES:
         return cast(State, run.review.outcome)
-    return "waiting" if run.status == "passed" else None
+    return "waiting" if run.verified else None
 
 
 def in_state(state: str) -> models.Q:
     """The runs for which `state_of` gives `state`."""
     if state == "waiting":
-        return models.Q(status="passed") & (models.Q(review=None) | models.Q(review__outcome="reopened"))
+        return models.Q(status="passed", only_case=False) & (
+            models.Q(review=None) | models.Q(review__outcome="reopened")
+        )
     return models.Q(review__outcome=state)

@@ -20,19 +20,20 @@ from webapp.runs.models import Run
 MAX_COMMENTS = 500
 
 
+@transaction.atomic
 def comment(run: Run, user: Any, text: str, file: str = "", line: int | None = None) -> Comment:
     """The arguments are CommentSerializer's fields."""
     if not (text := _tidied(text)):
         raise ValidationError({"text": NO_TEXT})
     if file or line:
-        _check_place(run, file, line)
+        _check_place(locked(run.pk), file, line)
     if run.comments.count() >= MAX_COMMENTS:
         raise ConflictError(_("A run can have at most %(limit)d comments.") % {"limit": MAX_COMMENTS})
     return run.comments.create(author=user, text=text, html=_html(text), file=file, line=line)
 
 
-def decide(run: Run, user: Any, outcome: str, reason: str = "", revision: int = 0) -> None:
-    """`revision` is the number of decisions that the reviewer has seen, so that nobody overrules one unawares."""
+def decide(run: Run, user: Any, outcome: str, reason: str = "", revision: int = 0, attempts: int = 1) -> None:
+    """`revision` and `attempts` count what the reviewer has seen, so that no decision covers more than that."""
     reason = _tidied(reason)
     html = _html(reason)
     with transaction.atomic():
@@ -43,6 +44,8 @@ def decide(run: Run, user: Any, outcome: str, reason: str = "", revision: int = 
             return
         _check_revision(standing, revision)
         _check_outcome(run, standing, outcome, reason)
+        if not standing:  # A decided run takes no more candidates.
+            _check_attempts(run, attempts)
         run.decisions.create(number=revision + 1, author=user, outcome=outcome, reason=reason, html=html)
         Review.objects.update_or_create(run=run, defaults={"outcome": outcome})
         _update_archive(run, user, standing, outcome)
@@ -50,6 +53,8 @@ def decide(run: Run, user: Any, outcome: str, reason: str = "", revision: int = 
 
 def open_outcomes(run: Run, standing: Decision | None) -> list[str]:
     """The decisions that can follow. An errored or cancelled run has no verdict to review."""
+    if run.only_case:
+        return []
     outcomes = {"passed": ["accepted", "rejected"], "failed": ["rejected"]}.get(run.status, [])
     if standing and standing.outcome != "reopened":
         return [outcome for outcome in outcomes if outcome != standing.outcome] + ["reopened"]
@@ -76,7 +81,18 @@ def _check_revision(standing: Decision | None, revision: int) -> None:
         )
 
 
+def _check_attempts(run: Run, seen: int) -> None:
+    if run.author == "outside" and seen < run.result.attempts:
+        message = _(
+            "This run now has %(count)d attempts, and may deliver another kernel than the one you read. "
+            "Nothing was changed. Read it again, then decide on all %(count)d attempts."
+        )
+        raise ConflictError(message % {"count": run.result.attempts})
+
+
 def _check_outcome(run: Run, standing: Decision | None, outcome: str, reason: str) -> None:
+    if run.only_case:
+        raise ConflictError(_("This run judged only one case, so it has no verdict on the task to review."))
     if outcome not in open_outcomes(run, standing):
         refusals = {
             "accepted": _("Only a run that passed can be accepted."),

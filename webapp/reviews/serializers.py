@@ -38,3 +38,9 @@ class DecisionSerializer(StrictSerializer):
         max_value=MAX_NUMBER,
         default=0,
     )
+    attempts = serializers.IntegerField(
+        help_text="The run's `attempts` when you read it. If an outside author has added one since, the answer is 409.",
+        min_value=0,
+        max_value=MAX_NUMBER,
+        default=1,
+    )

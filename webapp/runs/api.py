@@ -56,7 +56,7 @@ class Runs(APIView):
     @operation("create_run", {201: schema_of(documents.RunDetail)}, request=LaunchSerializer)
     @needs(Role.ENGINEER)
     def post(self, request: Request) -> Response:
-        """Queue a run. Poll it until its status is none of queued, running and waiting."""
+        """Queue a run, of the compiler or of your `candidate`. Poll it while its status is queued or running."""
         return _created(launch(request.user, **LaunchSerializer.checked(request.data)))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import Http404
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 from msgspec.structs import replace
 
 from generator import contract
@@ -40,6 +40,7 @@ class Line(Struct, omit_defaults=True):
 
 class Brief(documents.RunSummary, frozen=True, kw_only=True):
     phases: list[str]
+    next: str | UnsetType = UNSET
 
 
 class Text(Struct, omit_defaults=True):
@@ -74,11 +75,21 @@ def cut(text: str, limit: int) -> str:
 
 def run(run: Run) -> Brief:
     [summary] = documents.summaries([run])
-    summary = replace(summary, failure=_failure(summary.failure, MAX_MESSAGE))
+    rubric = summary.rubric and replace(summary.rubric, points=[])  # docs/REVIEW.md has them
+    gates = [gate for gate in summary.gates if gate.status == "failed"]
+    summary = replace(summary, failure=_failure(summary.failure, MAX_MESSAGE), rubric=rubric, gates=gates)
     phases = [
         cut(f"{each.number} {each.name}: {each.status}. {each.summary}", MAX_LINE) for each in run.phase_records()
     ]
-    return Brief(**structs.asdict(summary), phases=phases)
+    return Brief(**structs.asdict(summary), phases=phases, next=_offer(summary) or UNSET)
+
+
+def _offer(run: documents.RunSummary) -> str:
+    ways = {
+        "llm": f'rerun_run(id={run.id}, author="llm") asks the server\'s language model.',
+        "outside": f"open_task(from_run={run.id}) lets you write the kernel.",
+    }
+    return " ".join(ways[author] for author in run.other_authors)
 
 
 def runs(found: QuerySet[Run], offset: int) -> Page:

@@ -62,9 +62,8 @@ def resume(run: Run, user: Any) -> Run:
         raise ConflictError(_("This run's folder has been removed from the data folder.")) from None
     run.leases.filter(ended=None).update(revoked=True)
     Worker.objects.filter(own_run=run).update(own_run=None)
-    run.phases.filter(number__gte=len(state.phases)).delete()
-    run.losses, run.seconds, run.started = 0, None, None
-    run.record(state.result())
+    run.started = None
+    lifecycle.restart(run, state)
     return run
 
 

@@ -1,12 +1,14 @@
 """Runs as JSON, for REST and MCP."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType, convert, structs
 
 from generator import contract
+from webapp.candidates import authors
 from webapp.fleet.waiting import waiting_for
 from webapp.reviews.models import State, state_of
 from webapp.runs import files
@@ -102,12 +104,14 @@ class TaskFile(Struct):
 
 def summaries(runs: Sequence[Run]) -> list[RunSummary]:
     waiting = waiting_for(runs)
-    return [_summary(run, waiting.get(run.pk)) for run in runs]
+    offered = cache(authors.offered)
+    return [_summary(run, waiting.get(run.pk), offered) for run in runs]
 
 
-def _summary(run: Run, waiting: str | None) -> RunSummary:
+def _summary(run: Run, waiting: str | None, offered: Callable[[], list[contract.Author]]) -> RunSummary:
+    result = run.result
     return RunSummary(
-        **structs.asdict(run.result),
+        **structs.asdict(structs.replace(result, other_authors=result.other_authors and offered())),
         id=run.pk,
         name=run.name,
         owner=run.owner.username if run.owner else None,

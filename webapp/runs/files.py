@@ -1,5 +1,6 @@
 """A run's files as pages and the API hand them out: regular files only, and never through a link."""
 
+import filecmp
 import os
 import stat
 import tempfile
@@ -11,7 +12,7 @@ from typing import BinaryIO
 from django.http import FileResponse, Http404
 from django.utils.translation import gettext as _
 
-from generator import workflow
+from generator import contract, workflow
 from generator.workflow.needs import CASE_SUFFIXES, holds_cases
 from webapp.runs.models import Run
 
@@ -58,7 +59,17 @@ def task_files(run: Run) -> dict[str, File]:
 
 
 def input_files(run: Run) -> dict[str, File]:
-    return listing(run.folder / "input")
+    """The task as it was submitted, without its candidates."""
+    found = listing(run.folder / "input")
+    return {name: file for name, file in found.items() if not name.startswith(f"{workflow.INBOX}/")}
+
+
+def is_same_task(run: Run, staged: Path, request: contract.Request) -> bool:
+    """The model and the cases may have other names here, as they do in a delivered folder."""
+    ours, theirs = input_files(run), listing(staged / "input")
+    renamed = {request.model_file: run.request.model_file, request.cases_file: run.request.cases_file}
+    pairs = ((file, ours.get(renamed.get(name, name) or "")) for name, file in theirs.items())
+    return all(own and filecmp.cmp(own.folder / own.name, file.folder / file.name, False) for file, own in pairs)
 
 
 def is_captured(name: str) -> bool:

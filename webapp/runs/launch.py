@@ -1,6 +1,6 @@
 """Launches a run of uploaded files, for the form and the REST API alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from rest_framework.exceptions import PermissionDenied
 
 from generator import contract, workflow
 from knowledge_base.access import Role, role_of
+from webapp.candidates import authors, uploads
 from webapp.fleet.models import Worker
 from webapp.runs import examples, queue
 from webapp.runs.lifecycle import create_run, staging_folder
@@ -34,6 +35,8 @@ def launch(
     files: Sequence[UploadedFile] = (),
     name: str = "",
     no_knowledge: bool = False,
+    candidate: Sequence[UploadedFile] = (),
+    note: str = "",
     **options: Any,
 ) -> Run:
     """Queue a run of uploaded files. The arguments are LaunchSerializer's fields."""
@@ -44,20 +47,33 @@ def launch(
         use_knowledge=not no_knowledge,
         **options,
     )
+    first = uploads.from_uploads(candidate) if candidate else None
     with staging_folder() as folder:
         (folder / "input").mkdir()
         for upload in filter(None, (model, cases, *files)):
             with (folder / "input" / str(upload.name)).open("xb") as target:
                 target.writelines(upload.chunks())
-        return launch_staged(user, folder, request)
+        return launch_staged(user, folder, request, candidate=first, note=note)
 
 
 def launch_staged(
-    user: Any, folder: Path, request: contract.Request, parent: Run | None = None, in_batch: bool = False
+    user: Any,
+    folder: Path,
+    request: contract.Request,
+    parent: Run | None = None,
+    in_batch: bool = False,
+    candidate: Mapping[str, bytes] | None = None,
+    note: str = "",
 ) -> Run:
     """Queue a run of a `staging_folder()` whose input/ is filled. A batch's runs let single runs go first."""
     if reason := refusal(user):
         raise PermissionDenied(reason)
+    authors.require(request.author)
+    with uploads.refusing("files"):
+        workflow.start(folder, request)
+    if candidate is not None:
+        with uploads.refusing():
+            workflow.submit(folder, candidate, note)
     turn = queue.next_turn(user) if in_batch else 0
     return create_run(folder, request, user, parent=parent, turn=turn, trusted=role_of(user) == Role.ADMIN)
 

@@ -1,21 +1,24 @@
-"""A run's record from its creation to its end. Whoever changes a run first locks its row, so it ends only once."""
+"""A run's record from its creation to its end. Whoever changes a run first locks its row, so changes take turns."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection, transaction
+from django.utils import timezone
 from msgspec.structs import replace
 
 from generator import contract, workflow
 from knowledge_base.runs import count_uses
-from webapp.runs.models import MAX_NAME, Run, storable
+from webapp.runs.models import BUSY, MAX_NAME, Run, storable
 
 LAST_PHASE = len(workflow.PHASES) - 1
+LONGEST_SILENCE = timedelta(days=1)
 
 
 @contextmanager
@@ -28,8 +31,10 @@ def staging_folder() -> Iterator[Path]:
 
 @transaction.atomic
 def create_run(staged: Path, request: contract.Request, owner: User | None, **fields: Any) -> Run:
-    workflow.start(staged, request)
-    fields |= {"target": request.target, "executor": request.executor, "request_json": storable(request)}
+    if not (staged / "state").exists():  # One that has a candidate was started before that was added.
+        workflow.start(staged, request)
+    fields |= {"target": request.target, "executor": request.executor, "author": request.author}
+    fields |= {"only_case": request.case is not None, "request_json": storable(request)}
     run = Run(name=storable(request.name[:MAX_NAME]), owner=owner, **fields)
     run.record(workflow.result(staged))
     while run.folder.exists():  # Left by a crash or by an earlier database. It is kept, and its number is passed over.
@@ -49,7 +54,9 @@ def locked(run_id: int) -> Run:
 
 def record_phase(run: Run, record: contract.PhaseRecord) -> None:
     """Bring a locked run's rows in step with its folder. Recording a phase twice changes nothing."""
-    result = workflow.result(run.folder)
+    state = workflow.read_state(run.folder)
+    result = state.result()
+    run.phases.filter(number__gt=record.number, number__gte=len(state.phases)).delete()
     over = record.status != "running"
     if over and not run.phases.filter(number=record.number).exclude(status="running").exists():
         run.losses = 0
@@ -62,6 +69,38 @@ def record_phase(run: Run, record: contract.PhaseRecord) -> None:
 def requeue(run: Run) -> None:
     run.phases.filter(status="running").delete()
     run.record(replace(run.result, status="queued"))
+
+
+def wake(run: Run) -> None:
+    """Queue a locked run that rests, if a candidate or a finish has come. One that is busy is woken when it rests."""
+    if run.status not in (*BUSY, "cancelled") and workflow.wake(run.folder):
+        restart(run, workflow.read_state(run.folder))
+
+
+def restart(run: Run, state: workflow.State) -> None:
+    """Queue a locked run whose folder has been taken back to `state`."""
+    run.phases.filter(number__gte=len(state.phases)).delete()
+    run.losses, run.seconds = 0, None
+    run.record(state.result())
+
+
+def finish(run: Run) -> None:
+    workflow.finish(run.folder)
+    wake(run)
+
+
+def finish_the_silent() -> None:
+    """On the web host, for runs whose authors have walked away."""
+    silent = Run.objects.filter(status="waiting", updated__lt=timezone.now() - LONGEST_SILENCE)
+    for run_id in silent.values_list("pk", flat=True):
+        with transaction.atomic():
+            run = locked(run_id)
+            if not silent.filter(pk=run_id).exists():  # A candidate has just come.
+                continue
+            if run.folder.exists():
+                finish(run)
+            else:
+                abort(run, "environment", "This run's folder has been removed from the data folder.")
 
 
 def cancel(run: Run) -> None:

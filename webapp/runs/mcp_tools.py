@@ -3,24 +3,26 @@
 from typing import Annotated, Any
 
 from django.shortcuts import get_object_or_404
+from django_mcpz.server import ToolError
 from msgspec import Meta, Struct
 
 from generator import contract
 from knowledge_base.access import Role, needs
-from webapp.mcp import tool
+from webapp.commands import BuiltInAuthor
+from webapp.mcp import Attached, tool
 from webapp.reviews.models import State
-from webapp.runs import briefs, control, files
+from webapp.runs import briefs, control, examples, files
 from webapp.runs.comparing import findings
 from webapp.runs.filtering import MAX_ID, RunFilterSerializer, all_runs
 from webapp.runs.launch import launch
 from webapp.runs.models import Run
 from webapp.runs.rerun import rerun
-from webapp.runs.serializers import LaunchSerializer, RerunSerializer, text_file
+from webapp.runs.serializers import SPEC, LaunchSerializer, RerunSerializer, text_file
 
 Id = Annotated[int, Meta(ge=1, le=MAX_ID)]
 Offset = Annotated[int, Meta(ge=0, le=10**9, description="The `next_offset` of the previous answer.")]
-Cases = Annotated[str, Meta(description="JSON Lines cases, to use instead of the model's own.")]
-Beside = Annotated[dict[str, str], Meta(max_length=100, description="The text of files beside the model, by name.")]
+Author = Annotated[BuiltInAuthor | None, Meta(description="To write the kernel yourself, use `open_task`.")]
+Binary = Annotated[dict[str, bytes], Meta(max_length=100, description="More files, such as safetensors, in base64.")]
 
 
 class Asked(Struct, frozen=True, kw_only=True):
@@ -37,18 +39,28 @@ class Options(Asked, frozen=True, kw_only=True):
     no_knowledge: Annotated[bool | None, Meta(description="Neither read nor write cards.")] = None
 
 
-class Launch(Options, frozen=True, kw_only=True):
+class Task(Options, frozen=True, kw_only=True):
+    cases: Annotated[str, Meta(description="JSON Lines cases, to use instead of the model's own.")] | None = None
+    tensor_cases: Annotated[bytes, Meta(description="Instead of `cases`: safetensors, in base64.")] | None = None
+    spec: Annotated[str, Meta(description="A spec.yaml, whose op.paradigms replace the inferred ones.")] | None = None
+    files: Annotated[dict[str, str], Meta(max_length=100, description="The text of files beside the model.")] = {}
+    binary_files: Binary = {}
+
+
+class Launch(Task, frozen=True, kw_only=True):
     model: Annotated[str, Meta(description="Python that defines Model, and get_inputs() unless `cases` is given.")]
-    cases: Cases | None = None
-    files: Beside = {}
+    author: Author = None
 
 
-class Rerun(Options, frozen=True, kw_only=True):
+class Rerun(Task, frozen=True, kw_only=True):
     id: Id
     model: Annotated[str, Meta(description="The whole changed model.")] | None = None
-    cases: Cases | None = None
-    files: Beside = {}
+    author: Author = None
     remove: Annotated[list[str], Meta(description="Submitted files to leave out.")] = []
+
+
+class Example(Struct, frozen=True):
+    name: Annotated[str, Meta(description=f"One of: {', '.join(examples.EXAMPLES)}.")] = examples.DEFAULT
 
 
 class OneRun(Struct, frozen=True):
@@ -89,18 +101,30 @@ def run_numbered(number: int) -> Run:
     return get_object_or_404(all_runs(), pk=number)
 
 
+@tool(read_only=True)
+@needs(Role.READER)
+def get_example(asked: Example, user: Any) -> dict[str, str]:
+    """One of the launch form's example models, which `launch_run` and `open_task` take as they are."""
+    if asked.name not in examples.EXAMPLES:
+        raise ToolError(f"There is no such example. Choose from: {', '.join(examples.EXAMPLES)}.")
+    return {"name": asked.name, "model": examples.source(asked.name)}
+
+
 @tool(read_only=False)
 @needs(Role.ENGINEER)
 def launch_run(asked: Launch, user: Any) -> Struct:
-    """Compile a PyTorch model to an Ascend C operator and judge it. Then call `get_run` until it has ended."""
-    return briefs.run(launch(user, **LaunchSerializer.checked(_as_uploads(asked))))
+    """Compile a PyTorch model to an Ascend C operator and judge it. Then call `get_run` until it has ended.
+
+    If the compiler refuses, the run's `other_authors` and `next` say who else could write it.
+    """
+    return briefs.run(launch(user, **LaunchSerializer.checked(as_uploads(asked))))
 
 
 @tool(read_only=False)
 @needs(Role.ENGINEER)
 def rerun_run(asked: Rerun, user: Any) -> Struct:
     """Launch a changed copy of a run, as its child. Whatever you leave out stays as it was."""
-    return briefs.run(rerun(run_numbered(asked.id), user, **RerunSerializer.checked(_as_uploads(asked))))
+    return briefs.run(rerun(run_numbered(asked.id), user, **RerunSerializer.checked(as_uploads(asked, "id"))))
 
 
 @tool(read_only=True)
@@ -135,6 +159,13 @@ def read_run_file(asked: Reading, user: Any) -> Struct:
     return briefs.text(found, asked.path, asked.offset) if asked.path else briefs.listing(found, asked.offset)
 
 
+@tool(read_only=True)
+@needs(Role.READER)
+def download_run(asked: OneRun, user: Any) -> Attached:
+    """A run's task folder as a zip. To read one file, use `read_run_file`."""
+    return Attached(files.zip_response(run_numbered(asked.id)), f"/api/v1/runs/{asked.id}/download/")
+
+
 @tool(read_only=False)
 @needs(Role.ENGINEER)
 def cancel_run(asked: OneRun, user: Any) -> Struct:
@@ -159,10 +190,16 @@ def compare_runs(asked: TwoRuns, user: Any) -> Struct:
     return briefs.comparison(findings.compare(left, right))
 
 
-def _as_uploads(asked: Launch | Rerun) -> dict[str, Any]:
-    data = asked.given("id")
-    data["files"] = [text_file("files", name, text) for name, text in asked.files.items()]
-    for field, name in (("model", "model.py"), ("cases", "cases.jsonl")):
+def as_uploads(asked: Task, *but: str) -> dict[str, Any]:
+    """The arguments as the REST API would have received them."""
+    data = asked.given("binary_files", "tensor_cases", *but)
+    beside: list[tuple[str, str | bytes]] = [*asked.files.items(), *asked.binary_files.items()]
+    data["files"] = [text_file("files", name, content) for name, content in beside]
+    for field, name in (("model", "model.py"), ("cases", "cases.jsonl"), ("spec", SPEC)):
         if field in data:
             data[field] = text_file(field, name, data[field])
+    if asked.tensor_cases is not None:
+        if asked.cases is not None:
+            raise ToolError("Give `cases` or `tensor_cases`, not both.")
+        data["cases"] = text_file("tensor_cases", "cases.safetensors", asked.tensor_cases)
     return data

@@ -23,7 +23,8 @@ STATUSES = {
     "errored": _("Errored"),
     "cancelled": _("Cancelled"),
 }
-UNFINISHED = ("queued", "running", "waiting")
+BUSY = ("queued", "running")
+UNFINISHED = (*BUSY, "waiting")
 RESUMABLE = ("cancelled", "errored")  # These two endings say nothing about the operator.
 MAX_NAME = 100
 
@@ -47,13 +48,16 @@ class Run(models.Model):
     status = models.CharField(_("status"), max_length=10, choices=STATUSES, default="queued", db_index=True)
     # The run that this one was edited from.
     parent = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="children")
-    # The queue matches these two with a device, and takes the lowest turn first. Only a batch's runs have one above 0.
+    # The queue matches these three with a worker, and takes the lowest turn first. Only a batch's runs have one over 0.
     target = models.CharField(max_length=20, default="ascend950")
     executor = models.CharField(max_length=20, default="emulator")
+    author = models.CharField(max_length=20, default="compiler")
     turn = models.PositiveIntegerField(default=0)
     losses = models.PositiveSmallIntegerField(default=0)  # workers that died under it since it last finished a phase
     # Launched with an admin's powers or from the command line, so even a worker that cannot confine code takes it.
     trusted = models.BooleanField(default=False)
+    only_case = models.BooleanField(default=False)  # It judges one case, so its pass is no verdict on the task.
+    handed = models.JSONField(null=True)  # the cards that its outside author was served; null if nothing is known
     request_json = models.JSONField(_("request"))
     result_json = models.JSONField(_("result"))
     created = models.DateTimeField(_("created"), auto_now_add=True)
@@ -84,6 +88,10 @@ class Run(models.Model):
         return self.status not in UNFINISHED
 
     @property
+    def verified(self) -> bool:
+        return self.status == "passed" and not self.only_case
+
+    @property
     def resumable(self) -> bool:
         return self.status in RESUMABLE
 
@@ -98,7 +106,7 @@ class Run(models.Model):
     def record(self, result: contract.Result) -> None:
         """Save the run's latest answer. This is the one place where its status changes."""
         self.status, self.result_json = result.status, storable(result)
-        if result.timing and self.status == "passed":  # The speed of a wrong kernel means nothing.
+        if result.timing and self.verified:  # The speed of a wrong kernel means nothing.
             self.geomean_us, self.roofline_ratio = result.timing.geomean_us, result.timing.roofline_ratio
         if self.status == "running":
             self.started = self.started or timezone.now()

@@ -1,8 +1,9 @@
 """Launches a changed copy of an earlier run, whose own files are only read."""
 
 import shutil
-from collections.abc import Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
@@ -11,6 +12,8 @@ from django.utils.translation import gettext as _
 from msgspec.structs import replace
 from rest_framework.exceptions import ValidationError
 
+from generator import contract
+from webapp.candidates.attempts import candidate_of
 from webapp.runs.files import File, input_files, is_captured
 from webapp.runs.launch import launch_staged
 from webapp.runs.lifecycle import staging_folder
@@ -46,12 +49,27 @@ def rerun(
     _check_layout(contents, earlier.model_file, cases_file)
     options["use_knowledge"] = None if no_knowledge is None else not no_knowledge
     changed = {name: value for name, value in options.items() if value is not None}
+    request, candidate = _authored(replace(earlier, cases_file=cases_file, **changed), parent)
+    with staged_copy(contents) as folder:
+        return launch_staged(user, folder, request, parent=parent, candidate=candidate)
+
+
+@contextmanager
+def staged_copy(contents: Mapping[str, File | UploadedFile]) -> Iterator[Path]:
     with staging_folder() as folder:
         for name, file in contents.items():
             (folder / "input" / name).parent.mkdir(parents=True, exist_ok=True)
             with file.open() as content, (folder / "input" / name).open("xb") as target:
                 shutil.copyfileobj(content, target)
-        return launch_staged(user, folder, replace(earlier, cases_file=cases_file, **changed), parent=parent)
+        yield folder
+
+
+def _authored(request: contract.Request, parent: Run) -> tuple[contract.Request, dict[str, bytes] | None]:
+    """An outside run starts with the kernel that the parent delivered, and without one it waits."""
+    if request.author != "outside":
+        return replace(request, waits=False, from_compiler=False, case=None), None
+    candidate = candidate_of(parent, parent.result.best_attempt) or None
+    return replace(request, waits=request.waits or not candidate, from_compiler=False), candidate
 
 
 def _kept(parent: Run, remove: Sequence[str]) -> dict[str, File | UploadedFile]:

@@ -17,6 +17,8 @@ from generator.workflow.needs import MAX_SOURCE_BYTES
 from webapp.runs.models import MAX_NAME
 
 MAX_FILE_NAME_BYTES = 200
+MAX_NOTE = 2000
+SPEC = "spec.yaml"
 MAX_MODEL_MIB = MAX_SOURCE_BYTES >> 20
 
 
@@ -28,11 +30,11 @@ def one_of(literal: Any, optional: bool = False) -> serializers.ChoiceField:
     return serializers.ChoiceField(choices, error_messages={"invalid_choice": message}, **absent)
 
 
-def text_file(field: str, name: str, text: str) -> SimpleUploadedFile:
-    """Text as if it had been uploaded."""
+def text_file(field: str, name: str, text: str | bytes) -> SimpleUploadedFile:
+    """Text, or bytes, as if it had been uploaded."""
     if name in ("", ".", "..") or set(name) & set("/\\\0"):
         raise serializers.ValidationError({field: _("That is not a file name.")})
-    return SimpleUploadedFile(name, text.encode())
+    return SimpleUploadedFile(name, text.encode() if isinstance(text, str) else text)
 
 
 def _check_file_name(file: File) -> None:
@@ -51,6 +53,23 @@ def _file(help_text: str, *checks: Any, **options: Any) -> serializers.FileField
 
 def _files(help_text: str) -> serializers.ListField:
     return serializers.ListField(child=_file("", allow_empty_file=True), help_text=help_text, default=list)
+
+
+def _candidate(**options: Any) -> serializers.ListField:
+    meaning = "A model_new_tilelang.py of any name, or a zip of a task folder. Repeat the field for several files."
+    return serializers.ListField(child=_file("", allow_empty_file=True), help_text=meaning, **options)
+
+
+def _note() -> serializers.CharField:
+    meaning = "What the candidate changes, and why."
+    return serializers.CharField(help_text=meaning, max_length=MAX_NOTE, default="", allow_blank=True)
+
+
+def checked_case(text: str) -> str:
+    try:
+        return str(contract.CaseChoice.parse(text))
+    except ValueError as error:
+        raise serializers.ValidationError(str(error)) from None
 
 
 class StrictSerializer(serializers.Serializer[None]):
@@ -83,13 +102,41 @@ class OptionsSerializer(StrictSerializer):
 
 class LaunchSerializer(OptionsSerializer):
     model = _file("A Python file, of any name, that defines `Model`.", _check_model_size)
-    cases = _file("A JSON Lines case file.", required=False)
+    cases = _file("A JSON Lines or safetensors case file.", required=False)
+    spec = _file("A spec.yaml, whose `op.paradigms` replace the inferred ones.", required=False)
     files = _files("Modules and data that the model expects beside it. Repeat the field for each.")
     name = serializers.CharField(help_text="Default: the model file's name.", max_length=MAX_NAME, default="")
+    author = one_of(contract.Author, optional=True)
+    candidate = _candidate(default=list)
+    note = _note()
+    waits = serializers.BooleanField(
+        help_text="After a failure, wait for another candidate. An outside run with no `candidate` always does.",
+        default=False,
+    )
+    from_compiler = serializers.BooleanField(help_text="The first candidate is the compiler's kernel.", default=False)
+    case = serializers.CharField(help_text="Judge `candidate` on this one case, such as 3:1,33@2718.", required=False)
+
+    def validate_case(self, text: str) -> str:
+        return checked_case(text)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs = _with_spec(super().validate(attrs))
         check_distinct([file.name for file in (attrs["model"], attrs.get("cases"), *attrs["files"]) if file])
-        return super().validate(attrs)
+        outsiders = [name for name in ("candidate", "waits", "from_compiler", "case", "note") if attrs.get(name)]
+        if attrs.setdefault("author", "outside" if outsiders else "compiler") != "outside" and outsiders:
+            raise serializers.ValidationError({outsiders[0]: _("This is only for the author “outside”.")})
+        if "case" in attrs and (attrs["waits"] or not attrs["candidate"]):
+            raise serializers.ValidationError({"case": _("One case needs a candidate, and a run that does not wait.")})
+        if attrs["candidate"] and attrs["from_compiler"]:
+            raise serializers.ValidationError(
+                {"candidate": _("Start from a candidate or from the compiler, not both.")}
+            )
+        return attrs | {"waits": attrs["waits"] or (attrs["author"] == "outside" and not attrs["candidate"])}
+
+
+class CandidateSerializer(StrictSerializer):
+    candidate = _candidate(allow_empty=False)
+    note = _note()
 
 
 class RerunSerializer(StrictSerializer):
@@ -97,6 +144,7 @@ class RerunSerializer(StrictSerializer):
 
     model = _file("Replaces the model, under the earlier file's name.", _check_model_size, required=False)
     cases = _file("JSON Lines cases to use instead of the model's own.", required=False)
+    spec = _file("Replaces or adds the spec.yaml.", required=False)
     files = _files("Files to add, or to replace those of the same names. Repeat the field for each.")
     remove = serializers.ListField(
         child=serializers.CharField(trim_whitespace=False), help_text="Submitted files to leave out.", default=list
@@ -107,6 +155,17 @@ class RerunSerializer(StrictSerializer):
     author = one_of(contract.Author, optional=True)
     no_knowledge = serializers.BooleanField(allow_null=True, default=None)
     full_size = serializers.BooleanField(allow_null=True, default=None)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return _with_spec(super().validate(attrs))
+
+
+def _with_spec(attrs: dict[str, Any]) -> dict[str, Any]:
+    """Under any name, it becomes the file beside the model that phase 0 looks for."""
+    if spec := attrs.pop("spec", None):
+        spec.name = SPEC
+        attrs["files"] = [*attrs["files"], spec]
+    return attrs
 
 
 def check_distinct(names: list[str]) -> None:

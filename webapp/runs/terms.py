@@ -9,6 +9,7 @@ TERMS = {
     "bad_case": pgettext_lazy("term", "bad case"),
     "bad_spec": pgettext_lazy("term", "bad spec"),
     "model_error": pgettext_lazy("term", "model error"),
+    "usage": pgettext_lazy("term", "usage"),
     "too_large": pgettext_lazy("term", "too large"),
     "unsupported": pgettext_lazy("term", "unsupported"),
     "timeout": pgettext_lazy("term", "timeout"),

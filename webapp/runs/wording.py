@@ -8,6 +8,7 @@ FAILURES = {
     "bad_case": _("The task's cases cannot be used."),
     "bad_spec": _("The task's spec.yaml cannot be used."),
     "model_error": _("The model itself could not be run."),
+    "usage": _("The command cannot be carried out as given."),
     "too_large": _("The task is over a size limit."),
     "unsupported": _("The compiler does not cover this model."),
     "timeout": _("A job ran past its time limit."),

@@ -30,7 +30,9 @@ _HISTORY = "knowledge/history.sqlite3"
 # Workers, devices and leases belong to the running server, and are rebuilt by its workers.
 _TRANSIENT_APPS = ("fleet",)
 
-SETTLED = Q(status__in=("passed", "failed"))  # Any other run's folder can still change.
+JUDGED = ("passed", "failed")
+# Any other run's folder can still change: an outside run takes candidates until it is decided on.
+SETTLED = Q(status__in=JUDGED) & (~Q(author="outside") | Q(only_case=True) | Q(review__isnull=False))
 
 
 def back_up(path: Path, overwrite: bool, warn: Callable[[str], None]) -> Manifest:

@@ -5,7 +5,7 @@ from django.db import transaction
 from generator import workflow
 from webapp.runs import lifecycle
 from webapp.runs.models import UNFINISHED, Run
-from webapp.upkeep.backup import SETTLED
+from webapp.upkeep.backup import JUDGED, SETTLED
 
 
 @transaction.atomic
@@ -16,8 +16,9 @@ def requeue_all() -> None:
         except FileNotFoundError:
             lifecycle.abort(run, "environment", "The backup that this server was restored from lacked its folder.")
             continue
-        if not run.finished or _was_resumed(run, state):
+        if not run.finished or run.status in JUDGED or _was_resumed(run, state):
             _catch_up(run, state)
+            lifecycle.wake(run)
 
 
 def _was_resumed(run: Run, state: workflow.State) -> bool:

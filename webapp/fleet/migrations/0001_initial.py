@@ -31,6 +31,7 @@ class Migration(migrations.Migration):
                 ("reaches_web", models.BooleanField(default=False)),
                 ("containers", models.BooleanField(default=False)),
                 ("confined", models.BooleanField(default=True)),
+                ("has_endpoint", models.BooleanField(default=False)),
                 ("started", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 ("seen", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 ("expires", models.DateTimeField()),

@@ -1,0 +1,65 @@
+"""What `generate` and `verify` share: their options, their task, and an answer whatever goes wrong."""
+
+import signal
+import traceback
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+from msgspec.structs import replace
+
+from generator import contract, workflow
+from generator.workflow import terminal
+from generator.workflow.delivery import unused_name
+from webapp import home
+from webapp.commands import BAD_INPUT, CommandError
+from webapp.fleet import sandboxes
+
+if TYPE_CHECKING:
+    from webapp.runs.models import Run
+
+CHOICES = {"--target": (contract.Target, "the chip"), "--executor": (contract.Executor, "where the kernel runs")}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    for option, (literal, meaning) in CHOICES.items():
+        choices = get_args(literal)
+        parser.add_argument(option, choices=choices, default=choices[0], help=f"{meaning} (default: {choices[0]})")
+    parser.add_argument("--no-knowledge", action="store_true", help="neither read nor write cards")
+
+
+def answered(work: Callable[[Namespace, sandboxes.Sandboxes], int], options: Namespace) -> int:
+    """With --json, even our own fault is answered with a document."""
+    try:
+        with sandboxes.configured() as sandbox:
+            home.set_up()
+            from webapp.checks import refuse_bad_settings
+
+            refuse_bad_settings()
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            return work(options, sandbox)
+    except contract.FailureError as error:
+        return terminal.refuse(error.failure, options.json)
+    except CommandError as error:
+        is_usage = error.exit_code == BAD_INPUT
+        failure = (
+            contract.Failure("A", "usage", str(error)) if is_usage else contract.Failure("B", "environment", str(error))
+        )
+        return terminal.refuse(failure, options.json)
+    except Exception as error:
+        traceback.print_exc()
+        return terminal.refuse(contract.Failure("B", "internal", f"Opwright failed: {error!r}"), options.json)
+
+
+def stage(options: Namespace, folder: Path) -> contract.Request:
+    request = workflow.stage_task(options.task, options.cases, folder, [home.location()])
+    given = {name: value for name in ("target", "executor") if (value := getattr(options, name))}
+    return replace(request, use_knowledge=not options.no_knowledge, full_size=options.full_size, **given)
+
+
+def destination(options: Namespace, run: "Run", folder: Path) -> Path | None:
+    """This host's copy goes with the command, so a remote run's files are delivered even without --out."""
+    if not (folder / "task").exists():
+        return None
+    return options.out or (None if folder == run.folder else unused_name(Path.cwd() / run.slug))
