@@ -109,7 +109,7 @@ def test_16_bit_rounding_is_told_by_its_size():
     x = drawn(5000)
     assert "exactly a bfloat16 number" in checks(x.bfloat16(), x)["rounding"]
     assert "size of float16 rounding" in checks(x.half().float() * 1.7, x * 1.7)["rounding"]
-    assert "size of bfloat16 rounding" in checks(x.bfloat16().float() * 1.7, (x * 1.7).half())["rounding"]
+    assert "bfloat16 rounding" in checks(x.bfloat16().float() * 1.7, (x * 1.7).half())["rounding"]
 
 
 def test_overflow_and_the_inputs_that_cause_it():

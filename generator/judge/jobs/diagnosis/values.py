@@ -145,13 +145,10 @@ def rounding(specimen: Specimen) -> Clue | None:
             return Clue(
                 "rounding", f"Every wrong element is exactly a {name} number, though the output is wider.", hint
             )
-    for half in HALVES:
-        name, step = dtype_name(half), torch.finfo(half).eps
-        if step / 16 <= relative <= step * (4 if half == specimen.golden.dtype else 0.5):
-            text = f"The errors have the size of {name} rounding: their median is {relative:.2g} of the value"
-            return Clue(
-                "rounding",
-                f"{text}, and {name}'s step is {step:.2g}.",
-                f"a rough approximation, or {ROUNDING_HINT.format(name)}",
-            )
-    return None
+    # Half a step is the most that one rounding gives; in the output's own dtype, only several can fail.
+    steps = {dtype_name(half): torch.finfo(half).eps for half in HALVES}
+    most = {name: 4 if name == dtype_name(specimen.golden.dtype) else 0.5 for name in steps}
+    if not (names := " or ".join(name for name, step in steps.items() if step / 16 <= relative <= step * most[name])):
+        return None
+    text = f"The errors have the size of {names} rounding: their median is {relative:.2g} of the value."
+    return Clue("rounding", text, f"a rough approximation, or {ROUNDING_HINT.format(names)}")
