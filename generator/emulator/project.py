@@ -43,7 +43,16 @@ count elements. `../model_new_tilelang.py` shows how each argument is worked out
 
 
 def write_project(kernels: Iterable[Kernel], task_folder: Path, provenance: str) -> list[str]:
-    """Write `kernel/` in the task folder, and return its files relative to that folder.
+    """Write `kernel/` in the task folder, and return its files relative to that folder."""
+    files = project_files(kernels, provenance)
+    for name, text in files.items():
+        (task_folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (task_folder / name).write_text(text, encoding="utf-8")
+    return list(files)
+
+
+def project_files(kernels: Iterable[Kernel], provenance: str) -> dict[str, str]:
+    """The text of each file in `kernel/`.
 
     `provenance` says where the kernels were built and run. A kernel with its sizes compiled in has a source for each
     size, and these are numbered.
@@ -59,11 +68,11 @@ def write_project(kernels: Iterable[Kernel], task_folder: Path, provenance: str)
         by_name[name] = kernel
         taken.add(name)
     files = {source_path(name): kernel.source for name, kernel in sorted(by_name.items())}
-    files |= {"kernel/build.sh": BUILD_SCRIPT, "kernel/README.md": _readme(by_name, provenance), **kernel_headers()}
-    for name, text in files.items():
-        (task_folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (task_folder / name).write_text(text, encoding="utf-8")
-    return list(files)
+    return files | {
+        "kernel/build.sh": BUILD_SCRIPT,
+        "kernel/README.md": _readme(by_name, provenance),
+        **kernel_headers(),
+    }
 
 
 def kernel_headers() -> dict[str, str]:

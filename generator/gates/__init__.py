@@ -5,7 +5,7 @@ from generator.gates.in_place import check_in_place
 from generator.gates.reading import check_reading
 from generator.gates.review import check_review, review_requirements, score
 from generator.gates.spec import spec_file, with_spec
-from generator.gates.work import DESIGN_FILES, Work, read_files
+from generator.gates.work import DESIGN_FILES, Work
 
 __all__ = [
     "DESIGN_FILES",
@@ -15,7 +15,7 @@ __all__ = [
     "check_reading",
     "check_review",
     "design_requirements",
-    "read_files",
+
     "review_requirements",
     "score",
     "spec_file",

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from generator.contract import Basis, CaseVerdict, DesignPath, Executor, Failure, Profile, Timeline, VendorBuild
 from generator.emulator.kernel import Kernel
@@ -27,7 +26,7 @@ class Work:
     unseen: Sequence[CaseVerdict]
     vendor_build: VendorBuild | None
     timelines: Mapping[str, Sequence[Timeline]]  # by case
-    project: Collection[str]  # the names of the files in the delivered kernel/
+    project: Collection[str]  # the files of the Ascend C project that is made from the kernels
     failure: Failure | None = None  # which may belong to no case
 
     @property
@@ -53,12 +52,6 @@ class Work:
     @cached_property
     def trees(self) -> dict[str, list[ast.AST]]:
         return dict(python_trees(self.files))
-
-
-def read_files(candidate: Path) -> dict[str, str]:
-    """The Python and Markdown files of a candidate's folder."""
-    paths = sorted(path for path in candidate.rglob("*") if path.suffix in (".py", ".md") and path.is_file())
-    return {str(path.relative_to(candidate)): path.read_text("utf-8-sig", errors="replace") for path in paths}
 
 
 def design_file(files: Mapping[str, str], profile: Profile) -> str:

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from generator.contract import Design
 from generator.emulator.project import write_project
 from generator.sandbox import remove_tree
 from generator.workflow import attempts, project, wording
@@ -67,5 +66,5 @@ def _deliver_findings(step: Step, attempt: Attempt) -> None:
             folder.deliver(f"timelines/{verdict.name}.json", msgspec.json.encode(timelines))
     if attempt.screened and attempt.feedback:
         folder.deliver_json("performance.json", performance.render(state))
-    if state.profile and state.profile.path == "simple":
-        folder.deliver("docs/REVIEW.md", review.render(state, attempt.design or Design(0, [], [])))
+    if not state.request.case:
+        folder.deliver("docs/REVIEW.md", review.render(state))

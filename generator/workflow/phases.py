@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from generator import judge
 from generator.sandbox import confinement_problem
-from generator.workflow import judging, learning, loop, project, wording
+from generator.workflow import gating, judging, learning, loop, project, wording
 from generator.workflow.context import Step
 from generator.workflow.documents import performance, readme, trace
 from generator.workflow.state import Attempt, Choice, counts
@@ -16,11 +18,11 @@ def classify(step: Step) -> str:
     if problem := confinement_problem():
         step.log(f"Jobs are not fully confined on this machine. {problem}")
     inspection = judge.inspect(step, step.folder.input, step.state.request, step.scratch)
-    step.folder.save("inspection", inspection)
-    step.state.profile, step.state.case_count = inspection.profile, len(inspection.cases)
-    path, family = inspection.profile.path, inspection.profile.family
-    known = f"{learning.preflight(step, inspection.profile)} {learning.precedents(step, inspection.profile)}"
-    return f"Family {family}, on the {path} path. {known}"
+    profile, spec = gating.declared(step, inspection.profile)
+    step.folder.save("inspection", replace(inspection, profile=profile))
+    step.state.profile, step.state.case_count = profile, len(inspection.cases)
+    known = f"{learning.preflight(step, profile)} {learning.precedents(step, profile)}"
+    return f"Family {profile.family}, on the {profile.path} path.{spec} {known}"
 
 
 def prepare(step: Step) -> str:

@@ -36,7 +36,7 @@ def test_a_finding_is_given_whole_and_stays_text(tmp_path, capsys):
     state = ended([CaseVerdict("1", "x: float32[4096]", "failed", "x: float32[64]", failure=failure)], failure)
     RunFolder(tmp_path).save("run", state)
     terminal.report(tmp_path, None, as_json=False)
-    documents = [trace.render(state), review.render(state, DESIGN), readme.render(state, tmp_path)]
+    documents = [trace.render(state), review.render(state), readme.render(state, tmp_path)]
     for text in [*documents, capsys.readouterr().out]:
         for fact in ("read after write", "x_ub in UB", "pipe MTE2, line 40", "pipe V, line 44", "Wait for MTE2."):
             assert fact in text

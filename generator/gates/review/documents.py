@@ -10,18 +10,18 @@ from generator.gates.topics import Topic, sections_on, shortcomings
 from generator.gates.work import Work, design_file
 
 MIN_WORDS = 4
-PROJECT = ("README.md", "build.sh")
+README = "docs/README.md"
+PROJECT = ("kernel/README.md", "kernel/build.sh")
 # The calls that decide how a kernel uses the chip, as against its arithmetic.
 _STRUCTURE = re.compile(r"alloc_(?!var)\w+|\w*copy|gemm\w*|(?:Mixed)?Kernel|Sim[dt]VF|Pipelined|atomic_\w+|reduce_\w+")
 
 
 def introduced(work: Work) -> Finding:
-    readme = Document(work.files.get("README.md", ""))
-    texts = {"README.md": " ".join(line for _, line in readme.lines)}
+    texts = {README: " ".join(line for _, line in Document(work.files.get(README, "")).lines)}
     texts |= {f"The docstring of {name}": _docstring(nodes[0]) for name, nodes in work.trees.items()}
     if where := next((name for name, text in texts.items() if len(re.findall(r"\w{1,8}", text)) >= MIN_WORDS), None):
         return found(True, "documents", f"{where:.100} introduces it.")
-    return found(False, "documents", "The candidate has no README.md, and no module has a docstring.")
+    return found(False, "documents", f"The candidate has no {README}, and no module has a docstring.")
 
 
 def has_section(topic: Topic) -> Check:
@@ -37,7 +37,9 @@ def build_script(work: Work) -> Finding:
     if not work.kernels:
         return NOTHING_LOWERED
     missing = [name for name in PROJECT if name not in work.project]
-    return found(not missing, "documents", f"kernel/ {'lacks' if missing else 'has'} {some(missing or PROJECT)}.")
+    return found(
+        not missing, "documents", f"The Ascend C project {'lacks' if missing else 'has'} {some(missing or PROJECT)}."
+    )
 
 
 def calls_explained(work: Work) -> Finding:

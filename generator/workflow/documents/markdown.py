@@ -1,5 +1,6 @@
 """Markdown in which submitted text stays text."""
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,11 @@ def code(text: str) -> str:
     line = " ".join(text.split())
     ticks = "`" * (_longest_backticks(line) + 1)
     return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+
+
+def plain(text: str) -> str:
+    """One line of prose in which nothing is markup."""
+    return re.sub(r"[\\`*\[\]]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
 
 
 def fenced(text: str, language: str = "text") -> str:

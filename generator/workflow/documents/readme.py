@@ -15,7 +15,7 @@ CONTENTS = {
     **dict.fromkeys(GIVEN_CASES, "The cases that were given with it"),
     "model_new_tilelang.py": "`ModelNew`, which launches the kernels",
     "design": "The kernels in TileLang, and how they were designed",
-    "docs": "The design, the plan, a walkthrough and the review",
+    "docs": "The review and, on the simple path, the design, the plan and a walkthrough",
     "kernel": "The kernels in Ascend C, with launchers and a build script; needs no TileLang",
     "verdicts.json": "The verdict on each case",
     "performance.json": "The times, and whether they are measured or estimated",

@@ -1,66 +1,76 @@
-"""docs/REVIEW.md: what the judge checked and what came of it, and what nobody has checked."""
+"""docs/REVIEW.md: the gates, the 100 points with their evidence, and what nobody has checked."""
 
 from collections.abc import Iterator
+from typing import get_args
 
-from generator.contract import CaseVerdict, Design, FailureKind, Result
-from generator.workflow.documents.markdown import code, document, table
+from generator.contract import Basis, CaseVerdict, Dimension, Gate, Grade, Outcome, Point, Result, Review
+from generator.workflow.documents.markdown import code, document, plain, table
 from generator.workflow.documents.tables import case_table, quoted, reduced_table
 from generator.workflow.state import State
 from generator.workflow.wording import executor, plural, vendor_build
 
-# A case that passed went through all of these. One that failed says something only about the check that stopped it.
-CHECKS: dict[str, tuple[FailureKind, ...]] = {
-    "The result comes from the kernels, not from PyTorch": ("degradation",),
-    "The candidate loads, and its Ascend C builds": ("candidate_error", "build", "not_modelled"),
-    "The kernels run to their end": (
-        "crash",
-        "deadlock",
-        "assertion",
-        "hang",
-        "timeout",
-        "memory",
-        "device_fault",
-        "device_hang",
-    ),
-    "Accesses are in bounds and aligned": ("out_of_bounds", "misaligned"),
-    "Buffers fit the on-chip memories": ("capacity",),
-    "Flags order all conflicting accesses, between pipes and between cores": ("race",),
-    "No flag is left set": ("flag_left",),
-    "SIMD stores and loads of one address have a barrier between them": ("missing_barrier",),
-    "No result rests on memory that nothing wrote": ("uninitialised",),
-    "The inputs are unchanged": ("input_changed",),
-    "Every output element is written": ("unwritten",),
-    "The outputs match PyTorch's": ("wrong_output", "precision"),
-}
+GRADES: dict[Grade, str] = {"pass": "PASS", "pass_with_notes": "PASS WITH NOTES", "fail": "FAIL"}
+OUTCOMES: dict[Outcome, str] = {"lost": "Lost", "not_checked": "Not checked", "earned": "Earned"}
+BASES: dict[Basis | None, str] = {
+    "source": "the source", "documents": "the documents", "lowering": "the Ascend C", "vendor": "the vendor's compiler",
+    "emulator": "the emulator", "estimate": "an estimate", "device": "the device", None: "nothing",
+}  # fmt: skip
 QUOTED_FINDINGS = 10
-# A device lets most of these pass in silence.
-ONLY_EMULATED = ("out_of_bounds", "capacity", "race", "flag_left", "missing_barrier", "uninitialised")
 
 
-def render(state: State, design: Design) -> str:
+def render(state: State) -> str:
     verdicts = [verdict for verdict in state.verdicts + state.unseen if verdict.status != "refused"]
-    result, on_device = state.result(), state.device is not None
-    checks = {check: kinds for check, kinds in CHECKS.items() if not (on_device and _is_silent(kinds, verdicts))}
+    result = state.result()
+    ran = (
+        f"{plural(len(verdicts), 'case')}, all run on {executor(result)}" if verdicts else "a candidate that never ran"
+    )
     return document(
         [
             f"# Review: {code(state.request.name)}",
-            f"Written from the judge's findings on {plural(len(verdicts), 'case')}, all run on {executor(result)}.",
-            vendor_build(result.vendor_build),
-            "## Checks that ran",
-            table(["Check", "Outcome"], [[check, _outcome(kinds, verdicts)] for check, kinds in checks.items()]),
+            _grade(result.rubric, result) if result.rubric else "There is no score until every case has been judged.",
+            f"Written from the judge's findings on {ran}. {vendor_build(result.vendor_build)}",
+            *_gates(result.gates),
+            *(_points(result.rubric.points) if result.rubric else ()),
             *_findings(verdicts),
-            "## Kernels",
-            table(
-                ["Kernel", "Dtype", "Cases that ran it"],
-                [[code(k.name), k.dtype, str(sum(k.name in v.kernels for v in verdicts))] for k in design.kernels],
-            ),
-            "## Cases",
-            case_table(verdicts, on_device),
-            reduced_table(verdicts),
-            "## Not checked",
+            *(["## Cases", case_table(verdicts, state.device is not None), reduced_table(verdicts)] * bool(verdicts)),
+            "## Beyond this review",
             "\n".join(f"- {item}" for item in _not_checked(result, verdicts)),
         ]
     )
+
+
+def _grade(review: Review, result: Result) -> str:
+    where = " (emulated)" if result.executed_on == "emulator" else ""
+    return (
+        f"**{GRADES[review.grade]}{where}**: {review.earned} of 100 points earned, {review.lost} lost and "
+        f"{review.not_checked} not checked. A pass takes 80, or 70 with notes, with no failed case and no required "
+        "point lost."
+    )
+
+
+def _gates(gates: list[Gate]) -> Iterator[str]:
+    if gates:
+        yield "## Gates"
+        rows = ([g.name.replace("_", "-"), g.status.replace("_", " "), plain(g.summary)] for g in gates)
+        yield table(["Gate", "Outcome", "Why"], rows)
+        yield "\n".join(f"- {plain(problem)}" for gate in gates for problem in gate.problems)
+
+
+def _points(points: list[Point]) -> Iterator[str]:
+    def total(dimension: str, outcome: str) -> str:
+        return str(sum(each.worth for each in points if (each.dimension, each.outcome) == (dimension, outcome)))
+
+    yield "## Points"
+    rows = ([name.capitalize(), *(total(name, each) for each in get_args(Outcome))] for name in get_args(Dimension))
+    yield table(["Dimension", *(OUTCOMES[each] for each in get_args(Outcome))], rows)
+    for outcome, heading in OUTCOMES.items():
+        if own := [each for each in points if each.outcome == outcome]:
+            yield f"### {heading}"
+            yield table(["Item", "Points", "Checked by", "Evidence"], map(_point_row, own))
+
+
+def _point_row(point: Point) -> list[str]:
+    return [point.title, f"{point.worth}{', required' * point.required}", BASES[point.basis], plain(point.evidence)]
 
 
 def _findings(verdicts: list[CaseVerdict]) -> Iterator[str]:
@@ -72,10 +82,6 @@ def _findings(verdicts: list[CaseVerdict]) -> Iterator[str]:
         yield "## Findings"
     for failure in list(reversed(found.values()))[:QUOTED_FINDINGS]:
         yield from quoted("Found", failure)
-
-
-def _is_silent(kinds: tuple[FailureKind, ...], verdicts: list[CaseVerdict]) -> bool:
-    return kinds[0] in ONLY_EMULATED and not any(each.failure and each.failure.kind in kinds for each in verdicts)
 
 
 def _not_checked(result: Result, verdicts: list[CaseVerdict]) -> Iterator[str]:
@@ -95,11 +101,4 @@ def _not_checked(result: Result, verdicts: list[CaseVerdict]) -> Iterator[str]:
         yield f"The numbers of case {', '.join(reduced)} at full size, and reads there of memory that nothing wrote."
     if partly := [verdict.name for verdict in verdicts if verdict.walk and verdict.walk.extent != "whole"]:
         yield f"Some accesses or outputs of case {', '.join(partly)} at full size, as the table above says."
-    yield "Anything that needs a reader's judgement, so there is no score."
-
-
-def _outcome(kinds: tuple[FailureKind, ...], verdicts: list[CaseVerdict]) -> str:
-    if failed := [verdict.name for verdict in verdicts if verdict.failure and verdict.failure.kind in kinds]:
-        return f"**Failed** on case {', '.join(failed)}"
-    passed = sum(verdict.status == "passed" for verdict in verdicts)
-    return f"Held on {plural(passed, 'passing case')}" if passed else "Not established: no case passed"
+    yield "Whether what the documents say is true, and anything else that needs a reader's judgement."

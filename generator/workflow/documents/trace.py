@@ -42,6 +42,7 @@ def render(state: State) -> str:
 
 def _overview(state: State, result: Result) -> Iterator[str]:
     profile, request = state.profile, state.request
+    declared = " (from spec.yaml)" if profile and profile.inferred_paradigms is not None else ""
     final = {"passed": "PASS" if result.soc else "PASS (emulated)", "failed": "FAIL", "errored": "ERROR"}.get(
         result.status, "CANCELLED"
     )
@@ -50,7 +51,7 @@ def _overview(state: State, result: Result) -> Iterator[str]:
             ("Time (时间)", state.started_at or ABSENT),
             ("Operator (算子)", code(request.name)),
             ("Design path (设计路径)", profile.path if profile else "not classified"),
-            ("Paradigms", ", ".join(profile.paradigms) if profile and profile.paradigms else ABSENT),
+            ("Paradigms", ", ".join(profile.paradigms) + declared if profile and profile.paradigms else ABSENT),
             ("Target, author and executor", f"{request.target}, {request.author}, {request.executor}"),
             ("Mode", f"{result.mode}: the model is judged after `.eval()`, without gradients"),
             ("Final result (最终结果)", f"{final}. {wording.verdict(result)}"),
