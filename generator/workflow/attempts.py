@@ -14,6 +14,7 @@ from generator.workflow.folder import RunFolder, contents_of, read_state
 from generator.workflow.state import Attempt, State
 
 DIFF, FEEDBACK = "change.diff", "feedback.json"
+PROMPT, REPLY = "prompt.txt", "reply.txt"  # of a language model
 MAX_COMPARED_LINES = 5000  # difflib's time grows with the square
 
 
@@ -26,7 +27,7 @@ class Built(Struct):
 
 def files(folder: RunFolder, number: int | str) -> dict[str, bytes]:
     kept = contents_of(folder.task / "attempts" / str(number))
-    return {name: content for name, content in kept.items() if name not in (DIFF, FEEDBACK)}
+    return {name: content for name, content in kept.items() if name not in (DIFF, FEEDBACK, PROMPT, REPLY)}
 
 
 def keep(folder: RunFolder, number: int | str, content: Mapping[str, bytes], before: Mapping[str, bytes]) -> str:
@@ -38,6 +39,11 @@ def keep(folder: RunFolder, number: int | str, content: Mapping[str, bytes], bef
     changed = [name for name in sorted({*before, *content}) if before.get(name) != content.get(name)]
     added, removed = (sum(line[0] == sign and not line.startswith(sign * 3) for line in lines) for sign in "+-")
     return f"+{added} -{removed} lines in {', '.join(changed)}" if lines else ""
+
+
+def keep_record(folder: RunFolder, number: int | str, record: Mapping[str, str]) -> None:
+    for name, text in record.items():
+        folder.deliver(f"attempts/{number}/{name}", text.encode(errors="replace"))
 
 
 def built(folder: RunFolder, attempt: Attempt) -> Built:

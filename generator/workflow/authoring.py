@@ -16,6 +16,7 @@ class Draft:
     failure: Failure | None = None  # instead of files: why the answer is unusable. It counts as a failed try
     design: Design | None = None  # the schedules, from an author that knows them
     handed: list[str] | None = None  # the cards that reached the author before it wrote this, if that is known
+    record: dict[str, str] = field(default_factory=dict)  # a model's prompt and reply, which are kept beside the files
 
 
 class Earlier(NamedTuple):
@@ -34,6 +35,7 @@ class Turn:
     design: dict[str, bytes]  # the accepted design's files, or while designing the last rejected one's
     gates: list[Gate]  # those that the last design failed
     history: list[Earlier]
+    unusable: Failure | None = None  # why the last answer had no files, be it a design or a candidate
 
 
 class Writer(Protocol):

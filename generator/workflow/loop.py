@@ -30,6 +30,7 @@ def settle_design(step: Step) -> None:
             return
         files, failure = _usable(step, draft, {})
         attempts.keep(step.folder, f"design-{turn.number}", files, turn.design)
+        attempts.keep_record(step.folder, f"design-{turn.number}", draft.record)
         gates = [] if failure else gating.check_design(step, files, draft.handed)
         rounds.append(DesignRound(inbox.tidy(draft.note), gates, failure or gating.failure(gates)))
         step.checkpoint()
@@ -78,6 +79,7 @@ def _take_next(step: Step) -> bool:
             failure=failure,
         )
     )
+    attempts.keep_record(step.folder, turn.number, draft.record)
     deliverable.update(step)
     step.checkpoint()
     return True
@@ -153,7 +155,12 @@ def _turn(step: Step, stage: Stage, number: int) -> Turn:
     folder, rounds = step.folder, step.state.designs
     history = [Earlier(attempts.files(folder, a.number), a.feedback) for a in step.state.attempts if a.feedback]
     gates = [gate for gate in rounds[-1].gates if gate.status == "failed"] if rounds else []
-    return Turn(stage, number, attempts.files(folder, f"design-{len(rounds)}"), gates, history)
+    design = attempts.files(folder, f"design-{len(rounds)}")
+    if history:
+        unusable = None if history[-1].files else history[-1].feedback.failure
+    else:
+        unusable = rounds[-1].failure if rounds and not design else None
+    return Turn(stage, number, design, gates, history, unusable)
 
 
 def _writer(step: Step) -> Writer:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from generator import judge
 from generator.sandbox import confinement_problem
-from generator.workflow import gating, judging, learning, loop, project, wording
+from generator.workflow import briefing, gating, judging, learning, loop, project, wording
 from generator.workflow.context import Step
 from generator.workflow.documents import performance, readme, trace
 from generator.workflow.state import Attempt, Choice, counts
@@ -43,6 +43,8 @@ def select_cases(step: Step) -> str:
 def design(step: Step) -> str:
     state = step.state
     state.has_endpoint = step.context.endpoint is not None
+    if state.request.author != "compiler" and not state.request.case:
+        briefing.brief_of(step)
     if not state.attempts:
         loop.settle_design(step)
     if not loop.has_attempt(step):

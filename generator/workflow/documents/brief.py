@@ -17,7 +17,7 @@ def quoted_files(files: Mapping[str, str]) -> str:
     return "\n\n".join(blocks)
 
 
-def quoted_card(card: CardText) -> str:
+def _quoted_card(card: CardText) -> str:
     return (
         f"{code(card.id)} ({code(card.status)}, {code(card.trust)}): {code(card.title)}\n\n{fenced(card.text.strip())}"
     )
@@ -51,7 +51,7 @@ def _reading(brief: Brief) -> Iterator[str]:
     for heading, cards in (("design guides", brief.guides), ("cards from earlier runs", brief.cards)):
         if cards:
             yield f"## Required reading: {heading}"
-            yield from map(quoted_card, cards)
+            yield from map(_quoted_card, cards)
 
 
 def _precedents(brief: Brief) -> Iterator[str]:
