@@ -13,7 +13,7 @@ from django.http import FileResponse, Http404
 from django.utils.translation import gettext as _
 
 from generator import contract, workflow
-from generator.workflow.needs import CASE_SUFFIXES, holds_cases
+from generator.workflow.needs import CASE_SUFFIXES, holds_cases, needed_files
 from webapp.runs.models import Run
 
 LOG_TAIL_BYTES = 32 << 10
@@ -65,11 +65,11 @@ def input_files(run: Run) -> dict[str, File]:
 
 
 def is_same_task(run: Run, staged: Path, request: contract.Request) -> bool:
-    """The model and the cases may have other names here, as they do in a delivered folder."""
-    ours, theirs = input_files(run), listing(staged / "input")
-    renamed = {request.model_file: run.request.model_file, request.cases_file: run.request.cases_file}
-    pairs = ((file, ours.get(renamed.get(name, name) or "")) for name, file in theirs.items())
-    return all(own and filecmp.cmp(own.folder / own.name, file.folder / file.name, False) for file, own in pairs)
+    """By what the model needs, under any names: a task's folder may also hold candidates, or be a delivered one."""
+    model = staged / "input" / request.model_file
+    needed = [model, *needed_files(model), *([model.with_name(request.cases_file)] if request.cases_file else [])]
+    ours = [file.folder / file.name for file in input_files(run).values()]
+    return all(any(filecmp.cmp(path, own, shallow=False) for own in ours) for path in needed)
 
 
 def is_captured(name: str) -> bool:
