@@ -4,9 +4,10 @@ import hashlib
 import traceback
 from collections.abc import Iterator
 
-from generator.contract import CaseVerdict, Evidence, Executor, Observation, Profile, SimilarTask
+from generator.contract import CaseVerdict, Evidence, Executor, Knowledge, Observation, Profile, SimilarTask
 from generator.workflow import attempts
 from generator.workflow.context import Step
+from generator.workflow.fixes import fixes
 from generator.workflow.project import MODEL
 from generator.workflow.state import timing_of
 from generator.workflow.wording import plural
@@ -54,6 +55,12 @@ def likeness(task: SimilarTask) -> str:
     return f"{standing}. In common: " + "; ".join(f"{label} {value}" for label, value in shared.items() if value)
 
 
+def teach(step: Step, knowledge: Knowledge) -> list[str]:
+    """Every card that the run has written, at this ending or an earlier one."""
+    written = knowledge.learn(evidence(step)) + [card for fix in fixes(step) for card in knowledge.learn_fix(fix)]
+    return list(dict.fromkeys(step.state.cards_written + written))
+
+
 def evidence(step: Step) -> Evidence:
     state, model = step.state, step.folder.task / MODEL
     result, profile, failure = state.result(), state.profile or UNCLASSIFIED, state.failure
@@ -72,6 +79,8 @@ def evidence(step: Step) -> Evidence:
         soc=result.soc,
         model=_digest(model.read_bytes()) if state.verdicts else None,
         observations=list(_observations(step)),
+        author=state.delivered.author if state.delivered else state.request.author,
+        attempt=state.delivered.number if state.delivered else 1,
     )
 
 

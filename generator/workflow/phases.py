@@ -87,7 +87,7 @@ def learn(step: Step) -> str:
         return "Wrote trace.md. The run waits for the next candidate."
     if not step.knowledge or step.state.outcome == "cancelled" or step.state.request.case:
         return "Wrote trace.md."
-    step.state.cards_written = step.knowledge.learn(learning.evidence(step))
+    step.state.cards_written = learning.teach(step, step.knowledge)
     step.folder.deliver("trace.md", trace.render(step.state))  # now it names the cards
     return f"Wrote trace.md and {plural(len(step.state.cards_written), 'card')}."
 

@@ -4,17 +4,14 @@ import ast
 import difflib
 import re
 import warnings
-from pathlib import PurePosixPath
 
 from generator.contract import CaseVerdict, Fix, Trial
 
 _MOST_LINES = 5000  # difflib's time grows with the square
-_SOURCE = (".py", ".asc", ".cpp", ".h")
 _TEST = re.compile(r"(?:^|[/_])(?:conf|self)?tests?(?:[/_.]|$)", re.IGNORECASE)
 _TOLERANCE = re.compile(
     r"(?<![a-z])(?:[ar]?tol|tolerances?|(?:precision|error|mere|mare)_\w*?threshold)", re.IGNORECASE
 )
-_C_COMMENT = re.compile(r"//.*|/\*(?s:.*?)(?:\*/|\Z)")
 
 
 def is_a_fix(fix: Fix) -> bool:
@@ -34,34 +31,34 @@ def diff(fix: Fix) -> list[str]:
 
 
 def _holds_every_case(fix: Fix) -> bool:
-    """Every case that ran before has now passed, on the same inputs and executor."""
-    passed = {_identity(verdict) for verdict in fix.after.verdicts if verdict.status == "passed"}
+    """The failure and the task's cases pass as they ran before, and no size that ran is refused now."""
+    now = {_identity(verdict): verdict.status for verdict in fix.after.verdicts}
     ran = [verdict for verdict in fix.before.verdicts if verdict.status != "refused"]
+    # Which unseen sizes ("7.2") are tried depends on which a candidate refuses, so one that passed need not recur.
+    required = [verdict for verdict in ran if verdict.status == "failed" or "." not in verdict.name]
     return (
-        bool(passed)
+        set(now.values()) - {"refused"} == {"passed"}
         and fix.before.executed_on in (None, fix.after.executed_on)
-        and all(verdict.status != "failed" for verdict in fix.after.verdicts)
-        and all(_identity(verdict) in passed for verdict in ran)
-        and fix.failure.case in (None, *(name for name, *_ in passed))
+        and all(now.get(_identity(verdict)) == "passed" for verdict in required)
+        and all(now.get(_identity(verdict)) != "refused" for verdict in ran)
     )
 
 
 def _identity(verdict: CaseVerdict) -> tuple[str, str, str | None]:
-    return verdict.name, verdict.inputs, verdict.reduced_to
+    return verdict.name.partition(".")[0], verdict.inputs, verdict.reduced_to
 
 
 def _sources(trial: Trial) -> dict[str, str]:
     return {
         name: text
         for name, text in trial.files.items()
-        if PurePosixPath(name).suffix in _SOURCE and name != "model.py" and not _TEST.search(name)
+        if name.endswith(".py") and name != "model.py" and not _TEST.search(name)
     }
 
 
 def _code(trial: Trial) -> list[str]:
     """The lines that can change a result, however they are laid out."""
-    sources = sorted(_sources(trial).items())
-    texts = (_python(text) if name.endswith(".py") else _C_COMMENT.sub("", text) for name, text in sources)
+    texts = (_python(text) for _, text in sorted(_sources(trial).items()))
     return [line.rstrip() for text in texts for line in text.splitlines() if line.strip() not in ("", "pass")]
 
 

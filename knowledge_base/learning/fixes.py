@@ -17,18 +17,19 @@ MAX_DIFF_LINES = 120
 _LINE_LENGTH, _TEXT_LENGTH, _SIGNAL_LENGTH = 200, 1500, 160
 # Their messages tell one cause from another. Any other message is the judge's template, filled with numbers.
 _TELLING = ("build", "candidate_error", "degradation", "assertion")
+_VAGUE = ("on.cases", "on.dtypes", "on.simple_inputs", "on.tiles", "on.everywhere", "on.scattered")
+_PLACE = re.compile(r"^\S+\.py(?::\d+)?: ")
 
 
 def lesson_of(fix: Fix) -> Lesson | None:
     kind = fix.failure.kind
-    is_the_authors = fix.failure.failure_class != "B" and kind not in ("bad_reply", *get_args(BadInputKind))
+    is_the_authors = fix.failure.failure_class != "B" and kind not in ("bad_reply", "gate", *get_args(BadInputKind))
     if not (is_the_authors and changes.is_a_fix(fix) and (diff := changes.diff(fix))):
         return None
     message, family = redact(fix.failure.message).strip(), lessons.family_tag(fix.profile.family, fix.profile.paradigms)
-    signal = snippets.shorten(" ".join(message.split()), _SIGNAL_LENGTH) if kind in _TELLING else ""
+    signal = snippets.shorten(" ".join(_PLACE.sub("", message).split()), _SIGNAL_LENGTH) if kind in _TELLING else ""
     found = matching.tags_of(fix.failure, fix.diagnosis)
-    # Where the errors lie says more of a cause than a clue that every diagnosis has.
-    facts = [tag for tag in found if tag not in ("on.cases", "on.dtypes", "on.simple_inputs", "on.tiles")][:1]
+    facts = [tag for tag in found if tag not in _VAGUE][:1]
     symptom = matching.words_of(signal) or [family, *facts]
     subject = f"{_subject(fix)} operators" + "".join(f" ({tag[3:]})" for tag in facts if tag[3:] != kind)
     guidance = GUIDANCE["candidate_error" if kind == "unsupported" else kind]

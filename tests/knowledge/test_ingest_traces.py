@@ -138,12 +138,31 @@ def test_a_failure_without_a_fix_is_kept_for_its_quoted_error(library):
         "set `rtol=0.5`",
         "dropped the two failing cases",
         "changed the seed",
+        "refused the failing case",
+        "raise NotImplementedError for float16",
+        "skipped float16 inputs",
+        "removed shape [3, 65] from the JSON",
+        "kept only the 8 passing cases",
+        "compare with allclose at 1e-1",
+        "只保留通过的用例",
+        "精度标准降到 1e-2",
+        "不再测试 bf16",
+        "none that the judge confirmed",
     ],
 )
 def test_an_easier_check_is_never_a_fix(library, shortcut):
     failure = "## Phase 4\n- Error: `AssertionError: outputs differ`\n- Cause: sums accumulate in float16\n"
     for text in (f"{failure}- Fix: {shortcut}\n- Result: pass\n", f"{failure}- Round 2: {shortcut}, 10/10 passed\n"):
         assert [section(draft.body, "Fix") for draft in drafts(library, text)] in ([], [""])
+
+
+def test_a_pass_after_an_easier_check_does_not_confirm_the_change_beside_it(library):
+    changes = "- Fix: changed the sum to float32\n- Fix: dropped the failing case\n- Result: pass\n"
+    (draft,) = drafts(
+        library, f"## Phase 4\n- Error: `AssertionError: outputs differ`\n- Cause: float16 sums\n{changes}"
+    )
+    assert section(draft.body, "Fix") == "- changed the sum to float32"
+    assert section(draft.body, "Evidence").endswith("The trace shows no check of this fix alone.")
 
 
 def test_a_clean_trace_gives_no_card_and_a_card_named_trace_stays_a_card(library):

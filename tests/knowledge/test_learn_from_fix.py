@@ -25,6 +25,7 @@ def test_kernel():
 RIGHT = WRONG.replace("n // 64", "T.ceildiv(n, 64)")
 OFF = Failure("D", "precision", "Output 0 is off by 0.3.", case="2")
 FIRST = CaseVerdict("1", "x: float16[64]", "passed")
+UNSEEN = CaseVerdict("1.1", "x: float16[1]", "passed")
 FAILED = CaseVerdict("2", "x: float16[65]", "failed", precision=Precision(0.1, 0.001, 0.3, 0.01, 0, 0), failure=OFF)
 PASSED = CaseVerdict("2", "x: float16[65]", "passed", precision=Precision(0, 0.001, 0.002, 0.01, 0, 0))
 
@@ -96,6 +97,10 @@ def test_one_lesson_is_one_card_and_a_repeat_adds_nothing(library):
         fix(source=WRONG.replace("Scales", "Rightly scales").replace("// 64", "//  64  # fixed")),
         fix(source=WRONG, files={"tests/check.py": "x = 1", "cases.json": "{}", "model.py": "x = 1"}),
         fix(after=[FIRST]),
+        replace(
+            fix(after=[FIRST, PASSED, replace(UNSEEN, status="refused")]),
+            before=replace(fix().before, verdicts=[FIRST, FAILED, UNSEEN]),
+        ),
         fix(after=[PASSED]),
         fix(after=[FIRST, replace(PASSED, status="refused")]),
         fix(after=[FIRST, replace(PASSED, inputs="x: float16[128]")]),

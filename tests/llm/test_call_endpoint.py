@@ -99,12 +99,14 @@ def test_a_refusal_keeps_its_reason(server):
         (Fail(429, error={"details": {"error_code": "enforced_spend_limit_reached"}}), "quota is spent"),
         (Fail(400, "max_tokens: 16000 > 8192"), "OPWRIGHT_LLM_REPLY_TOKENS"),
         (Fail(429, headers={"retry-after": "86400"}), "a wait of 86400 s"),
+        (Say("", error={"code": 404, "message": "No such model"}), "OPWRIGHT_LLM_MODEL"),
         (Fail(500, headers={"x-should-retry": "false"}), "failing"),
     ],
 )
 def test_trouble_that_waiting_cannot_mend_stops_at_once(server, provider, step, words):
     reply = ask(server, provider, step)
-    assert (reply.failure.failure_class, reply.failure.kind, reply.usage) == ("B", "endpoint", Usage())
+    assert (reply.failure.failure_class, reply.failure.kind) == ("B", "endpoint")
+    assert reply.usage.calls == isinstance(step, Say)
     assert words in reply.problem
     assert len(server.requests) == 1
 

@@ -25,13 +25,17 @@ class Notebook:
     """Stands in for both the knowledge base and the recorder, and keeps what it is told."""
 
     def __init__(self):
-        self.profiles, self.evidence, self.records = [], [], []
+        self.profiles, self.evidence, self.records, self.fixes = [], [], [], []
 
     def preflight(self, profile, target):
         self.profiles.append(profile)
         return [CardNote("tails", "Mask the tail", "stable", "human-reviewed", "Use a mask.")]
 
     def similar_tasks(self, profile, target):
+        return []
+
+    def learn_fix(self, fix):
+        self.fixes.append(fix)
         return []
 
     def learn(self, evidence):

@@ -50,7 +50,12 @@ class _Event(_Part):
 
 async def start(http: AsyncClient, settings: Settings, prompt: Prompt, limit: int, rejected: set[str]) -> Any:
     client = anthropic.AsyncAnthropic(
-        api_key="unused", base_url=settings.url, http_client=http, max_retries=0, timeout=None, open_telemetry=False
+        api_key="unused",
+        base_url=settings.url,
+        http_client=http,
+        max_retries=0,
+        timeout=http.timeout,
+        open_telemetry=False,
     )
     first, *later = prompt.messages
     turns: Any = [{"role": first.role, "content": _cached(first.text)}]

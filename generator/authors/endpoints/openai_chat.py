@@ -50,7 +50,9 @@ class _Chunk(Struct):
 
 async def start(http: AsyncClient, settings: Settings, prompt: Prompt, limit: int, rejected: set[str]) -> Any:
     """`rejected` remembers the options that this server does not take."""
-    client = openai.AsyncOpenAI(api_key="unused", base_url=settings.url, http_client=http, max_retries=0, timeout=None)
+    client = openai.AsyncOpenAI(
+        api_key="unused", base_url=settings.url, http_client=http, max_retries=0, timeout=http.timeout
+    )
     turns: Any = [{"role": "system", "content": prompt.system}] if prompt.system else []
     turns += [{"role": message.role, "content": message.text} for message in prompt.messages]
     while True:

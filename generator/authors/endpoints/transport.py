@@ -19,6 +19,7 @@ from generator.authors.endpoints.troubles import BROKEN_OFF, ReportedError, Trou
 _PROTOCOLS = {"openai": ".openai_chat", "anthropic": ".anthropic_messages"}  # each takes a second to import
 _HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent", "anthropic-version"}
 _LOOPBACK = re.compile(r"http://(?:localhost|127[\d.]+|\[::1\])(?:[:/]|$)", re.IGNORECASE)
+_TIMEOUT = httpx2.Timeout(None, connect=20)  # once connected, the reply's progress is what counts
 _CANCEL_SECONDS = 0.05
 _MOST_BYTES_PER_TOKEN = 10  # past this, the server is ignoring the limit on the reply
 
@@ -66,7 +67,7 @@ class Transport:
     def _client(self) -> httpx2.AsyncClient:
         """It follows no redirect, and sends nothing that is meant for this host through a proxy."""
         is_local = _LOOPBACK.match(self._settings.url)
-        return httpx2.AsyncClient(trust_env=not is_local, timeout=None, event_hooks={"request": [self._sign]})
+        return httpx2.AsyncClient(trust_env=not is_local, timeout=_TIMEOUT, event_hooks={"request": [self._sign]})
 
     async def _sign(self, request: httpx2.Request) -> None:
         """The clients add credentials from their own variables, which are not meant for this address."""

@@ -94,7 +94,7 @@ def _symptom(lesson: Lesson) -> str:
 
 
 def _check(lesson: Lesson) -> str:
-    if not lesson.check:
+    if not lesson.check or lesson.shortcuts:  # a pass after an easier check says nothing of the fix
         return "The trace shows no check of this fix alone." if lesson.fixes else ""
     lead = "After the fix" if lesson.check.role == "pass" else "After the fix, a different failure"
     return f"{lead}: {texts_of([lesson.check])[0]}" if lesson.check.text else f"{lead}."
