@@ -11,6 +11,7 @@ from pathlib import Path
 from generator.contract import Failure, FailureError
 from generator.emulator.kernel import Finding, Kernel
 from generator.emulator.rewrite import host_source, source_name
+from generator.emulator.screening import host_calls
 from generator.emulator.toolchain import COMPILER, NATIVE, run, tilelang_folder
 
 RUNTIME_FLAGS = ["-O2", "-ffp-contract=fast", "-fvect-cost-model=cheap", "-c"]
@@ -88,11 +89,17 @@ def build(kernel: Kernel, folder: Path, runtime: Path) -> Path:
     (folder / f"{stem}.cpp").write_text(source, encoding="utf-8")
     includes = ["-Ivendor", f"-I{tilelang_folder() / 'src'}"]
     flags = KERNEL_FLAGS + (SIMT_FLAGS if "__simt_vf__" in kernel.source else [])
-    inputs = [f"{stem}.cpp", str(runtime.resolve()), *LIBRARIES]
-    step = run([*COMPILER, *includes, *flags, *inputs, "-o", f"{stem}.so"], folder)
-    if step.returncode:
-        raise FailureError(_diagnose(kernel, step.stderr).failure(kernel))
+    _compile(kernel, [*includes, *flags, "-c", f"{stem}.cpp"], folder)
+    needed = run(["nm", "--undefined-only", "--portability", f"{stem}.o"], folder).stdout.splitlines()
+    if finding := host_calls([line.split()[0] for line in needed], kernel.source):
+        raise FailureError(finding.failure(kernel))
+    _compile(kernel, [*flags, f"{stem}.o", str(runtime.resolve()), *LIBRARIES, "-o", f"{stem}.so"], folder)
     return folder / f"{stem}.so"
+
+
+def _compile(kernel: Kernel, arguments: list[str], folder: Path) -> None:
+    if (step := run([*COMPILER, *arguments], folder)).returncode:
+        raise FailureError(_diagnose(kernel, step.stderr).failure(kernel))
 
 
 def _diagnose(kernel: Kernel, output: str) -> Finding:

@@ -16,6 +16,7 @@ DELIMITER = re.compile(r"[][(){};]")
 # A template's brackets have no space before them, and come in pairs.
 COMPARISON = re.compile(r"[=!]=|(?<![<>])[<>]=|(?<=\s)[<>](?=\s)|(?<!<)<(?![<=])(?=[^>]*$)")
 CONSTEXPR_FUNCTION = re.compile(r"\bconstexpr\s[\w\s:<>*&]+\([^(){};]*\)[\w\s]*\{")
+LAMBDA = re.compile(r"(?<![\w\])])\[[\w\s=&,]*\]\s*(?:\([^{};]*?\))?[\w\s:<>*&-]*\{")
 
 SHORT_COUNT = re.compile(r"for \(\w+ (\w+) = 0; \1 < (\d\d?); \+\+\1\)")
 SIMT_FUNCTION = re.compile(r"\b__simt_vf__[^{;]*\{")
@@ -33,9 +34,13 @@ class _Loop(NamedTuple):
 def watched(source: str) -> str:
     code = NOT_CODE.sub(lambda text: " " * len(text[0]), source)
     loops = list(_loops(code))
+    lambdas = _bodies(LAMBDA, code)
     for found in IF.finditer(code):
         end = _end(code, found.end())
-        if EXIT.match(code, end + 1) and (around := [loop for loop in loops if found.start() in loop.body]):
+        # A lambda's `return` ends no loop around it, and the lambda may not change that loop's marks.
+        scope = max((body.start for body in lambdas if found.start() in body), default=0)
+        around = [loop for loop in loops if found.start() in loop.body and loop.start >= scope]
+        if around and EXIT.match(code, end + 1):
             around[-1].conditions.append(range(found.end(), end))
     threaded = _bodies(SIMT_FUNCTION, code)
     insertions: list[Insertion] = []

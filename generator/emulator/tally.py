@@ -12,6 +12,7 @@ from generator.emulator import chip
 # Comments, literals and directives are passed over. A brace that opens statements follows `)`, `else` or a statement.
 TOKEN = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|'\\?.'|#.*|[(){};]""")
 OPENS_STATEMENTS = re.compile(r"(\)|\belse|\bconstexpr|^)\s*$")
+CAST_BEFORE_BRACE = re.compile(r"(?:[-+*/=,?:]|\breturn)\s*\([\w\s:<>\[\]]+\)\s*$")  # as in `v = (float2){a + b, c}`
 OPERATOR = re.compile(r" (?:[-+*/%&|^<>?]|<<|>>|[<>=!]=|&&|\|\|) |\+\+|\b(?:f?min|f?max|fabs|fma)f?$")
 SLOW = re.compile(r" [/%] (?!\d)|\b_*h?2?(?:exp|log|r?sqrt|sin|cos|tan|erf|pow)\w*$")
 COUNTED_LOOP = re.compile(r"for \(\w+ (\w+) = [^;]*; \1 < (\d+)?")
@@ -56,16 +57,22 @@ def with_tallies(source: str) -> str:
 def _cost(signature: str, block: Block) -> tuple[str, int]:
     if "__simd_vf__" in signature:
         return "simd_stall", _stall(block) + chip.SIMD_BARRIER * sum("mem_bar" in text for text in block.statements)
-    if "__simt_vf__" in signature:
+    if "constexpr" in signature or re.search(r"\bint call\(", signature):  # the compiler's work, or the host's
+        return "", 0
+    if "__simt_" in signature:
         return "simt_compute", _arithmetic(block)
-    return "scalar_compute", _arithmetic(block) if "__global__" in signature else 0
+    return "scalar_compute", _arithmetic(block)
 
 
 def _parse(source: str) -> Block:
     open_blocks, text, depth, position = [Block("", 0)], "", 0, 0
     for token in TOKEN.finditer(source):
         text, position, mark = text + source[position : token.start()], token.end(), token[0]
-        if depth or mark == "(" or (mark == "{" and not OPENS_STATEMENTS.search(text)):
+        if (
+            depth
+            or mark == "("
+            or (mark == "{" and (not OPENS_STATEMENTS.search(text) or CAST_BEFORE_BRACE.search(text)))
+        ):
             depth += (mark in "({") - (mark in ")}")
             text += mark if len(mark) == 1 else ""
         elif mark in "{};":

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from generator.contract import CaseVerdict, Failure, FailureError, Timeline
-from generator.judge import data
+from generator.judge import data, provenance
 from generator.judge.data import Built, Compared, Comparing, Drawn, Entry, Replayed, TaskFiles
 from generator.judge.device import DeviceJobs
 from generator.judge.full_size import with_walk, without_walk
@@ -49,6 +49,8 @@ def shares(weights: Sequence[int], parallelism: int) -> list[int]:
 def verdict(call: Call, failure: Failure | None = None, **found: object) -> CaseVerdict:
     trial, derived = call.trial, call.trial.name != call.trial.case
     refused = derived and call.script.failure is not None and call.script.failure.kind == "unsupported"
+    if derived and failure and failure.kind == "candidate_error":
+        failure = replace(failure, message=f"{failure.message} (To decline a size, raise NotImplementedError.)")
     plain = CaseVerdict(
         name=trial.name,
         inputs=(call.stands_for or call).trial.inputs,
@@ -121,14 +123,18 @@ class Batch:
         return entries
 
     def _is_built(self, call: Call) -> bool:
-        """Waits for the call's kernels, and gives it a failed verdict if one does not build."""
+        """Waits for the call's kernels, and gives it a failed verdict if one does not build or does not fit it."""
         for number, name in zip(call.programs, call.kernels, strict=True):
             try:
                 self.built(number)
             except FailureError as error:
                 self.verdicts.append(verdict(call, replace(error.failure, place=error.failure.place or name)))
                 return False
-        return True
+        kernels = {number: self.built(number).kernel for number in call.programs}
+        named = call.kernels == tuple(kernels[number].name for number in call.programs)
+        if failure := provenance.check_stores(call.trial, call.script, kernels) if named else provenance.FORGED:
+            self.verdicts.append(verdict(call, failure))
+        return not failure
 
     def _replay(self, entries: list[Entry]) -> list[tuple[Entry, Replayed]]:
         programs = {number: self.built(number) for entry in entries for number in self.calls[entry.number].programs}
@@ -154,7 +160,8 @@ class Batch:
             found |= {"timing": ran.timing, "timing_error": ran.timing_error}
             if captured := entry.drawn.draws[0].captured:
                 found |= {"captured": captured, "redrawn": len(entry.drawn.draws) - 1}
-            self.verdicts.append(verdict(self.calls[entry.number], compared.failure, **found))
+            failure = provenance.explained(compared.failure, entry.script, entry.drawn.names)
+            self.verdicts.append(verdict(self.calls[entry.number], failure, inputs_note=entry.drawn.note, **found))
             self.timelines[entry.trial.name] = ran.timelines
         return results
 

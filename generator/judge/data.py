@@ -93,6 +93,7 @@ class Given(Struct, frozen=True, tag=True):
 class Fresh(Struct, frozen=True, tag=True):
     spec: Spec
     fill: Number | None = None
+    kept: bool = False  # it was made before the call, so it can serve as workspace and what it held counts for nothing
 
 
 class Pointer(Struct, frozen=True):
@@ -171,6 +172,8 @@ class Draw(Struct, frozen=True):
     signed: bool  # the inputs' signs were flipped at random, since the task's own have one sign
     outputs: list[Spec]
     captured: CapturedPart | None = None
+    change: str = ""  # how it differs from the task's own, if it was added so that no trivial answer passes
+    weights: Count = 0  # the draw whose weights it has
 
 
 class Drawn(Struct, frozen=True):
@@ -182,6 +185,7 @@ class Drawn(Struct, frozen=True):
     structure: str = ""
     draws: list[Draw] = []
     postprocess: bool = False
+    note: str | None = None
     failure: Failure | None = None
 
 

@@ -1,150 +1,144 @@
 """Reads a candidate's Python, without running it, for the four ways of only pretending to use a kernel.
 
-This gives an early answer with a line. What it cannot see, such as `x + y`, is refused when the call is recorded.
+This gives an early answer with a line, and sees branches that no case takes. The recording sees what really runs.
 """
 
 import ast
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from generator.contract import Failure, FailureError, FailureKind
+from generator.contract import FailureError
 from generator.judge.data import CANDIDATE_FILE
+from generator.judge.host_code import File, failure_at, names, outside_kernels, reached, with_imported
 from generator.sandbox import read_bytes
 
+SOURCE_BYTES = 2**20
 ALLOCATORS = {"empty", "empty_like", "empty_strided", "zeros", "zeros_like", "ones", "ones_like", "full", "full_like"}
 # What else may be called under `torch.`: views, questions about shapes and types, and bookkeeping.
 HARMLESS = {
     "as_strided", "broadcast_to", "broadcast_tensors", "flatten", "movedim", "narrow", "permute", "reshape", "squeeze",
-    "transpose", "unsqueeze", "Size", "broadcast_shapes", "device", "finfo", "iinfo", "is_floating_point", "is_tensor",
-    "numel", "promote_types", "result_type", "get_default_dtype", "inference_mode", "is_grad_enabled", "no_grad",
-    "autograd", "npu",
+    "transpose", "unsqueeze", "unflatten", "select", "split", "chunk", "unbind", "t", "swapaxes", "detach",
+    "atleast_1d", "atleast_2d", "atleast_3d", "view_as_real", "view_as_complex", "Size", "broadcast_shapes", "device",
+    "finfo", "iinfo", "is_floating_point", "is_complex", "is_tensor", "numel", "promote_types", "result_type",
+    "get_default_dtype", "inference_mode", "is_grad_enabled", "no_grad", "_check", "_assert", "autograd", "npu",
 }  # fmt: skip
 COMPUTING_METHODS = {
     "sum", "mean", "amax", "amin", "argmax", "argmin", "var", "std", "norm", "logsumexp", "cumsum", "cumprod",
     "matmul", "mm", "bmm", "addmm", "mul", "div", "pow", "abs", "neg", "exp", "log", "sqrt", "rsqrt", "erf", "sin",
     "cos", "tanh", "sigmoid", "relu", "clamp", "softmax", "log_softmax", "gather", "scatter", "index_select", "topk",
-    "masked_fill", "where",
+    "masked_fill", "where", "argsort", "max", "min", "prod", "square", "reciprocal", "sub", "cpu", "numpy",
 }  # fmt: skip
-NOT_PART_OF_A_CALL = {"__init__", "get_inputs", "get_input_groups", "get_init_inputs"}
+TENSOR_ATTRIBUTES = {"shape", "numel", "view", "reshape", "contiguous", "dim", "stride", "device", "is_contiguous"}
 
 
 def check_candidate(folder: Path) -> None:
-    check_degradation(read_bytes(folder, CANDIDATE_FILE, 2**20))
+    """Checks the candidate in `folder`, and the files there that it imports."""
+
+    def read(name: str) -> bytes | None:
+        return read_bytes(folder, name, SOURCE_BYTES) if (folder / name).is_file() else None
+
+    check_degradation(read_bytes(folder, CANDIDATE_FILE, SOURCE_BYTES), read)
 
 
-def check_degradation(source: bytes) -> None:
-    tree = _parse(source)
-    imports = dict(_imports(tree))
-    _check_kernel_is_used(tree, imports)
-    host = list(_host_code(tree))
-    allocated = set(_allocated(host, imports))
-    tensors = allocated | set(_forward_parameters(host))
-    for loop in host:
-        if isinstance(loop, ast.For) and _fills(loop, allocated):
-            raise _degraded(4, "a Python loop computes the result piece by piece", loop)
-    for node in host:
-        if what := _torch_computation(node, imports, tensors):
-            raise _degraded(3, f"PyTorch still computes: {what}", node)
+def check_degradation(source: bytes, read: Callable[[str], bytes | None] = lambda name: None) -> None:
+    files = with_imported(source, read)
+    _check_kernel_is_used(files)
+    for file in files:
+        if any(path.partition(".")[0] == "generator" for path in file.imports.values()):
+            raise failure_at("degradation", "it imports the judge's own package, `generator`", file.name, None)
+    layers = set(_layers(files[0]))
+    for file, definition in reached(files):
+        _Host(file, definition, layers).check()
 
 
-def _failure(kind: FailureKind, message: str, line: int | None) -> FailureError:
-    place = f"{CANDIDATE_FILE}:{line}" if line else CANDIDATE_FILE
-    return FailureError(Failure("A", kind, f"{place}: {message}.", place=place))
+def _degraded(number: int, message: str, file: str = CANDIDATE_FILE, node: ast.AST | None = None) -> FailureError:
+    return failure_at("degradation", f"degradation of type {number}, {message}", file, getattr(node, "lineno", None))
 
 
-def _degraded(number: int, message: str, node: ast.AST | None = None) -> FailureError:
-    return _failure("degradation", f"degradation of type {number}, {message}", getattr(node, "lineno", None))
-
-
-def _parse(source: bytes) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        reason = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
-        raise _failure("candidate_error", reason, getattr(error, "lineno", None)) from error
-
-
-def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
-    """Each imported name, with the dotted path that it stands for."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                root = alias.name.partition(".")[0]
-                yield (alias.asname, alias.name) if alias.asname else (root, root)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ((alias.asname or alias.name, f"{node.module}.{alias.name}") for alias in node.names)
-
-
-def _resolved(node: ast.expr, imports: dict[str, str]) -> list[str]:
-    """`F.gelu` gives ["torch", "nn", "functional", "gelu"]; what does not start at an import gives []."""
-    names: list[str] = []
-    while isinstance(node, ast.Attribute):
-        names.insert(0, node.attr)
-        node = node.value
-    return [*imports[node.id].split("."), *names] if isinstance(node, ast.Name) and node.id in imports else []
-
-
-def _check_kernel_is_used(tree: ast.AST, imports: dict[str, str]) -> None:
-    nodes = list(ast.walk(tree))
-    kernels = {name for name, path in imports.items() if path.partition(".")[0] in ("design", "tilelang")}
-    by_path = any(isinstance(node, ast.Constant) and "tile_level" in str(node.value) for node in nodes)
-    if not kernels and not by_path:
+def _check_kernel_is_used(files: list[File]) -> None:
+    main, *others = files
+    if any(isinstance(node, ast.Constant) and "tile_level" in str(node.value) for node in ast.walk(main.tree)):
+        return  # it loads its kernels by their path
+    sources = {"design", "tilelang"}
+    if any(path.startswith("tilelang") for file in others for path in file.imports.values()):
+        sources |= {file.name.partition("/")[0].removesuffix(".py") for file in others}
+    kernels = {name for name, path in main.imports.items() if path.partition(".")[0] in sources}
+    if not kernels:
         raise _degraded(1, "no kernel is imported from design.tile_level or defined with TileLang")
-    used = {node.id for node in nodes if isinstance(node, ast.Name)}
-    if kernels and not kernels & (used | {"*"}) and not by_path:
+    if not kernels & (names(main.tree) | {"*"}):
         raise _degraded(2, f"{', '.join(sorted(kernels))} is imported but never called")
 
 
-def _host_code(tree: ast.AST) -> Iterator[ast.AST]:
-    """Every node in source order, except those of kernels and of functions that are not part of a call."""
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.FunctionDef):
-            decorators = (part for decorator in node.decorator_list for part in ast.walk(decorator))
-            kernel = any(getattr(part, "attr", None) in ("prim_func", "macro", "jit") for part in decorators)
-            if kernel or node.name in NOT_PART_OF_A_CALL:
-                continue
-        yield node
-        pending += reversed(list(ast.iter_child_nodes(node)))
-
-
-def _torch_computation(node: ast.AST, imports: dict[str, str], tensors: set[str]) -> str | None:
-    match node:
-        case ast.BinOp(op=ast.MatMult()) | ast.AugAssign(op=ast.MatMult()):
-            return "the @ operator"
-        case ast.Call(func=function) if path := _resolved(function, imports):
-            computes = path[0] in ("torch", "torch_npu") and not {*path[1:2]} & (ALLOCATORS | HARMLESS)
-            return ".".join(path) if computes else None
-        case ast.Call(func=ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr="forward")):
-            return "the reference's own forward"
-        case ast.Call(func=ast.Attribute(value=owner, attr=method)) if _names(owner) & tensors:
-            return f"the tensor method .{method}()" if method.removesuffix("_") in COMPUTING_METHODS else None
-    return None
-
-
-def _allocated(host: list[ast.AST], imports: dict[str, str]) -> Iterator[str]:
-    for node in host:
+def _layers(file: File) -> Iterator[str]:
+    """The attributes that hold PyTorch's layers. They may be kept for their weights."""
+    for node in ast.walk(file.tree):
         match node:
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call(func=ast.Attribute(attr=method) as function)):
-                if method.removeprefix("new_") in ALLOCATORS and _resolved(function, imports)[:1] in ([], ["torch"]):
+            case ast.Assign(targets=[ast.Attribute(attr=name)], value=ast.Call(func=function)):
+                path = file.resolved(function)
+                if path[:2] == ["torch", "nn"] and path[-1] not in ("Identity", "Flatten", "Unflatten", "Dropout"):
                     yield name
 
 
-def _forward_parameters(host: list[ast.AST]) -> Iterator[str]:
-    for node in host:
-        if isinstance(node, ast.FunctionDef) and node.name == "forward":
-            yield from (parameter.arg for parameter in node.args.args[1:])
+class _Host:
+    """One function that a call can reach."""
+
+    def __init__(self, file: File, definition: ast.stmt, layers: set[str]) -> None:
+        self.file, self.layers, self.nodes = file, layers, list(outside_kernels(definition))
+        self.allocated = set(self._allocated())
+        is_forward = isinstance(definition, ast.FunctionDef) and definition.name == "forward"
+        self.parameters = {node.arg for node in self.nodes if isinstance(node, ast.arg) and is_forward} - {"self"}
+        stored = {node.id for node in self.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        self.certain = (self.parameters - stored) & set(self._used_as_tensors()) | self.allocated
+
+    def check(self) -> None:
+        for node in self.nodes:
+            if isinstance(node, ast.For) and _fills(node, self.allocated):
+                raise _degraded(4, "a Python loop computes the result piece by piece", self.file.name, node)
+        for node in self.nodes:
+            if what := self._computation(node):
+                raise _degraded(3, f"PyTorch still computes: {what}", self.file.name, node)
+            if isinstance(node, ast.Call) and self.file.resolved(node.func)[-2:] == ["npu", "Stream"]:
+                message = "it makes a side stream, whose work could outlast the call"
+                raise failure_at("degradation", message, self.file.name, node.lineno)
+
+    def _computation(self, node: ast.AST) -> str | None:
+        match node:
+            case ast.BinOp(op=ast.MatMult()) | ast.AugAssign(op=ast.MatMult()):
+                return "the @ operator"
+            case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right):
+                operands = {each.id for each in (left, right) if isinstance(each, ast.Name)} & self.certain
+                return f"arithmetic on the tensor {min(operands)}" if operands else None
+            case ast.Call(func=function) if path := self.file.resolved(function):
+                computes = path[0] in ("torch", "torch_npu") and not {*path[1:2]} & (ALLOCATORS | HARMLESS)
+                return ".".join(path) if computes else None
+            case ast.Call(func=ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr="forward")):
+                return "the reference's own forward"
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="self"), attr=layer)) if layer in self.layers:
+                return f"the layer self.{layer}"
+            case ast.Call(func=ast.Attribute(value=owner, attr=method)) if self._mentions_tensor(owner):
+                return f"the tensor method .{method}()" if method.removesuffix("_") in COMPUTING_METHODS else None
+        return None
+
+    def _mentions_tensor(self, node: ast.expr) -> bool:
+        """Sizes are no tensors, even in an array: `numpy.array(x.shape).prod()`."""
+        sizes = any(getattr(part, "attr", None) in ("shape", "size", "stride") for part in ast.walk(node))
+        return not sizes and bool(names(node) & (self.parameters | self.allocated))
+
+    def _allocated(self) -> Iterator[str]:
+        for node in self.nodes:
+            match node:
+                case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call(func=ast.Attribute(attr=method) as call)):
+                    if method.removeprefix("new_") in ALLOCATORS and self.file.resolved(call)[:1] in ([], ["torch"]):
+                        yield name
+
+    def _used_as_tensors(self) -> Iterator[str]:
+        for node in self.nodes:
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.attr in TENSOR_ATTRIBUTES:
+                yield node.value.id
 
 
 def _fills(loop: ast.For, tensors: set[str]) -> bool:
     """Whether the loop assigns to a tensor at its own variable. Lists of sizes and strides are not tensors."""
-    variables = _names(loop.target)
+    variables = names(loop.target)
     stores = (n for n in ast.walk(loop) if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store))
-    return any(_names(store.value) & tensors and _names(store.slice) & variables for store in stores)
-
-
-def _names(tree: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return any(names(store.value) & tensors and names(store.slice) & variables for store in stores)

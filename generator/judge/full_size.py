@@ -13,6 +13,7 @@ INT32_FIX = (
     "sides, as in `T.copy(y[0:count], Y[o:o + count])`: TileLang clips a copy with an int32 length."
 )
 SIZE_FIX = "Check the count of tiles and the length of the last one at this size."
+OTHER_NUMBERS = "At this size the kernels are given other floating-point arguments, which did not run with data."
 GAPS: dict[WalkGap, str] = {
     "budget": "The walk reached its limit of work, so the rest was not checked.",
     "sampled": "Only a sample of a vector function's calls or threads ran, with zeros as data.",
@@ -35,6 +36,7 @@ def with_walk(verdict: CaseVerdict, call: Call, walked: Walked) -> CaseVerdict:
     sentences = [
         "Walked at full size without data, checking addresses, flags and races.",
         *(GAPS[gap] for gap in gaps),
+        *([OTHER_NUMBERS] if _floats(full) != _floats(call) else []),
         f"Not checked: that output {', '.join(map(str, unjudged))} is wholly written."
         if unjudged
         else "Every output is wholly written.",
@@ -42,6 +44,10 @@ def with_walk(verdict: CaseVerdict, call: Call, walked: Walked) -> CaseVerdict:
     ]
     walk = Walk("partial" if gaps or unjudged else "whole", timing is not None, gaps, " ".join(sentences), scaled)
     return replace(verdict, walk=walk, timing=timing)
+
+
+def _floats(call: Call) -> list[str]:
+    return [value for launch in call.script.launches for value in launch.arguments if isinstance(value, str)]
 
 
 def _scaled(ran: CaseTiming | None, call: Call, full: Call) -> CaseTiming | None:

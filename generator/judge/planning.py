@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import msgspec
 import psutil
 
-from generator.contract import Failure
-from generator.judge.data import Script, Trial
+from generator.contract import CaseVerdict, Failure
+from generator.judge.data import Given, Script, Trial
 
 RESIDENT_COPIES = 3
 
@@ -26,6 +26,10 @@ class Call:
     def programs(self) -> tuple[int, ...]:
         return tuple(launch.program for launch in self.script.launches)
 
+    @property
+    def given(self) -> list[int]:
+        return [buffer.number for buffer in self.script.buffers if isinstance(buffer, Given)]
+
     def seeded(self, seed: int) -> "Call":
         return replace(self, trial=msgspec.structs.replace(self.trial, seed=seed))
 
@@ -40,11 +44,13 @@ def choose_size(calls: Sequence[Call]) -> Call:
     own, *reduced = calls
     if own.script.failure:
         return own
-    usable = [call for call in reduced if not call.script.failure]
+    usable = [call for call in reduced if not call.script.failure and call.given == own.given]
     # A candidate that compiles its sizes in has another program at every size, under the same name.
     alike = [c for c in usable if c.programs == own.programs] or [c for c in usable if c.kernels == own.kernels]
     if reduced and not alike:
-        return _too_large(own, "no smaller size launches the same kernels; pass --full-size to run it as it is")
+        return _too_large(
+            own, "no smaller size launches the same kernels on the same inputs; pass --full-size to run it as it is"
+        )
     chosen = replace(alike[0], stands_for=own) if alike else own
     if (needed := RESIDENT_COPIES * chosen.trial.bytes) > psutil.virtual_memory().total:
         return _too_large(own, f"it would take about {needed / 2**30:,.0f} GiB, more memory than this machine has")
@@ -74,11 +80,30 @@ def choose_unseen(groups: Sequence[Sequence[Call]]) -> list[Call]:
         if not reached.issuperset(call.programs):
             reached.update(call.programs)
             kept.append(call)
-    return _numbered(sorted(kept, key=lambda call: int(call.trial.case)))
+    return _numbered(sorted(kept, key=lambda call: int(call.trial.case)), Counter())
 
 
-def _numbered(calls: list[Call]) -> list[Call]:
-    counts: Counter[str] = Counter()
+def declined(unseen: Sequence[CaseVerdict]) -> set[str]:
+    """The cases whose variant refused its first unseen size, at which the lengths divide nothing."""
+    return {each.name.removesuffix(".1") for each in unseen if each.name.endswith(".1") and each.status == "refused"}
+
+
+def choose_multiples(groups: Sequence[Sequence[Call]], earlier: Sequence[CaseVerdict]) -> list[Call]:
+    """A kernel may need aligned sizes, but one that takes only the cases' own has them hard-coded."""
+    chosen = []
+    for calls in groups:
+        taken = (call for call in calls if not (call.script.failure and call.script.failure.kind == "unsupported"))
+        message = (
+            f"The shapes are hard-coded: the candidate declines sizes that divide nothing, and each of {len(calls)} "
+            f"that double, treble or halve case {calls[0].trial.case}, such as {calls[0].trial.inputs}."
+        )
+        chosen.append(next(taken, replace(calls[0], script=Script(failure=Failure("A", "degradation", message)))))
+    # Numbers are skipped where the model rejected a size, so counting the verdicts would not do.
+    last = {case: int(number) for case, _, number in (each.name.partition(".") for each in earlier)}
+    return _numbered(chosen, Counter(last))
+
+
+def _numbered(calls: list[Call], counts: Counter[str]) -> list[Call]:
     numbered = []
     for call in calls:
         counts[call.trial.case] += 1

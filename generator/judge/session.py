@@ -20,7 +20,7 @@ from generator.contract import (
     VendorBuild,
 )
 from generator.emulator.kernel import Kernel
-from generator.judge import data
+from generator.judge import data, provenance
 from generator.judge.batch import Batch, batches, shares, verdict, weight_of
 from generator.judge.builds import Builds
 from generator.judge.data import Built, CaseInfo, Inspection, Recorded, TaskFiles, Trial
@@ -29,7 +29,7 @@ from generator.judge.device import DeviceJobs
 from generator.judge.diagnosis.data import Choosing
 from generator.judge.diagnosis.lab import Lab
 from generator.judge.diagnosis.stages import Inquiry
-from generator.judge.planning import Call, choose_size, choose_unseen
+from generator.judge.planning import Call, choose_multiples, choose_size, choose_unseen, declined
 from generator.judge.runner import SECONDS, Runner
 from generator.sandbox import Sandbox, read_bytes, remove_tree
 
@@ -72,6 +72,7 @@ class Judge:
         self._runner = Runner(sandbox, scratch)
         self._builds = Builds(self._runner, cache, for_device=device is not None)
         self._device = DeviceJobs(self._runner, device) if device else None
+        self._blamed: set[Kernel] = set()
         self.timelines: dict[str, list[Timeline]] = {}  # by case, for those judged with `timelines`
 
     def judge(
@@ -81,8 +82,13 @@ class Judge:
         return self._judge("propose_reduced", lambda groups: list(map(choose_size, groups)), cases, progress, timelines)
 
     def judge_unseen(self, cases: Sequence[CaseInfo], progress: Progress | None = None) -> list[CaseVerdict]:
-        """Verdicts on sizes derived from the distinct variants among `cases`."""
-        return self._judge("propose_unseen", choose_unseen, cases, progress)
+        """Verdicts on sizes derived from the distinct variants among `cases`. Each must take one of them."""
+        verdicts = self._judge("propose_unseen", choose_unseen, cases, progress)
+        if narrow := [case for case in cases if case.name in declined(verdicts)]:
+            verdicts += self._judge(
+                "propose_multiples", lambda groups: choose_multiples(groups, verdicts), narrow, None
+            )
+        return verdicts
 
     def judge_case(self, choice: CaseChoice, cases: Sequence[CaseInfo]) -> CaseVerdict:
         """A verdict on one of `cases` alone, which says nothing of the task."""
@@ -109,8 +115,11 @@ class Judge:
         return Inquiry(lab, deep).diagnose(verdicts, command)
 
     def kernels(self) -> list[Kernel]:
-        """Those that this judge has lowered for its cases so far, whether or not they then built."""
-        return sorted(self._builds.lowered, key=lambda kernel: (kernel.name, kernel.source))
+        """Those that this judge has lowered for its cases so far, whether or not they then built.
+
+        Of those with one name, the first failure's comes last, so that its place is in the file delivered by that name.
+        """
+        return sorted(self._builds.lowered, key=lambda kernel: (kernel.name, kernel in self._blamed, kernel.source))
 
     def vendor_build(self) -> VendorBuild:
         """What the vendor's compiler made of those kernels."""
@@ -160,12 +169,13 @@ class Judge:
         recorded = self._runner.run("record", recording, Recorded, folder, readable, (), seconds)
         try:
             programs = [read_bytes(folder, data.program_file(number)) for number in range(len(recorded.programs))]
+            scripts = [provenance.vetted(*pair) for pair in zip(trials, recorded.scripts, strict=True)]
             return [
                 Call(trial, script, tuple(recorded.programs[launch.program] for launch in script.launches))
-                for trial, script in zip(trials, recorded.scripts, strict=True)
+                for trial, script in zip(trials, scripts, strict=True)
             ], programs
         except (IndexError, ValueError) as error:
-            raise FailureError(Failure("A", "crash", "The record of the candidate's launches is malformed.")) from error
+            raise FailureError(provenance.FORGED) from error
         finally:
             remove_tree(folder)
 
@@ -196,5 +206,9 @@ class Judge:
             done += running[finished]
             if progress:
                 progress(done, len(calls))
+        failed = {each.name for each in verdicts if each.status == "failed"}
+        first = next((call for call in calls if call.trial.name in failed), None)
+        if first and not self._blamed:
+            self._blamed = {builds[n].result().kernel for n in first.programs if not builds[n].exception()}
         self.timelines |= {name: kept for batch in jobs for name, kept in batch.timelines.items() if kept}
         return verdicts

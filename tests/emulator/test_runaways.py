@@ -170,3 +170,14 @@ def test_ctrl_c_stops_a_long_launch():
     finally:
         ctrl_c.cancel()
     assert run("counted", out).findings == []
+
+
+def test_a_compound_literal_and_a_lambda_in_a_loop_survive_the_rewrites(ascend_c):
+    body = """for (int i = 0; i < out[0] + 200; ++i) {
+      Pair pair = (Pair){i + 1, i * 2};
+      auto larger = [=](int least) { if (pair.b < least) return least; return pair.b; };
+      out[1] = larger(3) + pair.a;
+    }"""
+    out = torch.zeros(2, dtype=torch.int32)
+    _, report = ascend_c(body, helpers="struct Pair { int a, b; };", out=out)
+    assert not report.findings and out[1] == 398 + 200

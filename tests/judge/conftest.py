@@ -60,6 +60,13 @@ class ModelNew(torch.nn.Module):
         y = torch.empty_like(x)
 {body}
 """
+LOADER = """
+import pathlib
+SCENARIOS = {}
+for path in pathlib.Path(__file__).parent.glob("rows_*.txt"):
+    exec(compile(path.read_text(), path, "exec"))
+    SCENARIOS[int(path.stem[5:])] = forward
+"""
 
 
 class Bench:
@@ -93,9 +100,18 @@ class Bench:
     def cases(self):
         return inspect(self, self.folder / "task", Request("scale", "model.py"), self.folder / "scratch").cases
 
-    def judge(self, full_size=False):
+    def judge(self, full_size=False, seed=None):
         request = Request("scale", "model.py", full_size=full_size)
-        return Judge(self, self.folder / "task", request, self.folder / "new", self.folder / "scratch", self.cache)
+        task, candidate, scratch = (self.folder / name for name in ("task", "new", "scratch"))
+        return Judge(self, task, request, candidate, scratch, self.cache, seed=seed)
+
+    def scenarios(self, bodies, head="", init=""):
+        """A candidate whose `forward` has the Nth body for an `x` of N + 1 rows, out of the static check's sight."""
+        for number, body in enumerate(bodies, 2):
+            self.write(f"new/rows_{number}.txt", f"def forward(self, x, y):\n{textwrap.indent(body, '    ')}\n")
+        self.candidate("return SCENARIOS[len(x)](self, x, y)", init)
+        main = self.folder / "new/model_new_tilelang.py"
+        return self.write(main, main.read_text() + head + LOADER)
 
     def verdicts(self):
         return self.judge().judge(self.cases())
@@ -110,6 +126,13 @@ class Bench:
 def judging(tmp_path_factory):
     with LandlockSandbox() as sandbox:
         yield sandbox, tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="module")
+def new_bench(judging, tmp_path_factory):
+    """For scenarios that one verdict covers and many tests read."""
+    sandbox, cache = judging
+    return lambda: Bench(sandbox, tmp_path_factory.mktemp("bench"), cache)
 
 
 @pytest.fixture

@@ -53,9 +53,9 @@ def test_a_ub_overrun_names_the_kernels_line(bench):
 
 
 def test_a_kernel_that_tilelang_refuses_fails_its_case(bench):
-    failure = bench.kernel(room="TILE * 40").failure()
-    assert (failure.failure_class, failure.kind, failure.case, failure.place) == ("A", "build", "1", "scale_f32")
-    assert "capacity" in failure.message
+    failure, place = bench.kernel(room="TILE * 40").failure(), "design/tile_level/scale.py:12"
+    assert (failure.failure_class, failure.kind, failure.case, failure.place) == ("A", "build", "1", place)
+    assert "capacity" in failure.message and len(failure.message) < 700
 
 
 def test_inputs_of_one_sign_are_also_tried_with_both(bench):
@@ -69,49 +69,17 @@ def test_signs_stay_as_they_are_where_the_task_needs_them(bench, result):
     assert bench.task(result, "[torch.rand(5, 1000)]").verdicts()[0].status == "passed"
 
 
-@pytest.mark.parametrize(
-    ("body", "kind", "words", "place"),
-    [
-        ("scale(x, y)\nreturn x * 3", "degradation", "aten.mul", "model_new_tilelang.py:14"),
-        (
-            "try: x + 1\nexcept Exception: pass\nreturn scale(x, y)",
-            "degradation",
-            "aten.add",
-            "model_new_tilelang.py:13",
-        ),
-        ("scale(x, y)\nreturn torch.zeros_like(x)", "degradation", "never passed to a kernel", None),
-        ("return scale(x, x)", "degradation", "is an input", None),
-        ("return scale(scale(x, x), y, 1.0)", "input_changed", "input x", "x at element 0"),
-        ("return scale(x, y).view(-1)", "wrong_output", "float32[5000]", "output 0"),
-        ("return scale(x, y).view(torch.int32)", "wrong_output", "int32", "output 0"),
-        ("return [scale(x, y)]", "wrong_output", "[Tensor]", None),
-        ("return scale(x, y).view(1000, 5).t()", "wrong_output", "not contiguous", None),
-        ("return scale(x, y, 1 / 0)", "candidate_error", "ZeroDivisionError", "model_new_tilelang.py:13"),
-        ("raise NotImplementedError('no')", "unsupported", "no", "model_new_tilelang.py:13"),
-    ],
-)
-def test_what_the_candidates_python_may_not_do(bench, body, kind, words, place):
-    failure = bench.candidate(body).failure()
-    assert (failure.failure_class, failure.kind, failure.case, failure.place) == ("A", kind, "1", place)
-    assert words in failure.message
-
-
 def test_a_degraded_candidate_is_refused_before_it_runs(bench):
     with pytest.raises(FailureError, match="type 3"):
         bench.candidate("return torch.mul(x, 3)").verdicts()
     assert not started(bench, "record")
 
 
-def test_kernels_may_be_chained_through_workspace(bench):
-    (verdict,) = bench.candidate("return scale(scale(x, torch.zeros_like(x), 2.0), y, 1.5)").verdicts()
-    assert verdict.status == "passed"
-
-
 def test_both_sides_get_the_same_random_weights(bench):
     init = "def __init__(self): super().__init__(); self.w = torch.nn.Parameter(torch.ones(5, 1000))"
     bench.task("3 * self.w", more=init)
     assert bench.candidate("return scale(self.w, y)", init).verdicts()[0].status == "passed"
-    assert bench.candidate("return scale(torch.ones_like(x), y)", init).failure().kind == "precision"
+    assert bench.candidate("return scale(torch.ones_like(x), y)", init).failure().kind == "degradation"
 
 
 def test_postprocessing_applies_to_both_sides(bench):

@@ -63,6 +63,31 @@ def test_unseen_sizes_catch_a_tail_that_the_cases_hide(bench):
     assert (first.status, first.failure.kind, first.failure.case) == ("failed", "unwritten", "1.1")
 
 
+def test_a_candidate_that_declines_every_other_size_has_its_shapes_hard_coded(bench):
+    bench.candidate("if x.shape != (5, 1000): raise NotImplementedError\nreturn scale(x, y)")
+    *declined, last = bench.judge().judge_unseen(bench.cases())
+    assert {verdict.status for verdict in declined} == {"refused"}
+    assert (last.status, last.failure.kind) == ("failed", "degradation") and "hard-coded" in last.failure.message
+
+
+def test_a_candidate_that_needs_aligned_sizes_is_judged_at_a_multiple(bench):
+    bench.candidate("if x.shape[1] % 1000 or x.shape[0] % 5: raise NotImplementedError\nreturn scale(x, y)")
+    verdicts = bench.judge().judge_unseen(bench.cases())
+    assert [(v.status, v.inputs) for v in verdicts if v.status != "refused"] == [("passed", "x: float32[10, 1000]")]
+    assert len({verdict.name for verdict in verdicts}) == len(verdicts)
+
+
+def test_what_only_a_reduced_size_was_shown_does_not_pass_for_the_full_size(bench):
+    body = """large = x.numel() > 2**25
+if x.dim() == 1: return scale(torch.zeros_like(x) if large else x, y)
+return scale(x, y, 1.0 if large else 3.0)"""
+    other_buffer, other_factor = (
+        bench.candidate(body).task(cases="[torch.randn(2**26)], [torch.randn(2, 2**25)]").verdicts()
+    )
+    assert other_buffer.failure.kind == "too_large" and "on the same inputs" in other_buffer.failure.message
+    assert "other floating-point arguments, which did not run" in other_factor.walk.note
+
+
 def test_a_size_may_be_refused_and_one_that_the_model_rejects_is_left_out(bench):
     bench.task("3 * x + 0 * x[torch.ones(1, dtype=torch.long)]")
     bench.candidate("if x.shape[1] > 9999: raise NotImplementedError('too wide')\nreturn scale(x, y)")

@@ -3,7 +3,7 @@
 from generator.judge.jobs.baseline import trace_baseline
 from generator.judge.jobs.building import build, build_runtime, build_with_cann, find_toolchain, lower
 from generator.judge.jobs.comparing import compare
-from generator.judge.jobs.describing import inspect, propose_reduced, propose_unseen
+from generator.judge.jobs.describing import inspect, propose_multiples, propose_reduced, propose_unseen
 from generator.judge.jobs.diagnosis.examining import examine
 from generator.judge.jobs.diagnosis.intermediates import find_intermediate
 from generator.judge.jobs.diagnosis.resizing import propose_choice, resize
@@ -15,27 +15,8 @@ from generator.judge.jobs.replaying import replay
 from generator.judge.jobs.walking import walk
 
 __all__ = [
-    "build",
-    "build_runtime",
-    "build_with_cann",
-    "compare",
-    "examine",
-    "examine_tools",
-    "find_intermediate",
-    "find_toolchain",
-    "inspect",
-    "lower",
-    "open_device",
-    "postprocess",
-    "propose_choice",
-    "propose_reduced",
-    "propose_unseen",
-    "record",
-    "reference",
-    "replay",
-    "replay_on_device",
-    "resize",
-    "time_baseline",
-    "trace_baseline",
-    "walk",
+    "build", "build_runtime", "build_with_cann", "compare", "examine", "examine_tools", "find_intermediate",
+    "find_toolchain", "inspect", "lower", "open_device", "postprocess", "propose_choice", "propose_multiples",
+    "propose_reduced", "propose_unseen", "record", "reference", "replay", "replay_on_device", "resize",
+    "time_baseline", "trace_baseline", "walk",
 ]  # fmt: skip

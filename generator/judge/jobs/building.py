@@ -1,17 +1,23 @@
 """Jobs that turn a saved TileLang function into Ascend C, and that into a library. They run no submitted Python."""
 
+import re
 from pathlib import Path
 
+from msgspec.structs import replace
 from tilelang import tvm
 
 from generator.contract import Failure, FailureError
 from generator.devices import cann
 from generator.emulator import build as emulator
-from generator.emulator import hook, prebuilt
+from generator.emulator import hook, prebuilt, screening
 from generator.emulator.kernel import Kernel
 from generator.judge.data import Building, Toolchain
 
-MESSAGE_LENGTH = 1500
+MESSAGE_LENGTH = 600
+NATIVE_FRAME = re.compile(
+    r'^\s*(?:Stack trace:|Traceback \(most.*|File ".*", line .*|\d+: .*|at \S+:\d+)$\n?', re.MULTILINE
+)
+MARKED_PLACE = re.compile(r"--> (\S+?:\d+)")  # TileLang's mark, where a check knows its statement
 
 
 def find_toolchain(_: None, scratch: Path) -> Toolchain:
@@ -19,11 +25,32 @@ def find_toolchain(_: None, scratch: Path) -> Toolchain:
 
 
 def lower(program: Path, scratch: Path) -> Kernel:
+    function = None
     try:
-        return hook.lower(tvm.ir.load_json(program.read_text(encoding="utf-8")))
-    except (RuntimeError, ValueError, TypeError, AssertionError) as error:  # the types that TileLang's checks raise
-        reason = str(error).strip()[-MESSAGE_LENGTH:]
-        raise FailureError(Failure("A", "build", f"TileLang could not lower the kernel: {reason}")) from error
+        function = tvm.ir.load_json(program.read_text(encoding="utf-8"))
+        kernel = hook.lower(function)
+    except (FailureError, MemoryError, OSError):
+        raise
+    except Exception as error:  # TileLang's checks raise many types, and the program need not be a function at all
+        place = _place(str(error), getattr(function, "span", None))
+        message = f"{place or 'TileLang'}: the kernel cannot be lowered: {briefly(str(error))}"
+        raise FailureError(Failure("A", "build", message, place=place)) from error
+    if finding := screening.screen(kernel.source):
+        raise FailureError(replace(finding.failure(kernel), place=_place("", function.span)))
+    return kernel
+
+
+def _place(message: str, span: tvm.ir.Span | None) -> str | None:
+    """The statement that TileLang names, or else the kernel's definition."""
+    if marked := MARKED_PLACE.search(message):
+        return marked[1]
+    return f"{span.source_name.name}:{span.line}" if span else None
+
+
+def briefly(message: str) -> str:
+    """Without native frames, and without the end of the IR that some of TileLang's checks print."""
+    text = NATIVE_FRAME.sub("", message).strip()
+    return text if len(text) <= MESSAGE_LENGTH else f"{text[:MESSAGE_LENGTH]} ..."
 
 
 def build_runtime(_: None, scratch: Path) -> str:

@@ -64,9 +64,8 @@ def is_poison(values: torch.Tensor) -> torch.Tensor:
     return values.view(bits) == poisoned(Spec(dtype_name(values.dtype), [1])).view(bits)
 
 
-def given_file(entry: int, draw: int, number: int, inputs: int) -> str:
-    """Weights, which are numbered after the inputs, are shared by a trial's draws."""
-    return f"{entry}-{draw if number < inputs else 0}-{number}.given"
+def given_file(entry: int, draw: int, number: int) -> str:
+    return f"{entry}-{draw}-{number}.given"
 
 
 def output_file(entry: int, draw: int, number: int, side: str) -> str:
@@ -91,7 +90,9 @@ def mapped(folder: Path, name: str, spec: Spec) -> torch.Tensor:
 
 
 def given(folder: Path, entry: Entry, draw: int, number: int) -> torch.Tensor:
-    return mapped(folder, given_file(entry.number, draw, number, entry.drawn.inputs), entry.drawn.given[number])
+    """Weights, which are numbered after the inputs, are shared by most of a trial's draws."""
+    owner = draw if number < entry.drawn.inputs else entry.drawn.draws[draw].weights
+    return mapped(folder, given_file(entry.number, owner, number), entry.drawn.given[number])
 
 
 def result(folder: Path, entry: Entry, draw: int, number: int, side: str) -> torch.Tensor:

@@ -12,6 +12,7 @@ from generator.contract import Failure
 from generator.judge.data import Compared, Comparing, Entry
 from generator.judge.jobs import common
 from generator.judge.jobs.precision import excess, judge_floats
+from generator.judge.jobs.telling import widened
 
 
 def compare(job: Comparing, scratch: Path) -> list[Compared]:
@@ -22,8 +23,9 @@ def _compare_entry(job: Comparing, entry: Entry, scratch: Path) -> Compared:
     """Draws of one kind are pooled. The first failure is reported, or else the result nearest to a limit."""
     common.working_on(entry.trial.name, scratch)
     draws, results = entry.drawn.draws, []
-    for signed, captured in dict.fromkeys((draw.signed, draw.captured) for draw in draws):
-        pooled = [index for index, draw in enumerate(draws) if (draw.signed, draw.captured) == (signed, captured)]
+    kinds = [(draw.signed, draw.captured, draw.change) for draw in draws]
+    for kind in dict.fromkeys(kinds):
+        pooled, signed = [index for index, each in enumerate(kinds) if each == kind], kind[0]
         for number in range(len(draws[0].outputs)):
             sides = (job.actual, "actual"), (job.expected, "golden"), (job.expected, "own")
             actual, golden, own = ([common.result(at, entry, d, number, side) for d in pooled] for at, side in sides)
@@ -33,7 +35,10 @@ def _compare_entry(job: Comparing, entry: Entry, scratch: Path) -> Compared:
 
 
 def _with_origin(compared: Compared, entry: Entry, draw: int) -> Compared:
-    """In a case with captured values, a failure says whether it was on those."""
+    """In a case with captured values, a failure says whether it was on those. So it does for added inputs."""
+    if compared.failure and (change := entry.drawn.draws[draw].change):
+        message = f"{compared.failure.message} This was with {change}, which the judge added to the task's own."
+        return replace(compared, failure=replace(compared.failure, message=message))
     if not (compared.failure and (captured := entry.drawn.draws[0].captured)):
         return compared
     origin = "drawn values of the same shapes; the captured {} passed" if draw else "the captured {}"
@@ -74,7 +79,9 @@ class _Output:
     signed: bool
 
     def is_finite(self) -> bool:
-        return not self.golden.numel() or all(e.isfinite() for x in (self.actual, self.golden) for e in x.aminmax())
+        return not self.golden.numel() or all(
+            e.isfinite() for x in (self.actual, self.golden) for e in widened(x).aminmax()
+        )
 
     def unwritten(self) -> Failure | None:
         missed = common.is_poison(self.actual.flatten()) & ~common.is_poison(self.golden.flatten())
@@ -106,7 +113,7 @@ class _Output:
         return self._wrong(actual != golden, "must be exact, but differs in")
 
     def misplaced_special(self) -> Failure | None:
-        actual, golden = self.actual.flatten(), self.golden.flatten()
+        actual, golden = widened(self.actual).flatten(), widened(self.golden).flatten()
         wrong = (actual.isnan() != golden.isnan()) | ((actual.isinf() | golden.isinf()) & (actual != golden))
         return self._wrong(wrong, "must have NaN and infinity exactly where the model has, but differs in")
 

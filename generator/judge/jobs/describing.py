@@ -1,5 +1,6 @@
 """Jobs that run the task's model without data: to describe its cases, and to propose the sizes to judge them at."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -72,7 +73,7 @@ def propose_reduced(proposing: Proposing, scratch: Path) -> list[Trial]:
 def with_reductions(task: Task, case: Case, full_size: bool) -> list[Trial]:
     seen = observe(task, case)
     trials = [trial_of(task, case, seen, "own")]
-    if not full_size and (seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS):
+    if not full_size and _is_too_large(seen):
         axes = Axes(task, case, fixed=task.captured_slots(case))
         trials += [_resized(axes, lengths, "reduced") for lengths in sizes.reductions(axes)]
     return trials
@@ -85,6 +86,28 @@ def propose_unseen(proposing: Proposing, scratch: Path) -> list[Trial]:
         axes = Axes(task, case)
         trials += [_resized(axes, lengths, purpose) for purpose, lengths in sizes.unseen(axes)]
     return trials
+
+
+def propose_multiples(proposing: Proposing, scratch: Path) -> list[Trial]:
+    """Sizes as well aligned as the cases' own. A case that is too large has already run at a reduced size."""
+    task, trials = load(proposing.task), []
+    known = [case.sizes for case in task.cases]
+    for case in (case for case in task.cases if case.name in proposing.cases):
+        working_on(case.name, scratch)
+        axes = Axes(task, case)
+        if not _is_too_large(observe(task, case)) or proposing.full_size:
+            probes = (each for each in _multiples(axes) if axes.sizes(each) not in known and axes.observe(each))
+            trials += [_resized(axes, lengths, "multiple") for lengths in dict.fromkeys(probes)]
+    return trials
+
+
+def _multiples(axes: Axes) -> Iterator[tuple[int, ...]]:
+    for factor in (0.5, 2, 3):
+        yield from (axes.changed(axes.lengths, at, math.ceil(old * factor)) for at, old in enumerate(axes.lengths))
+
+
+def _is_too_large(seen: Observation) -> bool:
+    return seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS
 
 
 def _resized(axes: Axes, lengths: tuple[int, ...], purpose: str) -> Trial:

@@ -2,18 +2,18 @@
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import torch
 from msgspec.structs import replace
-from torch import nn
 from torch.utils._pytree import tree_map_only
 
 from generator.contract import FailureError
 from generator.judge.data import EXPECTED, INPUTS, Draw, Drawing, Drawn, Entry, Postprocessing, Trial
-from generator.judge.jobs import common
+from generator.judge.jobs import common, telling
+from generator.judge.jobs.draws import Draws
 from generator.judge.jobs.diagnosis.simple import SIMPLIFY, draw_simple
 from generator.tasks import Task
 from generator.tasks.errors import blamed_on
@@ -26,6 +26,7 @@ FEW_OUTPUTS, POOLED_SEEDS, POOLED_ELEMENTS = 16, 8, 2**25
 SMALL_ELEMENTS, SMALL_SEEDS = 2**18, 2
 # Flipped signs that magnify the result this much have met a pole, as in x / x.sum(), where no two sums agree.
 BLOW_UP = 64
+ANY_FINITE = 1e30
 
 
 def reference(drawing: Drawing, scratch: Path) -> list[Drawn]:
@@ -52,36 +53,32 @@ def _seed(trial: Trial, draw: int = -1) -> int:
 
 class _Drawer:
     def __init__(self, task: Task, trial: Trial, number: int, scratch: Path) -> None:
-        self.task, self.trial, self.number, self.scratch = task, trial, number, scratch
-        self.case = common.case_of(task, trial)
+        self.task, self.trial, self.case = task, trial, common.case_of(task, trial)
         self.reference = Reference(task, self.case, _seed(trial))
-        self.draws: list[Draw] = []
-        self.structure = ""
-        self.captured = task.captured(self.case)
-        self.weights = weights_of(self.reference.model)
-        # Captured weights are known to the author, so they are only the first draw's.
-        self.changing = len(self.case.inputs) + (len(self.weights) if self.captured and task.weights else 0)
+        self.names = task.input_names(self.case)
+        self.is_own = trial.name == trial.case  # a derived size may well be trivial, as a sum of one element is
+        self.draws = Draws(scratch, number, self.names, with_shortcuts=self.is_own)
 
     def draw_all(self) -> Drawn:
-        if self.captured:
+        if self.task.captured(self.case):
             self._draw_captured()
         else:
             self._draw_fresh()
+        weights = weights_of(self.reference.model)
         return Drawn(
-            given=[common.spec_of(tensor) for tensor in [*self.reference.seen.inputs, *self.weights.values()]],
-            names=[*self.task.input_names(self.case), *self.weights],
-            inputs=self.changing,
-            structure=self.structure,
-            draws=self.draws,
+            given=[common.spec_of(tensor) for tensor in [*self.reference.seen.inputs, *weights.values()]],
+            names=[*self.names, *weights],
+            inputs=len(self.names),
+            structure=self.draws.structure,
+            draws=self.draws.kept,
             postprocess=hasattr(self.reference.model, "postprocess_output"),
+            note=" ".join(self.draws.notes) or None,
         )
 
     def _draw_captured(self) -> None:
         """The real values, then drawn ones for the same launches, so that knowing the real ones gains nothing."""
-        real, inputs = self.reference.as_captured(_seed(self.trial))
-        self._save_given(inputs, real.model)
-        self._keep(real.expected(inputs), signed=False)
-        self.draws[0] = replace(self.draws[0], captured=self.captured)
+        self.draws.keep(self.draws.compute(*self.reference.as_captured(_seed(self.trial))))
+        self.draws.kept[0] = replace(self.draws.kept[0], captured=self.task.captured(self.case))
         try:
             self._draw_fresh()
         except FailureError:  # The model needs more of its integers or masks than moving them keeps.
@@ -90,6 +87,7 @@ class _Drawer:
                 self._draw_fresh()
 
     def _draw_fresh(self) -> None:
+        first = len(self.draws.kept)
         one_signed, peak = self._draw_own()
         for _ in range(self._seeds() - 1):
             self._draw_own()
@@ -97,60 +95,83 @@ class _Drawer:
         if flipped := next((numbers for numbers in choices if numbers and self._draw_signed(numbers, peak)), None):
             for _ in range(self._seeds() - 1):
                 self._draw_signed(flipped, peak)
+        if self.is_own:
+            self._vary_fixed_inputs(self.draws.inputs(first), peak)
+            self._tell_apart()
 
     def _seeds(self) -> int:
-        if any(0 < torch.Size(spec.shape).numel() <= FEW_OUTPUTS for spec in self.draws[0].outputs):
+        if any(0 < torch.Size(spec.shape).numel() <= FEW_OUTPUTS for spec in self.draws.kept[0].outputs):
             return min(POOLED_SEEDS, max(SMALL_SEEDS, POOLED_ELEMENTS // max(self.trial.elements, 1)))
         return SMALL_SEEDS if self.trial.elements <= SMALL_ELEMENTS else 1
 
+    def _next_inputs(self) -> list[torch.Tensor]:
+        return self.reference.draw(_seed(self.trial, len(self.draws.kept)))
+
     def _draw_own(self) -> tuple[list[int], float]:
         """Returns the inputs that have only one sign and the result's largest magnitude."""
-        inputs = self.reference.draw(_seed(self.trial, len(self.draws)))
+        inputs = self._next_inputs()
         one_signed = [number for number, tensor in enumerate(inputs) if _has_one_sign(tensor)]
-        self._save_given(inputs)
-        expected = self.reference.expected(inputs)
-        self._keep(expected, signed=False)
+        self.draws.keep(expected := self.draws.compute(self.reference, inputs))
         return one_signed, _peak(expected)
 
     def _draw_signed(self, numbers: list[int], peak: float) -> bool:
-        """False if the task does not allow these inputs both signs: it raises, or its result blows up."""
-        inputs = self.reference.draw(_seed(self.trial, len(self.draws)))
-        for number in numbers:
-            inputs[number] = inputs[number].copysign(torch.empty_like(inputs[number]).uniform_(-1, 1))
-        self._save_given(inputs)
+        """False if the task does not allow these inputs both signs."""
+        if expected := self._try(numbers, telling.signed, peak):
+            self.draws.keep(expected, signed=True)
+        return expected is not None
+
+    def _try(self, numbers: Container[int], change: telling.Change, peak: float) -> Expected | None:
+        """Draws inputs and changes some. None if the model then raises, or its result blows up."""
+        inputs = [telling.changed(x, change) if n in numbers else x for n, x in enumerate(self._next_inputs())]
         try:
-            expected = self.reference.expected(inputs)
+            expected = self.draws.compute(self.reference, inputs)
         except FailureError:
+            return None
+        return expected if _peak(expected) <= BLOW_UP * max(peak, 1) else None
+
+    def _vary_fixed_inputs(self, earlier: list[torch.Tensor], peak: float) -> None:
+        """An input that no seed changes, such as `torch.ones` gives, could be written into the kernel."""
+        pairs = enumerate(zip(earlier, self._next_inputs(), strict=True))
+        fixed = [n for n, (a, b) in pairs if a.is_floating_point() and a.numel() and _same_bits(a, b)]
+        if fixed and (expected := self._try(fixed, telling.unpredictable, peak)):
+            names = ", ".join(self.names[number] for number in fixed[:5])
+            self.draws.notes.append(f"No seed changes {names}, so other values were added.")
+            self.draws.keep(expected, change="other values")
+
+    def _tell_apart(self) -> None:
+        """Adds the draws on which all zeros, or an input itself, is no longer right."""
+        for name, change, with_weights in telling.CHANGES:
+            if self.draws.shortcuts and (not with_weights or self._draw_weights()):
+                expected = self._try(range(len(self.names)), change, ANY_FINITE)
+                if expected and self.draws.shortcuts - self.draws.passing(expected):
+                    self.draws.keep(expected, change=name)
+        if self.draws.shortcuts:
+            trivial = telling.described(self.draws.shortcuts, self.names)
+            self.draws.notes.append(f"No inputs that were tried tell the model from {trivial}.")
+
+    def _draw_weights(self) -> bool:
+        if not list(self.reference.model.parameters()):
             return False
-        if allowed := _peak(expected) <= BLOW_UP * max(peak, 1):
-            self._keep(expected, signed=True)
-        return allowed
+        self.reference = Reference(self.task, self.case, _seed(self.trial, len(self.draws.kept)))
+        for parameter in self.reference.model.parameters():
+            parameter.detach().copy_(telling.changed(parameter.detach(), torch.randn_like))
+        return True
 
-    def _save_given(self, inputs: list[torch.Tensor], model: nn.Module | None = None) -> None:
-        given = [*inputs, *(self.weights if model is None else weights_of(model)).values()]
-        for number, tensor in enumerate(given[: self.changing] if self.draws else given):
-            name = common.given_file(self.number, len(self.draws), number, self.changing)
-            common.save(tensor, self.scratch / INPUTS / name)
 
-    def _keep(self, expected: Expected, signed: bool) -> None:
-        for side, tensors in (("golden", expected.golden), ("own", expected.own)):
-            for number, tensor in enumerate(tensors):
-                name = common.output_file(self.number, len(self.draws), number, side)
-                common.save(tensor, self.scratch / EXPECTED / name)
-        self.structure = expected.structure
-        self.draws.append(Draw(signed, [common.spec_of(tensor) for tensor in expected.own]))
+def _same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
+    return torch.equal(common.bytes_of(first), common.bytes_of(second))
 
 
 def _has_one_sign(tensor: torch.Tensor) -> bool:
     if not tensor.is_floating_point() or not tensor.numel():
         return False
-    low, high = tensor.aminmax()
+    low, high = telling.widened(tensor).aminmax()
     return bool(low >= 0 or high <= 0)
 
 
 def _peak(expected: Expected) -> float:
     floats = (tensor for tensor in expected.golden if tensor.is_floating_point() and tensor.numel())
-    extremes = (abs(extreme.item()) for tensor in floats for extreme in tensor.aminmax())
+    extremes = (abs(extreme.item()) for tensor in floats for extreme in telling.widened(tensor).aminmax())
     return max((math.inf if math.isnan(extreme) else extreme for extreme in extremes), default=0)
 
 

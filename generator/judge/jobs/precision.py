@@ -7,7 +7,12 @@ import torch
 
 from generator.contract import Precision
 
-THRESHOLDS = {torch.float16: 2.0**-10, torch.bfloat16: 2.0**-7}
+THRESHOLDS = {
+    torch.float16: 2.0**-10,
+    torch.bfloat16: 2.0**-7,
+    torch.float8_e4m3fn: 2.0**-3,
+    torch.float8_e5m2: 2.0**-2,
+}
 FLOAT32_THRESHOLD = 2.0**-13
 # Beyond this mean error, or eight times it at one element, PyTorch's own result is wrong and earns no allowance.
 BADLY_OFF = {torch.float16: 2.0**-8}
@@ -31,7 +36,7 @@ def judge_floats(actual: Pool, golden: Pool, own: Pool) -> tuple[Precision, tupl
     """The statistics beside their limits, and where the largest error is."""
     dtype = golden[0].dtype
     threshold = THRESHOLDS.get(dtype, FLOAT32_THRESHOLD)
-    mean_limit, max_limit = threshold / 2, 10 * threshold
+    mean_limit, max_limit = threshold / 2, (10 if dtype.itemsize > 1 else 1) * threshold  # ten float8 steps hide all
     found = errors(actual, golden)
     if found.mean > mean_limit or found.max > max_limit:
         theirs, badly_off = errors(own, golden), BADLY_OFF.get(dtype, BADLY_OFF_OTHERWISE)

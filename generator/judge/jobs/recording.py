@@ -1,6 +1,9 @@
 """The only job that runs the candidate's Python. Its tensors hold no data, so all it can do is name launches."""
 
 import hashlib
+import json
+import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,79 +11,122 @@ import torch
 from msgspec.structs import replace
 from tilelang import tvm
 from torch import nn
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from generator.contract import Failure, FailureError
 from generator.emulator import hook
 from generator.judge import data
-from generator.judge.data import Fresh, Given, Launch, Number, Output, Pointer, Recorded, Recording, Script, Spec
-from generator.judge.jobs import common
+from generator.judge.data import Fresh, Given, Recorded, Recording, Script
+from generator.judge.jobs import common, disguise
+from generator.judge.jobs.building import briefly
+from generator.judge.jobs.watching import DegradationError, Watch
 from generator.tasks import Case, Task, model_error
-from generator.tasks.errors import blamed_on
 from generator.tasks.loading import import_file
-from generator.tasks.recipes import UNINITIALISED, aten, by_name, on_meta, storage_id, tensors_in
-from generator.tasks.reference import structure_of
-from generator.tasks.task import dtype_name, without_data
+from generator.tasks.recipes import tensors_in
+from generator.tasks.task import without_data
 from generator.tasks.weights import weights_of
 
-FILLS = {aten.zeros: 0, aten.zeros_like: 0, aten.new_zeros: 0, aten.ones: 1, aten.ones_like: 1, aten.new_ones: 1}
-ALLOCATORS = {*UNINITIALISED, *FILLS, aten.new_empty_strided, aten.full, aten.full_like, aten.new_full}
-
-
-class DegradationError(Exception):
-    """The candidate's Python did something that only a kernel may do."""
+CALLS_OF_FIRST_CASE = 32  # more than the warm-up and checks of the usual harnesses
+SOURCE_NAME = re.compile(r'("type": "ir\.SourceName",\s*"data": )(".*")')
 
 
 def record(job: Recording, scratch: Path) -> Recorded:
-    task, recorder = common.load(job.task), _Recorder(scratch)
-    hook.intercept(recorder.launched, device="meta")
-    with blamed_on(job.candidate, kind="candidate_error"):
-        module = import_file(job.candidate / data.CANDIDATE_FILE, "submitted_candidate")
-    candidate = getattr(module, "ModelNew", None)
-    if not (isinstance(candidate, type) and issubclass(candidate, nn.Module)):
-        message = f"{data.CANDIDATE_FILE} does not define `class ModelNew(torch.nn.Module)`."
-        raise FailureError(Failure("A", "candidate_error", message, place=data.CANDIDATE_FILE))
-    scripts = []
-    for trial in job.trials:
+    task, recorder = common.load(job.task), _Recorder(job.candidate, scratch)
+    candidate, scripts = _import(job.candidate, recorder), []
+    for number, trial in enumerate(job.trials):
         common.working_on(trial.name, scratch)
+        calls = 1 if trial.purpose != "own" else 2 if number else CALLS_OF_FIRST_CASE
         try:
-            scripts.append(recorder.script(task, common.case_of(task, trial), candidate))
+            scripts.append(recorder.script(task, common.case_of(task, trial), candidate, calls))
         except (Exception, SystemExit) as error:
             scripts.append(Script(failure=_failure(error, job.candidate)))
     return Recorded(recorder.names, scripts)
 
 
+def _import(folder: Path, recorder: "_Recorder") -> type[nn.Module]:
+    disguise.install()
+    hook.intercept(recorder.launched)
+    # With each error in a kernel, this logs TileLang's own rewriting of the whole function.
+    logging.getLogger("tilelang.language.eager.builder").disabled = True
+    try:
+        with disguise.AsIfOnNpu():
+            module = import_file(folder / data.CANDIDATE_FILE, "submitted_candidate")
+    except (Exception, SystemExit) as error:
+        raise FailureError(_failure(error, folder)) from error
+    candidate = getattr(module, "ModelNew", None)
+    if not (isinstance(candidate, type) and issubclass(candidate, nn.Module)):
+        message = f"{data.CANDIDATE_FILE} does not define `class ModelNew(torch.nn.Module)`."
+        raise FailureError(Failure("A", "candidate_error", message, place=data.CANDIDATE_FILE))
+    return candidate
+
+
 def _failure(error: BaseException, folder: Path) -> Failure:
     failure = model_error(error, folder, kind="candidate_error").failure
+    failure = replace(failure, message=briefly(failure.message).replace(f"{folder}/", ""))
     if isinstance(error, DegradationError):
         return replace(failure, kind="degradation", message=failure.message.replace("DegradationError: ", "", 1))
     return replace(failure, kind="unsupported") if isinstance(error, NotImplementedError) else failure
 
 
 class _Recorder:
-    def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        self.folder, self.scratch = folder, scratch
         self.names: list[str] = []
         self._numbers: dict[Any, int] = {}  # by function, and by the digest of its saved form
-        self._call = _Call([])
+        self._watch = Watch([])
 
-    def script(self, task: Task, case: Case, candidate: type[nn.Module]) -> Script:
+    def script(self, task: Task, case: Case, candidate: type[nn.Module], calls: int) -> Script:
+        """What the last of several calls with the same tensors does, which must be what each of them does."""
         reference, args = task.example(case)
-        model = without_data(candidate, case)
-        self._call = _Call([*tensors_in(args), *_matching_weights(reference, model)])
-        with torch.no_grad(), self._call:
-            output = model(*args)
-        return self._call.script(output)
+        model = without_data(_disguised(candidate), case)
+        given = [*tensors_in(args), *_matching_weights(reference, model)]
+        first = script = self._call(model, args, given)
+        for number in range(2, calls + 1):
+            functions = len(self._numbers)
+            if not _repeats(first, script := self._call(model, args, given)):
+                message = f"Call {number} with the same inputs does not launch and return what the first call did."
+                raise DegradationError(f"{message} Nothing but kernels and workspace may be kept between calls.")
+            if len(self._numbers) > functions:  # it traces its kernel in every call, which is too slow to go on with
+                break
+        return script
+
+    def _call(self, model: nn.Module, args: list[Any], given: list[torch.Tensor]) -> Script:
+        self._watch = Watch(given)
+        return self._watch.script(lambda: model(*args))
 
     def launched(self, function: Any, arguments: list[Any]) -> None:
         if function not in self._numbers:
-            text = tvm.ir.save_json(function)
+            text = SOURCE_NAME.sub(self._relative, tvm.ir.save_json(function))
             number = self._numbers.setdefault(hashlib.sha256(text.encode()).digest(), len(self.names))
             if number == len(self.names):
                 (self.scratch / data.program_file(number)).write_text(text, encoding="utf-8")
                 self.names.append(str(function.attrs["global_symbol"]))
             self._numbers[function] = number
-        self._call.launch(self._numbers[function], arguments)
+        self._watch.launch(self._numbers[function], arguments)
+
+    def _relative(self, source_name: re.Match[str]) -> str:
+        """Errors then name the author's file, and a kernel is found in the cache whichever folder it lies in."""
+        path = Path(json.loads(source_name[2]))
+        name = path.relative_to(self.folder) if path.is_relative_to(self.folder) else path.name
+        return source_name[1] + json.dumps(str(name))
+
+
+def _disguised(candidate: type[nn.Module]) -> Any:
+    def construct(*arguments: Any) -> nn.Module:
+        with disguise.AsIfOnNpu():
+            return candidate(*arguments)
+
+    return construct
+
+
+def _repeats(first: Script, later: Script) -> bool:
+    same_launches = replace(first, buffers=[]) == replace(later, buffers=[])
+    return same_launches and all(map(_serves_as, first.buffers, later.buffers))
+
+
+def _serves_as(first: Given | Fresh, later: Given | Fresh) -> bool:
+    """A later call may have kept the first one's workspace."""
+    kept = isinstance(first, Fresh) and isinstance(later, Fresh) and later.kept and first.spec == later.spec
+    return kept or first == later
 
 
 def _matching_weights(reference: nn.Module, candidate: nn.Module) -> list[torch.Tensor]:
@@ -92,64 +138,3 @@ def _matching_weights(reference: nn.Module, candidate: nn.Module) -> list[torch.
             raise ValueError(f"the weight {name} is {common.spec_of(own)}, but the model's is {common.spec_of(weight)}")
         matched.append(own)
     return matched
-
-
-class _Call(TorchDispatchMode):
-    """Lets one call of `forward` take views and allocate, and follows each tensor to the memory behind it."""
-
-    def __init__(self, given: list[torch.Tensor]) -> None:
-        super().__init__()
-        self._alive = list(given)  # a storage's id means nothing once it is freed
-        self._known: dict[int, Given | Fresh] = {storage_id(x): Given(number) for number, x in enumerate(given)}
-        self._has_empty_input = any(not tensor.numel() for tensor in given)
-        self._used: list[int] = []
-        self._launches: list[Launch] = []
-        self._violation: DegradationError | None = None
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        if func.is_view or func is aten._unsafe_view.default or torch.Tag.inplace_view in func.tags:
-            return func(*args, **(kwargs or {}))
-        if func.overloadpacket not in ALLOCATORS:
-            self._violation = DegradationError(f"PyTorch still computes: forward runs {func.overloadpacket}.")
-            raise self._violation
-        tensor = on_meta(func, args, kwargs or {})
-        fill = by_name(func, args, kwargs or {}).get("fill_value", FILLS.get(func.overloadpacket))
-        spec = Spec(dtype_name(tensor.dtype), [tensor.untyped_storage().nbytes() // tensor.itemsize])
-        self._known[storage_id(tensor)] = Fresh(spec, None if fill is None else _number(fill))
-        self._alive.append(tensor)
-        return tensor
-
-    def launch(self, program: int, arguments: list[Any]) -> None:
-        values = [self._pointer(value) if isinstance(value, torch.Tensor) else _number(value) for value in arguments]
-        self._launches.append(Launch(program, values))
-
-    def script(self, output: Any) -> Script:
-        if self._violation:  # the candidate caught it
-            raise self._violation
-        launched = set(self._used)
-        outputs = [self._output(number, tensor, launched) for number, tensor in enumerate(tensors_in(output))]
-        return Script([self._known[storage] for storage in self._used], self._launches, outputs, structure_of(output))
-
-    def _output(self, number: int, tensor: torch.Tensor, launched: set[int]) -> Output:
-        start, buffer = self._pointer(tensor), self._known[storage_id(tensor)]
-        if tensor.numel():
-            if isinstance(buffer, Given):
-                raise DegradationError(f"Output {number} is an input or a weight, not a kernel's result.")
-            # A sum over nothing is zero, and needs no kernel.
-            if storage_id(tensor) not in launched and not (self._has_empty_input and buffer.fill is not None):
-                raise DegradationError(f"Output {number} was never passed to a kernel.")
-            if not tensor.is_contiguous():
-                raise FailureError(Failure("A", "wrong_output", f"Output {number} is not contiguous."))
-        return Output(start, common.spec_of(tensor))
-
-    def _pointer(self, tensor: torch.Tensor) -> Pointer:
-        storage = storage_id(tensor)
-        if storage not in self._known:
-            raise DegradationError("A tensor is neither an input, a weight nor memory that this call allocated.")
-        if storage not in self._used:
-            self._used.append(storage)
-        return Pointer(self._used.index(storage), int(tensor.storage_offset()) * tensor.itemsize)
-
-
-def _number(value: int | float) -> Number:
-    return repr(float(value)) if isinstance(value, float) else int(value)

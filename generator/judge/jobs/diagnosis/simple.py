@@ -29,7 +29,7 @@ def draw_simple(task: Task, trial: Trial, number: int, seed: int, scratch: Path)
     weights = weights_of(reference.model)
     specs = [common.spec_of(tensor) for tensor in [*inputs, *weights.values()]]
     for place, tensor in enumerate([*inputs, *weights.values()]):
-        common.save(tensor, scratch / INPUTS / common.given_file(number, 0, place, len(inputs)))
+        common.save(tensor, scratch / INPUTS / common.given_file(number, 0, place))
     expected = reference.expected(inputs)
     for side, tensors in (("golden", expected.golden), ("own", expected.own)):
         for place, tensor in enumerate(tensors):
