@@ -1,6 +1,5 @@
 """Writes the delivered kernel/ folder, which builds with the vendor's compiler and needs no TileLang."""
 
-import hashlib
 import importlib.metadata
 import re
 from collections.abc import Iterable

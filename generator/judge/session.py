@@ -117,9 +117,9 @@ class Judge:
     def kernels(self) -> list[Kernel]:
         """Those that this judge has lowered for its cases so far, whether or not they then built.
 
-        Of those with one name, the first failure's comes last, so that its place is in the file delivered by that name.
+        Of those with one name, the first failure's comes first, so that its place is in the file of that name.
         """
-        return sorted(self._builds.lowered, key=lambda kernel: (kernel.name, kernel in self._blamed, kernel.source))
+        return sorted(self._builds.lowered, key=lambda kernel: (kernel.name, kernel not in self._blamed, kernel.source))
 
     def vendor_build(self) -> VendorBuild:
         """What the vendor's compiler made of those kernels."""

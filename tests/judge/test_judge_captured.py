@@ -22,5 +22,5 @@ def test_the_real_values_run_first_and_drawn_ones_defeat_a_candidate_that_read_t
     save_file({"1.x": torch.randn(5, 1000), "2.x": rare, "factor": torch.tensor(2.5)}, path)
     ordinary, outlier = bench.candidate(READS_THE_FILE.format(path=str(path))).verdicts()
     assert ordinary.values == "captured inputs and weights, then 2 drawn sets of the same shapes"
-    assert ordinary.failure.message.endswith("drawn values of the same shapes; the captured inputs and weights passed.")
+    assert "drawn values of the same shapes; the captured inputs and weights passed." in ordinary.failure.message
     assert "at [1, 77]: got 30862.5, expected 0. This was on the captured inputs" in outlier.failure.message

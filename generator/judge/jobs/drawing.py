@@ -13,8 +13,8 @@ from torch.utils._pytree import tree_map_only
 from generator.contract import FailureError
 from generator.judge.data import EXPECTED, INPUTS, Draw, Drawing, Drawn, Entry, Postprocessing, Trial
 from generator.judge.jobs import common, telling
-from generator.judge.jobs.draws import Draws
 from generator.judge.jobs.diagnosis.simple import SIMPLIFY, draw_simple
+from generator.judge.jobs.draws import Draws
 from generator.tasks import Task
 from generator.tasks.errors import blamed_on
 from generator.tasks.recipes import tensors_in
