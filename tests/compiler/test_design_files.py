@@ -6,6 +6,9 @@ import re
 import pytest
 import torch
 
+from generator import gates
+from generator.contract import Profile
+
 
 @pytest.fixture(scope="module")
 def softmax(build):
@@ -51,3 +54,21 @@ def test_no_size_or_position_is_narrowed_to_32_bits(build, forward):
         source = getattr(operator.delivered.kernels, f"build_{kernel.name}")().get_kernel_source()
         assert "int64_t cols" in source
         assert not re.search(r"\(int32_t\)(rows|cols|batch\w*|tiles?|\w+_start|\w+_stride\d)\b", source)
+
+
+@pytest.mark.parametrize(
+    ("forward", "path", "paradigms"),
+    [
+        (
+            "x, i: (x @ x + x[0]).softmax(-1)",
+            "complex",
+            "Contraction Broadcast Reduction NumericalStable FusedComposite",
+        ),
+        ("x, i: x.t().gather(0, i).masked_fill(i > 2, 0)", "simple", "IndexGather LayoutTransform MaskPredicate"),
+    ],
+)
+def test_the_design_passes_the_gate_for_its_own_paradigms_only(build, forward, path, paradigms):
+    operator = build(forward, [torch.empty(8, 8), torch.zeros(8, 8, dtype=torch.int64)], path=path)
+    files = {name: (operator.folder / name).read_text() for name in operator.design.files}
+    assert gates.check_design(files, Profile(path, "other", paradigms.split(), [], [])).problems == []
+    assert len(gates.check_design(files, Profile(path, "other", ["SortSelect"], [], [])).problems) == 1
