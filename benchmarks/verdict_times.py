@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
+from django.conf import settings
 
 from tests.web.server import Opwright, Server, upload, wait_for
 
@@ -143,6 +144,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
+    settings.configure()  # for the encoder of uploads
     with tempfile.TemporaryDirectory() as folder, Server(Opwright(Path(folder))) as server:
         measure(server, by_rest, SCENARIOS[0])  # warms the worker
         print("| Candidate | Entrance | Median s | Longest s | Median CPU s |\n|---|---|---|---|---|")
