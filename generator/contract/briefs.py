@@ -23,6 +23,7 @@ class Brief(Struct, frozen=True):
     model: dict[str, str]  # model.py and the modules beside it, by path
     case_count: int
     cases: list[BriefCase]  # the selected ones
+    design_requirements: list[str]  # what the design gate checks
     guides: list[CardText] = []  # routed by paradigm
     cards: list[CardText] = []  # from preflight
     similar: list[TaskSource] = []  # best first

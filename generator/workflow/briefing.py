@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from generator import gates
 from generator.contract import Brief, BriefCase, CardNote, CardText, FailureError, Knowledge, TaskSource
 from generator.sandbox.job import T
 from generator.workflow import author, inbox, judging, project
@@ -45,6 +46,7 @@ def _gather(step: Step) -> Brief:
         model=_model(step),
         case_count=state.case_count,
         cases=_cases(step),
+        design_requirements=gates.design_requirements(profile),
         guides=guides,
         cards=_cards(step, [note for note in state.notes if note.id not in {guide.id for guide in guides}]),
         similar=[TaskSource(task.id, _kernels(task.files, SIMILAR_LIMIT)) for task in similar[:MAX_SIMILAR]],

@@ -132,10 +132,11 @@ def _conclude(step: Step, attempt: Attempt, bench: Bench) -> None:
 
 def _repeat_verdict(step: Step, attempt: Attempt) -> bool:
     """Files that have been judged are not judged again. They still count, or a stuck model would never stop."""
-    same = (each for each in step.state.attempts[:-1] if each.digest == attempt.digest and not each.errored)
-    if not (earlier := deepcopy(next(same, None))):
+    same = [each for each in step.state.attempts[:-1] if each.digest == attempt.digest and not each.errored]
+    if not same:
         return False
-    attempt.same_as = earlier.number
+    attempt.same_as, earlier = same[0].number, deepcopy(same[0])
+    earlier.diagnosis = same[-1].diagnosis  # which may be the deep one by now
     attempt.failure = earlier.failure if earlier.failure and earlier.failure.kind != "gate" else None
     for name in ("verdicts", "unseen", "emulated", "vendor_build", "device", "screened", "diagnosis"):
         setattr(attempt, name, getattr(earlier, name))

@@ -23,10 +23,10 @@ def holds_key(folder):
     return [path for path in folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
-@pytest.mark.parametrize("provider", PROVIDERS)
-def test_a_then_d_then_pass(run, folder, provider):
+def test_a_then_d_then_pass(run, folder):
+    """test_resume.py does the same over Anthropic's protocol, through a worker."""
     with Scripted(DESIGN, DEGRADED, WRONG_NUMBERS, f"My key is {KEY}. {RIGHT}") as server:
-        result = run(server, provider)
+        result = run(server, "openai")
 
     assert (result.status, result.best_attempt, result.executed_on) == ("passed", 3, "emulator")
     assert story(folder) == [("first", "degradation"), ("code", "precision"), ("quick", None)]

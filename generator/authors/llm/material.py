@@ -30,7 +30,7 @@ def gather(brief: Brief, turn: Turn) -> Material:
     topics: list[GuideTopic] = ["core", "simt", "cube", "simd"]
     if "Contraction" not in brief.profile.paradigms and brief.profile.family != "matmul":
         topics.remove("cube")
-    design = turn.design.get(DESIGN_FILES[brief.profile.path], b"").decode(errors="replace")
+    design = turn.design.get(DESIGN_FILES[brief.profile.path], b"").decode(errors="replace").strip()
     directions = [_direction(each.feedback) for each in turn.history]
     material = Material(brief, topics, design, turn.gates, directions, turn.unusable and turn.unusable.message)
     for files, feedback in reversed(turn.history):

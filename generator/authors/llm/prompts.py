@@ -52,16 +52,16 @@ def fitted(template: str, material: Material, room: int) -> Prompt:
 
 
 def _prompt(template: str, material: Material, left_out: list[str]) -> Prompt:
-    profile = material.brief.profile
+    brief = material.brief
     values = asdict(material) | {
         "job": _job(material),
-        "design_file": gates.DESIGN_FILES[profile.path],
-        "design_requirements": gates.design_requirements(profile),
+        "design_file": gates.DESIGN_FILES[brief.profile.path],
         "review_requirements": gates.review_requirements(),
     }
     system, request = (_TEMPLATES.get_template(f"{name}.md.j2").render(values) for name in ("system", template))
-    messages = [Message("user", render_brief(material.brief)), Message("assistant", ACKNOWLEDGED)]
-    return Prompt(system, [*messages, Message("user", request)], material.brief.reading, left_out)
+    task = render_brief(replace(brief, design_requirements=[]))  # a model's design is not optional, and has its turn
+    messages = [Message("user", task), Message("assistant", ACKNOWLEDGED), Message("user", request)]
+    return Prompt(system, messages, brief.reading, left_out)
 
 
 def _job(material: Material) -> str:

@@ -9,7 +9,7 @@ MAX_WEIGHTS = 40  # listed for one case
 
 
 def render_brief(brief: Brief) -> str:
-    return document([*_task(brief), *_reading(brief), *_precedents(brief)])
+    return document([*_task(brief), *_design(brief), *_reading(brief), *_precedents(brief)])
 
 
 def quoted_files(files: Mapping[str, str]) -> str:
@@ -45,6 +45,12 @@ def _case(case: BriefCase) -> Iterator[str]:
         more = f", and {len(weights) - MAX_WEIGHTS} more" if len(weights) > MAX_WEIGHTS else ""
         yield f"  weights: {', '.join(weights[:MAX_WEIGHTS])}{more}"
     yield f"  outputs: {'their shapes depend on the data' if case.outputs is None else ', '.join(case.outputs)}"
+
+
+def _design(brief: Brief) -> Iterator[str]:
+    if brief.design_requirements:
+        yield "## A design is optional\n\nIt counts in the review, and never changes the verdict. One is checked for:"
+        yield fenced("\n".join(brief.design_requirements))
 
 
 def _reading(brief: Brief) -> Iterator[str]:
