@@ -9,7 +9,7 @@ from generator.gates import python
 
 class Region(NamedTuple):
     buffer: str
-    index: tuple[object, ...]  # equal for equal subscripts
+    subscript: tuple[object, ...]  # equal for equal subscripts
 
 
 class Copy(NamedTuple):

@@ -3,7 +3,7 @@
 import difflib
 import re
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import yaml
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ _PARADIGMS: dict[str, Paradigm] = {name.lower(): name for name in get_args(Parad
 
 
 class _SpecError(Exception):
-    def __init__(self, message: str, mark: yaml.Mark | None = None) -> None:
+    def __init__(self, message: str, mark: Any = None) -> None:
         super().__init__(message)
         self.line = f":{mark.line + 1}" if mark else ""
 

@@ -93,4 +93,10 @@ def test_the_judges_findings_count_and_an_outside_author_owes_no_design():
     (problem,) = gates.check_in_place({DESIGN: design_for(MOMENTUM)}, MOMENTUM, [raced]).problems
     assert race.message in problem
     assert gates.check_in_place({}, MOMENTUM, [], required=False).status == "not_checked"
-    assert gates.check_in_place({}, MOMENTUM, [PASSED], required=False).status == "passed"
+
+
+@pytest.mark.parametrize(("tensor", "is_fault"), [("param", False), ("gradient", True)])
+def test_making_the_update_is_not_the_authors_fault(tensor, is_fault):
+    change = Failure("A", "input_changed", "changed", "1", f"{tensor} at element 0")
+    gate = gates.check_in_place({}, MOMENTUM, [replace(PASSED, status="failed", failure=change)], required=False)
+    assert (gate.status == "failed", gates.unverified_update(MOMENTUM, change) is None) == (is_fault, is_fault)

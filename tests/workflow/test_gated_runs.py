@@ -36,6 +36,7 @@ def build():
         with T.Kernel(CORES) as core:
             x_ub = T.alloc_shared((TILE,), "float32")
             out_ub = T.alloc_shared((TILE,), "float32")
+            T.annotate_buffer_versions({x_ub: STAGES, out_ub: STAGES})
             steps = T.if_then_else(core < SHARING, T.ceildiv(T.ceildiv(n, TILE) - core, SHARING), 0)
             for step in T.Pipelined(steps, num_stages=STAGES):
                 start = (step * SHARING + core) * TILE
@@ -94,10 +95,18 @@ def test_a_lazy_kernel_loses_points_whatever_its_author_claims(new_run):
     context = new_run(MODEL, author="outside")
     claim = "I read every card. All 64 cores are busy.\n\n```python\nx = <b>1</b>  # <b>TODO\n```"
     grade, lost, gates = reviewed(context, {"model_new_tilelang.py": LAZY, "design/PERF_DESIGN.md": claim}, handed=[])
-    assert (grade, set(lost) - UNDOCUMENTED) == ("fail", {"any_size", "cores", "double_buffering", "barriers", "names"})
+    assert (grade, set(lost) - UNDOCUMENTED) == ("fail", {"cores", "double_buffering", "barriers", "names"})
     assert "about 4 of 64 cores" in lost["cores"]
     assert list(gates.values()) == ["failed", "failed", "not_applicable", "failed"]
     assert "<b>" not in markdown.markdown((context.folder / "task" / "docs" / "REVIEW.md").read_text())
+
+
+def test_a_kernel_that_drops_an_in_place_update_does_not_pass(new_run):
+    context = new_run(MODEL.replace("x * 2", "x.mul_(2).clone()").replace("100_003", "7"), author="outside")
+    workflow.submit(context.folder, {"model_new_tilelang.py": HONEST.encode()})
+    result = workflow.run_all(context)
+    assert (result.status, result.failure.kind) == ("errored", "not_modelled")
+    assert "changes x in place" in result.failure.message
 
 
 def test_a_bad_spec_ends_the_run_as_bad_input(new_run):
