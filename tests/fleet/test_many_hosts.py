@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from knowledge_base import frontmatter
 from tests.fleet.cluster import Cluster, jobs_of, kill_whole
 from tests.npu import stand_in
-from tests.web.server import SMALL_MODEL, wait_for
+from tests.web.server import SMALL_MODEL, upload, wait_for
 
 RUNS = 20
 ENDLESS = "import time\nprint('Still loading.')\ntime.sleep(1000)\n"
@@ -174,6 +175,18 @@ def test_a_remote_worker_is_offered_the_archive_and_its_device_disputes_a_card(c
     [dispute] = frontmatter.read((cluster.web.home / f"knowledge/bundle/{card}.md").read_text())[0]["disputed"]
     assert f"on the emulator in run {emulated['id']} failed with precision in run {real['id']}" in dispute
     assert not list(cluster.folder.glob("[ab]*/data folder/knowledge/bundle/learned"))
+
+
+def test_candidates_sent_at_once_get_a_number_each(cluster):
+    run_id = cluster.server.launch(ENDLESS, author="outside")
+
+    def send(tile):
+        form = {"candidate": upload("mine.py", f"class ModelNew:\n    TILE = {tile}\n")}
+        return json.loads(cluster.server.request(f"/api/v1/runs/{run_id}/attempts/", form)[1])["attempt"]
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sorted(pool.map(send, range(6))) == [1, 2, 3, 4, 5, 6]
+    cluster.act("cancel", run_id)
 
 
 def test_a_host_that_forgot_the_web_url_is_told(cluster):
