@@ -70,7 +70,7 @@ def _answered(status: int, error: object, headers: Mapping[str, str]) -> Trouble
     detail = said if status == 200 else f"HTTP {status} {said}"
     if status == 200:
         code = fields.get("code")  # where vLLM and llama.cpp put the status
-        status = code if code in range(400, 600) else _STATUSES.get(str(fields.get("type")), 500)
+        status = code if isinstance(code, int) and 400 <= code < 600 else _STATUSES.get(str(fields.get("type")), 500)
     if status == 402 or _NO_QUOTA.search(whole):
         return Trouble("says that the account's credit or quota is spent.", detail)
     if status == 413 or _TOO_LONG.search(whole):
