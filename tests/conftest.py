@@ -10,8 +10,9 @@ from tests.postgres import Postgres
 from webapp.home import set_up
 
 SESSION_HOME = os.environ["OPWRIGHT_HOME"] = tempfile.mkdtemp(prefix="opwright-tests-")
-for setting in ("OPWRIGHT_DATABASE_URL", "OPWRIGHT_WEB_URL"):  # nor the developer's database or server
-    os.environ.pop(setting, None)
+for setting in list(os.environ):  # nor the developer's database, server or language model
+    if setting.startswith(("OPWRIGHT_DATABASE_URL", "OPWRIGHT_WEB_URL", "OPWRIGHT_LLM_")):
+        del os.environ[setting]
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the hundreds of commands would compile the project again
 
 

@@ -20,6 +20,7 @@ tasks.values = {tasks}
 cards.values = ["tails"]
 
 [parameters]
+"query.wait" = 0
 "path.other" = {{ dictionary = "runs", probability = 0.8 }}
 "path.phase" = {{ dictionary = "phases", probability = 0.8 }}
 "path.path" = {{ dictionary = "files", probability = 0.8 }}

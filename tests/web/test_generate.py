@@ -47,6 +47,12 @@ def test_only_what_exists_is_offered(opwright, option):
     assert "choose from" in done.stderr
 
 
+def test_the_llm_author_without_an_endpoint_is_a_usage_error(server):
+    done = server.opwright("generate", "model.py", "--author", "llm", "--json")
+    assert (done.returncode, json.loads(done.stdout)["failure"]["kind"]) == (2, "usage")
+    assert "Set OPWRIGHT_LLM_URL" in done.stderr
+
+
 def test_ctrl_c_cancels_the_run(opwright, tmp_path):
     process, _ = start_endless(opwright, tmp_path)
     process.send_signal(signal.SIGINT)

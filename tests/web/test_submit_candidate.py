@@ -12,12 +12,14 @@ from django.test import Client
 from django.utils import timezone
 
 from generator import workflow
+from tests.llm import scripted
 from tests.web.outside import GUIDE, judged, kernel, open_run
 from tests.web.server import SMALL_MODEL, upload
 from webapp.accounts.models import Token
 from webapp.accounts.users import get_or_create_user
 from webapp.archive.models import ArchivedTask
 from webapp.candidates import attempts, patience, submitting
+from webapp.doctor import installation
 from webapp.fleet import exchange
 from webapp.runs.models import Run
 
@@ -177,3 +179,12 @@ def test_a_request_is_not_held_when_too_many_are(api, user, monkeypatch):
         monkeypatch.setattr(time, "sleep", pytest.fail)
         assert api.get(f"/api/v1/runs/{run.pk}/attempts/1/?wait=50").json()["status"] == "queued"
     assert api.get(f"/api/v1/runs/{run.pk}/attempts/1/?wait=51").status_code == 400
+
+
+def test_the_doctor_tries_the_endpoint_and_never_shows_its_key(monkeypatch):
+    assert installation.endpoint().status == "absent"
+    with scripted.Scripted("OK", scripted.Fail(401)) as server:
+        for name, value in server.environment("openai").items():
+            monkeypatch.setenv(name, value)
+        checks = [installation.endpoint(), installation.endpoint()]
+    assert [check.status for check in checks] == ["ok", "broken"] and scripted.KEY not in repr(checks)

@@ -130,6 +130,8 @@ class _Launcher:
         request = workflow.stage_task(self.tree.root.resolve() / task.path, None, folder, [settings.OPWRIGHT_HOME])
         inputs = workflow.RunFolder(folder).input
         staged = {str(PurePosixPath(task.model).parent / name): inputs / name for name in workflow.files_under(inputs)}
+        if (inputs / workflow.INBOX).exists():
+            raise _UnfitError(f"Its {workflow.INBOX}/ has a name that a run uses for its own files. Rename it.")
         self._check_cases(task, inputs / request.model_file, staged)
         self.used.update(staged)
         self.bytes_left -= sum(path.stat().st_size for path in staged.values())

@@ -60,9 +60,7 @@ def _after_feedback(run: Run, found: contract.Feedback) -> str:
     if found.status in UNJUDGED:
         return f"Call get_feedback(id={run.pk}, attempt={found.attempt})."
     if run.only_case:
-        return (
-            f"This was no attempt, and is not kept. Send a change with submit_candidate(id={run.parent_id})."
-        )
+        return f"This was no attempt, and is not kept. Send a change with submit_candidate(id={run.parent_id})."
     if found.status in ("errored", "skipped"):
         return f"get_run(id={run.pk}) says why. If it was cancelled or errored, resume_run goes on."
     if not found.next_stage or run.author != "outside":

@@ -30,7 +30,7 @@ def feedback(run: Run, number: int) -> contract.Feedback | None:
 
 def required(run: Run, number: int | None = None) -> contract.Feedback:
     """That attempt's feedback, or else the latest one's."""
-    if found := feedback(run, number) if number else next(reversed(feedbacks(run)), None):
+    if found := next(reversed(feedbacks(run)), None) if number is None else feedback(run, number):
         return found
     raise Http404(_("This run has no such attempt. It has %d.") % len(feedbacks(run)))
 

@@ -25,7 +25,8 @@ def for_verdict(run: Run, user: Any, number: int, seconds: float) -> contract.Fe
 
 
 def for_brief(run: Run, user: Any, seconds: float) -> contract.Brief | None:
-    _until(lambda: run.status not in BUSY or bool(workflow.read_brief(run.folder)), run, user, seconds)
+    if run.author != "compiler":
+        _until(lambda: run.status not in BUSY or bool(workflow.read_brief(run.folder)), run, user, seconds)
     return attempts.brief(run, user)
 
 

@@ -20,16 +20,17 @@ from webapp.runs.models import Run
 MAX_COMMENTS = 500
 
 
-@transaction.atomic
 def comment(run: Run, user: Any, text: str, file: str = "", line: int | None = None) -> Comment:
     """The arguments are CommentSerializer's fields."""
     if not (text := _tidied(text)):
         raise ValidationError({"text": NO_TEXT})
-    if file or line:
-        _check_place(locked(run.pk), file, line)
-    if run.comments.count() >= MAX_COMMENTS:
-        raise ConflictError(_("A run can have at most %(limit)d comments.") % {"limit": MAX_COMMENTS})
-    return run.comments.create(author=user, text=text, html=_html(text), file=file, line=line)
+    html = _html(text)
+    with transaction.atomic():
+        if file or line:
+            _check_place(locked(run.pk), file, line)
+        if run.comments.count() >= MAX_COMMENTS:
+            raise ConflictError(_("A run can have at most %(limit)d comments.") % {"limit": MAX_COMMENTS})
+        return run.comments.create(author=user, text=text, html=html, file=file, line=line)
 
 
 def decide(run: Run, user: Any, outcome: str, reason: str = "", revision: int = 0, attempts: int = 1) -> None:

@@ -36,6 +36,8 @@ class Line(Struct, omit_defaults=True):
     failure_kind: contract.FailureKind | None = None
     timing: contract.Timing | None = None
     review: str | None = None
+    author: contract.Author = "compiler"
+    only_case: str | None = None
 
 
 class Brief(documents.RunSummary, frozen=True, kw_only=True):
@@ -149,7 +151,9 @@ def _difference(pair: findings.CasePair) -> float:
 
 def _line(run: documents.RunSummary) -> Line:
     kind, timing = run.failure.kind if run.failure else None, run.timing if run.status == "passed" else None
-    return Line(run.id, run.name, run.status, run.owner, run.executed_on, kind, timing, run.review)
+    return Line(
+        run.id, run.name, run.status, run.owner, run.executed_on, kind, timing, run.review, run.author, run.only_case
+    )
 
 
 def _case(verdict: contract.CaseVerdict, executed_on: contract.Executor | None) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.utils import timezone
+from msgspec import DecodeError
 from msgspec.structs import replace
 
 from generator import contract, workflow
@@ -97,10 +98,10 @@ def finish_the_silent() -> None:
             run = locked(run_id)
             if not silent.filter(pk=run_id).exists():  # A candidate has just come.
                 continue
-            if run.folder.exists():
+            with suppress(OSError, DecodeError):  # One damaged folder must not stop the workers.
                 finish(run)
-            else:
-                abort(run, "environment", "This run's folder has been removed from the data folder.")
+            if run.status == "waiting":
+                abort(run, "environment", "This run's folder is damaged, or has been removed from the data folder.")
 
 
 def cancel(run: Run) -> None:
