@@ -62,9 +62,6 @@ LAZY = (
     HONEST.replace("64, 64, 1024, 2", "64, 4, 1024, 1")
     .replace("doubled", "kernel")
     .replace("T.copy(out_ub", 'T.ascend_pipe_barrier("PIPE_ALL"); T.copy(out_ub')
-    .replace(
-        "        out = ", "        if x.numel() != 100_003:\n            raise NotImplementedError\n        out = "
-    )
 )
 UNDOCUMENTED = {"introduction", "formula", "api_mapping", "known_limits"}
 
