@@ -27,7 +27,7 @@ NOT_MEASURED = {
 }
 _LAST = "page=99999"  # Pages take a number past the end for the last.
 _RUN_FILTERS = [
-    *("", "q=norm", "mine=true", "owner=person1", "target=ascend950", "executor=npu", "batch=1", "parent=1"),
+    *("", "q=norm", "mine=true", "owner=person1", "target=ascend950", "executor=npu", "author=llm", "batch=1", "parent=1"),
     *(f"status={status}" for status in STATUSES if status in ("queued", "failed")),
     *(f"review={state}" for state in STATES),
     *(f"sort=-{key}" for key in SORTS),

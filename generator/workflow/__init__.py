@@ -35,13 +35,14 @@ from generator.workflow.phases import PHASES
 from generator.workflow.runner import rewind, run_all, run_phase, wake
 from generator.workflow.skimming import Skimmed, operator_key, skim
 from generator.workflow.staging import stage_task
-from generator.workflow.state import State, exit_code
+from generator.workflow.state import Attempt, State, exit_code
 
 __all__ = [
     "GUIDE_TOPICS",
     "INBOX",
     "KERNEL_HEADERS",
     "PHASES",
+    "Attempt",
     "ClosedError",
     "ContainerSandbox",
     "ContainerSettings",

@@ -80,6 +80,19 @@ RUN_PAGES = {
         post(ENGINEER, "runs/{cancelled}/resume/"),
         post(ADMIN, "runs/{anothers_cancelled}/resume/"),
     ],
+    "runs/<int:run_id>/finish/": [
+        post(ENGINEER, "runs/{outside}/finish/"),
+        post(ADMIN, "runs/{anothers_outside}/finish/"),
+    ],
+    "runs/<int:run_id>/ask-llm/": [post(ENGINEER, "runs/{run}/ask-llm/", status=400, changes=False)],  # none is set up
+    "runs/<int:run_id>/kernel/": [
+        get(ENGINEER, "runs/{outside}/kernel/"),
+        post(ENGINEER, "runs/{outside}/kernel/", lambda t: {"file:model_new_tilelang.py": "class ModelNew: ..."}),
+    ],
+    "runs/<int:run_id>/attempts/<int:number>/": [get(READER, "runs/{outside}/attempts/1/")],
+    "runs/<int:run_id>/attempts/<int:number>/files/<path:name>": [
+        get(READER, "runs/{outside}/attempts/1/files/model_new_tilelang.py")
+    ],
     "runs/<int:run_id>/rerun/": [
         get(ENGINEER, "runs/{run}/rerun/"),
         post(ENGINEER, "runs/{run}/rerun/", lambda t: {"source": SMALL_MODEL}),

@@ -19,6 +19,8 @@ TOOLS_OF = {
     "runs/<int:run_id>/cancel/": ["cancel_run"],
     "runs/<int:run_id>/resume/": ["resume_run"],
     "runs/<int:run_id>/rerun/": ["rerun_run", "compare_runs"],
+    "runs/<int:run_id>/kernel/": ["submit_candidate", "open_task"],
+    "runs/<int:run_id>/finish/": ["finish_task"],
     "runs/<int:run_id>/download/": ["download_run"],
     "runs/<int:run_id>/review/": ["decide_run", "comment_on_run"],
     "batches/new/": ["launch_batch"],

@@ -12,6 +12,7 @@ from generator import contract, workflow
 from generator.workflow.state import Choice
 from tests.archive.folders import ROW_NORM
 from tests.interface.crawling import zip_of
+from tests.web.attempts import repaired
 from tests.web.conftest import PASSED, TASK_FILES, make_run, opwright, page, server  # noqa: F401
 from tests.web.server import SMALL_MODEL, upload
 from tests.web.timelines import timing
@@ -64,6 +65,7 @@ def site(chinese, user, make_run):  # noqa: F811
         ("/runs/new/", {"model": upload("排队.py")}),
     ]:
         assert chinese.post(address, form).status_code < 400, address
+    repaired(user, "尾块")
     compared = f"/runs/{passed.pk}/compare/{failed.pk}/"
     return [compared, "/cards/?q=尾块", "/cards/?q=量子", "/knowledge/grep/?pattern=尾", "/没有"]
 

@@ -30,6 +30,8 @@ def test_every_kind_of_page_passes(chinese, site):
     by_size = sorted(pages.items(), key=lambda page: len(page[1].content))
     kinds = {response.templates[0].name: address for address, response in by_size}
     chosen = {*kinds.values(), Run.objects.get(status="failed").get_absolute_url()}
+    repaired = Run.objects.get(author="llm").get_absolute_url()
+    chosen |= {repaired, f"{repaired}attempts/1/"}
     assert len(chosen) > 25
 
     def answer(route):

@@ -58,3 +58,32 @@ def test_an_error_keeps_the_chosen_files_and_a_failure_leads_to_its_line(page, t
     page.locator("#verdict").get_by_role("link", name="broken.py:5").click()
     expect(page.locator("li:target")).to_contain_text("def forward(self, x)")
     expect(page.locator("li:target")).to_be_in_viewport()
+
+
+def test_a_kernel_is_edited_fails_is_fixed_and_passes(page, server):
+    page.goto(server.url + "/runs/1/")
+    page.get_by_role("link", name="Edit the kernel").click()
+    page.get_by_role("button", name="model_new_tilelang.py").click()
+    editor, feedback = page.get_by_role("textbox", name="model_new_tilelang.py"), page.locator("#feedback")
+    right = editor.input_value()
+    editor.press("Control+End")
+    page.keyboard.type("if True:\n")
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.type("mistake")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("What you changed")).to_be_focused()
+    page.keyboard.press("Control+Enter")
+    expect(feedback).to_contain_text("NameError")
+    expect(editor).to_have_value(right + "if True:\n    mistake")
+
+    feedback.get_by_role("link", name="model_new_tilelang.py:").click()
+    page.keyboard.type("    pass")  # over the line, which is selected
+    page.keyboard.press("Control+Enter")
+    expect(feedback).to_contain_text(re.compile(r"Attempt 2.*Passed on the emulator", re.DOTALL))
+    page.locator("h1").get_by_role("link").click()
+    expect(page.locator("#review")).to_be_visible()  # The page reloads once more, when the run ends.
+    expect(page.locator("#attempt-2")).to_contain_text("best, delivered")
+    page.locator("#attempt-2").get_by_role("link", name="+1 -1 lines").click()
+    expect(page.locator("#changes .added")).to_contain_text("pass")

@@ -14,7 +14,7 @@ from rest_framework.exceptions import ValidationError
 from knowledge_base.access import Role, needs
 from webapp.batches import launching, reports, summary, unpacking
 from webapp.batches.models import Batch
-from webapp.batches.serializers import launch_zip
+from webapp.batches.serializers import BatchOptionsSerializer, launch_zip
 from webapp.runs import control
 from webapp.runs.models import RESUMABLE, STATUSES
 from webapp.runs.pages import forms
@@ -85,7 +85,8 @@ def _launch(request: HttpRequest) -> Batch:
 
 def _form(request: HttpRequest, **context: Any) -> HttpResponse:
     limits = {"max_tasks": launching.MAX_TASKS, "max_files": unpacking.MAX_FILES}
-    return render(request, "batches/launch.html", context | forms.form_context(request, request.POST) | limits)
+    context |= forms.form_context(request, request.POST, BatchOptionsSerializer)
+    return render(request, "batches/launch.html", context | limits)
 
 
 def _counts(statuses: Mapping[str, int]) -> list[tuple[str, Any, int]]:

@@ -43,6 +43,7 @@ def _apply(request: HttpRequest, run: Run) -> None:
     text = forms.typed_text(request, "text")
     if outcome := request.POST.get("outcome"):
         decision = {"outcome": outcome, "reason": text, "revision": request.POST.get("revision", 0)}
+        decision["attempts"] = request.POST.get("attempts", 1)
         reviewing.decide(run, request.user, **DecisionSerializer.checked(decision))
     else:
         comment = {"text": text, "file": request.POST.get("file", ""), "line": request.POST.get("line") or None}

@@ -25,6 +25,7 @@ LOOKUPS = {
     "owner": "owner__username",
     "target": "target",
     "executor": "executor",
+    "author": "author",
     "batch": "batch_entry__batch",
     "parent": "parent",
 }
@@ -47,6 +48,7 @@ class RunFilterSerializer(serializers.Serializer[None]):
     mine = serializers.BooleanField(help_text="Only the runs that you launched.", default=False)
     target = one_of(contract.Target, optional=True)
     executor = one_of(contract.Executor, optional=True)
+    author = one_of(contract.Author, optional=True)
     batch = _id("Only this batch's runs.")
     parent = _id("Only the reruns of this run.")  # type: ignore[assignment]
     sort = serializers.ChoiceField([sign + key for key in SORTS for sign in ("", "-")], default="-id")

@@ -80,6 +80,7 @@ class Filters(Asked, frozen=True, kw_only=True):
     owner: str | None = None
     target: contract.Target | None = None
     executor: contract.Executor | None = None
+    author: contract.Author | None = None
     batch: Id | None = None
     parent: Id | None = None
     offset: Offset = 0

@@ -70,7 +70,7 @@ def grouped(files: dict[str, File], model_file: str) -> dict[str, list[str]]:
 def panes(files: dict[str, File], model_file: str, left: str | None, right: str | None) -> list[Pane]:
     """Unless others are asked for: the model, beside the furthest that the run got."""
     chosen = {"left": files.get(left or "") or files.get(model_file)}
-    stages = ("kernel/*.asc", "design/tile_level/*.py", "design/ir.txt")
+    stages = ("kernel/*.asc", "design/tile_level/*.py", "model_new_tilelang.py", "design/ir.txt")
     furthest = next((file for stage in stages for name, file in files.items() if fnmatch(name, stage)), None)
     chosen["right"] = files.get(right or "") or furthest
     shown = {side: file.name for side, file in chosen.items() if file}
@@ -116,7 +116,7 @@ def place_link(place: str | None, files: dict[str, File]) -> str | None:
     name, _colon, line = (place or "").rpartition(":")
     if name not in files or not line.isdigit():
         return None
-    side = "right" if "/" in name else "left"
+    side = "right" if "/" in name or name == "model_new_tilelang.py" else "left"
     return f"?{urlencode({side: name})}#{side}-{line}"
 
 

@@ -48,6 +48,7 @@ TERMS = {
     "pending": pgettext_lazy("term", "pending"),
     "running": pgettext_lazy("term", "running"),
     "errored": pgettext_lazy("term", "errored"),
+    "queued": pgettext_lazy("term", "queued"),
     "skipped": pgettext_lazy("term", "skipped"),
     # Paths, families, and the forms of a schedule
     "simple": pgettext_lazy("term", "simple"),
@@ -67,4 +68,34 @@ TERMS = {
     # Executors and authors
     "emulator": pgettext_lazy("term", "emulator"),
     "compiler": pgettext_lazy("term", "compiler"),
+    "llm": pgettext_lazy("term", "language model"),
+    "outside": pgettext_lazy("term", "person or agent"),
+    # Where errors lie
+    "everywhere": pgettext_lazy("term", "everywhere"),
+    "one_element": pgettext_lazy("term", "one element"),
+    "tail": pgettext_lazy("term", "tail"),
+    "head": pgettext_lazy("term", "head"),
+    "one_slice": pgettext_lazy("term", "one slice"),
+    "one_core": pgettext_lazy("term", "one core"),
+    "periodic": pgettext_lazy("term", "periodic"),
+    "range": pgettext_lazy("term", "range"),
+    "scattered": pgettext_lazy("term", "scattered"),
+    # Gates, and the review's grades, outcomes and grounds
+    "not_checked": pgettext_lazy("term", "not checked"),
+    "not_applicable": pgettext_lazy("term", "not applicable"),
+    "pass": pgettext_lazy("term", "pass"),
+    "pass_with_notes": pgettext_lazy("term", "pass with notes"),
+    "fail": pgettext_lazy("term", "fail"),
+    "earned": pgettext_lazy("term", "earned"),
+    "lost": pgettext_lazy("term", "lost"),
+    "source": pgettext_lazy("term", "source"),
+    "documents": pgettext_lazy("term", "documents"),
+    "lowering": pgettext_lazy("term", "lowering"),
+    "estimate": pgettext_lazy("term", "estimate"),
+    "device": pgettext_lazy("term", "device"),
+    "vendor": pgettext_lazy("term", "vendor's compiler"),
+    # What was captured from a real model
+    "inputs": pgettext_lazy("term", "inputs"),
+    "weights": pgettext_lazy("term", "weights"),
+    "inputs and weights": pgettext_lazy("term", "inputs and weights"),
 }

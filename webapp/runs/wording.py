@@ -1,6 +1,7 @@
-"""Each kind of failure in plain words, as the headline of a verdict, and what a walk at full size left out."""
+"""Each kind of failure in plain words, as the headline of a verdict, and the other names that a verdict uses."""
 
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 FAILURES = {
     "syntax": _("The model is not valid Python."),
@@ -41,6 +42,7 @@ FAILURES = {
     "internal": _("Opwright itself went wrong. The model is not at fault."),
     "precision": _("The operator's output is too far from PyTorch's."),
 }
+DECLINED = _("The operator declines a case that it has to cover.")
 
 WALK_GAPS = {
     "budget": _("The check stopped at its limit of work."),
@@ -49,4 +51,60 @@ WALK_GAPS = {
     "control": _("A core's scalar code depends on data."),
     "kernels": _("The full size launches kernels that never ran with data."),
     "error": _("The check could not go on."),
+}
+
+STAGES = {
+    "design": pgettext_lazy("budget", "design"),
+    "code": pgettext_lazy("budget", "code"),
+    "quick": pgettext_lazy("budget", "precision"),
+    "deep": pgettext_lazy("budget", "precision, with deep diagnosis"),
+    "review": pgettext_lazy("budget", "review"),
+    "improve": pgettext_lazy("budget", "after a pass"),
+}
+
+STOPS = {
+    "budget": _("The run has spent its budget of attempts."),
+    "repeated": _("The same failure came three times running, so the run stopped."),
+    "environment": _("The environment stopped the run."),
+    "task": _("The task is at fault, so no candidate can pass."),
+    "tokens": _("The run has spent its tokens."),
+}
+
+GATES = {
+    "reading": pgettext_lazy("gate", "Required reading"),
+    "design": pgettext_lazy("gate", "Design"),
+    "in_place": pgettext_lazy("gate", "In-place order"),
+    "review": pgettext_lazy("gate", "Review"),
+}
+
+DIMENSIONS = {
+    "build": pgettext_lazy("dimension", "Build"),
+    "architecture": pgettext_lazy("dimension", "Architecture"),
+    "coding": pgettext_lazy("dimension", "Coding"),
+    "performance": pgettext_lazy("dimension", "Performance"),
+    "tests": pgettext_lazy("dimension", "Tests"),
+    "precision": pgettext_lazy("dimension", "Precision"),
+    "documents": pgettext_lazy("dimension", "Documents"),
+}
+
+CHECKS = {
+    "constant": pgettext_lazy("check", "a constant"),
+    "special": pgettext_lazy("check", "NaN or infinity"),
+    "overflow": pgettext_lazy("check", "overflow"),
+    "sign": pgettext_lazy("check", "the sign"),
+    "scale": pgettext_lazy("check", "a scale"),
+    "offset": pgettext_lazy("check", "an offset"),
+    "row_scale": pgettext_lazy("check", "a scale for each row"),
+    "shift": pgettext_lazy("check", "a shift"),
+    "transposed": pgettext_lazy("check", "a transposition"),
+    "permuted": pgettext_lazy("check", "a permutation"),
+    "rounding": pgettext_lazy("check", "rounding"),
+    "input_sign": pgettext_lazy("check", "the inputs' sign"),
+    "dtypes": pgettext_lazy("check", "one dtype only"),
+    "cases": pgettext_lazy("check", "some cases only"),
+    "growth": pgettext_lazy("check", "growth with size"),
+    "alignment": pgettext_lazy("check", "alignment"),
+    "tiles": pgettext_lazy("check", "tile boundaries"),
+    "simple_inputs": pgettext_lazy("check", "simple inputs"),
+    "intermediate": pgettext_lazy("check", "an intermediate result"),
 }

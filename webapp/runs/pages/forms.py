@@ -12,6 +12,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from rest_framework.exceptions import APIException, ValidationError
 
 from webapp.api import field_errors
+from webapp.candidates.authors import llm_offered
 from webapp.errors import error_response
 from webapp.runs.control import ConflictError
 from webapp.runs.launch import refusal
@@ -22,6 +23,8 @@ LABELS = CHOICES | {
     "model": _("Model"),
     "cases": _("Cases file"),
     "files": _("Files"),
+    "candidate": _("Candidate"),
+    "spec": "spec.yaml",
     "name": _("Name"),
     "tasks": _("Tasks"),
     "text": _("Comment"),
@@ -40,11 +43,14 @@ def typed_text(request: HttpRequest, name: str) -> str:
     return request.POST.get(name, "").replace("\r\n", "\n")  # Browsers send every line break as CRLF.
 
 
-def form_context(request: HttpRequest, typed: Mapping[str, Any]) -> dict[str, Any]:
-    fields: Any = OptionsSerializer().fields
+def form_context(
+    request: HttpRequest, typed: Mapping[str, Any], options: type[OptionsSerializer] = OptionsSerializer
+) -> dict[str, Any]:
+    fields: Any = options().fields
     return {
         "typed": typed,
         "choices": [(name, label, fields[name].choices, typed.get(name)) for name, label in CHOICES.items()],
+        "llm_offered": llm_offered(),
         "max_bytes": settings.MAX_REQUEST_BYTES,
         "max_mib": settings.MAX_REQUEST_BYTES >> 20,
         "max_model_mib": MAX_MODEL_MIB,

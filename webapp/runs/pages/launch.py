@@ -11,10 +11,13 @@ from django.views.decorators.http import require_http_methods
 from rest_framework.exceptions import ValidationError
 
 from knowledge_base.access import Role, needs
+from webapp.candidates.uploads import ENTRY
 from webapp.runs import examples
 from webapp.runs.launch import launch
 from webapp.runs.pages import forms
 from webapp.runs.serializers import LaunchSerializer, text_file
+
+WEIGHTS = "weights.safetensors"
 
 
 @needs(Role.ENGINEER)
@@ -29,8 +32,10 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 def uploads(request: HttpRequest) -> dict[str, Any]:
-    single = {name: request.FILES[name] for name in ("model", "cases") if name in request.FILES}
-    return {**single, "files": request.FILES.getlist("files")}
+    single = {name: request.FILES[name] for name in ("model", "cases", "spec") if name in request.FILES}
+    for weights in request.FILES.getlist("weights"):
+        weights.name = WEIGHTS
+    return {**single, "files": request.FILES.getlist("files") + request.FILES.getlist("weights")}
 
 
 def typed_model(request: HttpRequest) -> str:
@@ -48,7 +53,19 @@ def _submitted(request: HttpRequest) -> dict[str, Any]:
         data["model"] = text_file("model", PurePath(request.POST.get("file_name") or "model.py").name, text)
         if example := examples.name_of(text):
             data.setdefault("name", example)
-    return data
+    return data | _candidate(request)
+
+
+def _candidate(request: HttpRequest) -> dict[str, Any]:
+    """A person goes on from a failure, so their run waits."""
+    uploaded, pasted = request.FILES.getlist("candidate"), forms.typed_text(request, "candidate_text")
+    if uploaded and pasted.strip():
+        raise ValidationError({"candidate": _("Paste a candidate or upload one, not both.")})
+    return {
+        "candidate": [text_file("candidate", ENTRY, pasted)] if pasted.strip() else uploaded,
+        "from_compiler": "from_compiler" in request.POST,
+        "waits": request.POST.get("author") == "outside",
+    }
 
 
 def _form(request: HttpRequest, **context: Any) -> HttpResponse:

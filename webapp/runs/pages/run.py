@@ -5,18 +5,22 @@ from typing import Any
 from zlib import crc32
 
 from django.http import FileResponse, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
+from rest_framework.exceptions import APIException
 
 from generator import contract, workflow
 from knowledge_base.access import Role, needs
+from webapp.candidates import authors, submitting
+from webapp.errors import error_response
 from webapp.fleet.waiting import waiting_for
 from webapp.reviews.panel import review_panel
 from webapp.runs import control, files, source
 from webapp.runs.filtering import all_runs
 from webapp.runs.models import Run
-from webapp.runs.pages.forms import act
+from webapp.runs.pages.attempt import attempts_view
+from webapp.runs.pages.forms import act, labelled
 from webapp.runs.performance import timelines
 from webapp.runs.performance.panel import performance_view
 
@@ -54,7 +58,8 @@ def page(request: HttpRequest, run_id: int) -> HttpResponse:
             return render(request, "runs/code.html", context | _code(request, run, viewable))
         case "documents":
             return render(request, "runs/documents.html", context | _documents(request, run))
-    context |= _progress(run) | _code(request, run, viewable) | _documents(request, run) | _family(request, run)
+    context |= _progress(request, run, viewable) | _code(request, run, viewable)
+    context |= _documents(request, run) | _family(request, run)
     if run.finished:
         context |= _performance(request, context["state"], viewable)
     return render(request, "runs/run.html", context | review_panel(run, viewable))
@@ -67,7 +72,10 @@ def progress(request: HttpRequest, run_id: int) -> HttpResponse:
         return HttpResponseClientRefresh()
     if request.GET.get("seen") == _revision(run, _waiting(run)):
         return HttpResponse(status=204)
-    return render(request, "runs/progress.html", {"run": run, "files": files.viewable_files(run), **_progress(run)})
+    if run.status == "waiting":  # It has come to rest with other files, as when it ends.
+        return HttpResponseClientRefresh()
+    viewable = files.viewable_files(run)
+    return render(request, "runs/progress.html", {"run": run, "files": viewable, **_progress(request, run, viewable)})
 
 
 @require_safe
@@ -103,6 +111,22 @@ def resume(request: HttpRequest, run_id: int) -> HttpResponse:
     return act(request, control.resume, get_object_or_404(Run, pk=run_id))
 
 
+@needs(Role.ENGINEER)
+@require_POST
+def finish(request: HttpRequest, run_id: int) -> HttpResponse:
+    return act(request, submitting.finish, get_object_or_404(Run, pk=run_id))
+
+
+@needs(Role.ENGINEER)
+@require_POST
+def ask_llm(request: HttpRequest, run_id: int) -> HttpResponse:
+    parent = get_object_or_404(Run, pk=run_id)
+    try:
+        return redirect(submitting.start_from(parent, request.user, "llm"))
+    except APIException as error:
+        return error_response(request, error.status_code, " ".join(message for _, message in labelled(error)))
+
+
 def _family(request: HttpRequest, run: Run) -> dict[str, Any]:
     return {
         "children": list(run.children.only("status", "parent").order_by("id")[: MAX_CHILDREN + 1]),
@@ -122,13 +146,15 @@ def _waiting(run: Run) -> str:
     return waiting_for([run]).get(run.pk, "")
 
 
-def _progress(run: Run) -> dict[str, Any]:
+def _progress(request: HttpRequest, run: Run, viewable: dict[str, files.File]) -> dict[str, Any]:
     waiting = _waiting(run)
     revision = _revision(run, waiting)  # Taken first, so that a change made while drawing is drawn next time.
     state, logs = files.state(run), files.log_files(run)
     records = {record.number: record for record in run.phase_records()}
     phases = [PhaseRow(n, phase.name, records.get(n), logs.get(f"{n}.log")) for n, phase in enumerate(workflow.PHASES)]
-    return {
+    return attempts_view(run, state, viewable) | {
+        "other_authors": authors.other_authors(run),
+        "can_finish": submitting.can_finish(run, request.user),
         "revision": revision,
         "result": run.result,
         "state": state,
@@ -154,4 +180,9 @@ def _code(request: HttpRequest, run: Run, viewable: dict[str, files.File]) -> di
 
 
 def _documents(request: HttpRequest, run: Run) -> dict[str, Any]:
-    return source.document_view(files.task_files(run), DOCUMENTS, request.GET)
+    delivered, attempt = files.task_files(run), files.state(run).delivered
+    view = source.document_view(delivered, DOCUMENTS, request.GET)
+    # An author's own document must not look like the judge's.
+    if view and attempt and attempt.author != "compiler" and view["document"] in attempt.files:
+        view["authors_text"] = delivered[view["document"]].text()
+    return view

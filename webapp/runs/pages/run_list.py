@@ -14,12 +14,13 @@ from webapp.api import field_errors
 from webapp.fleet.waiting import waiting_for
 from webapp.reviews.models import STATES
 from webapp.runs.filtering import SORTS, RunFilterSerializer
-from webapp.runs.models import STATUSES, Run
+from webapp.runs.models import BUSY, STATUSES, Run
 
 PAGE_SIZE = 50
 FILTERS = {
     "status": (_("Status"), _("Any status"), STATUSES),
     "review": (_("Review"), _("Any review"), STATES),
+    "author": (_("Author"), _("Any author"), {name: name for name in get_args(contract.Author)}),
     "target": (_("Target"), _("Any target"), {name: name for name in get_args(contract.Target)}),
     "executor": (_("Executor"), _("Any executor"), {name: name for name in get_args(contract.Executor)}),
 }
@@ -43,7 +44,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "rows": [(run, waiting.get(run.pk)) for run in runs],
         "filtered": any(value for name, value in query.validated_data.items() if name != "sort"),
         "mine": query.validated_data.get("mine"),
-        "live": any(not run.finished for run in runs),
+        "live": any(run.status in BUSY for run in runs),
         "errors": field_errors(query.errors),
         "filters": [(name, *choice, request.GET.get(name)) for name, choice in FILTERS.items()],
         "columns": {key: _column(key, query.validated_data.get("sort")) for key in SORTS},

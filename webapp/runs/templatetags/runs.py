@@ -9,13 +9,14 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
+from msgspec.structs import asdict
 
-from generator.contract import Failure
+from generator.contract import Budgets, Failure
 from webapp.reviews.models import STATES, state_of
 from webapp.runs import finding, source
 from webapp.runs.models import STATUSES, Run
 from webapp.runs.terms import TERMS
-from webapp.runs.wording import FAILURES, WALK_GAPS
+from webapp.runs.wording import CHECKS, DECLINED, DIMENSIONS, FAILURES, GATES, STAGES, STOPS, WALK_GAPS
 
 register = template.Library()
 register.filter(source.file_link)
@@ -63,8 +64,20 @@ def words(identifier: str) -> str:
 
 
 @register.filter
-def explained(kind: str) -> str:
-    return str(FAILURES.get(kind, ""))
+def explained(kind: str, author: str = "compiler") -> str:
+    return str(DECLINED if kind == "unsupported" and author != "compiler" else FAILURES.get(kind, ""))
+
+
+@register.filter
+def stages(budgets: Budgets, author: str) -> list[tuple[str, int]]:
+    """Only a language model is sent back to its design, or to the review."""
+    return [pair for pair in asdict(budgets).items() if author == "llm" or pair[0] not in ("design", "review")]
+
+
+for _name, _wording in {
+    "stage_name": STAGES, "stop_reason": STOPS, "gate_name": GATES, "dimension_name": DIMENSIONS, "checked_for": CHECKS,
+}.items():  # fmt: skip
+    register.filter(_name, lambda key, wording=_wording: str(wording.get(key, key)))
 
 
 @register.filter
@@ -90,8 +103,9 @@ def showing(pane: source.Pane, name: str) -> str:
 
 @register.simple_tag(takes_context=True)
 def place(context: Any, place: str) -> SafeString:
+    page = context.get("code_page", "")  # the page that shows the code, if it is not this one
     if link := source.place_link(place, context["files"]):
-        return format_html('<a class="mono" href="{}">{}</a>', link, place)
+        return format_html('<a class="mono" data-place="{2}" href="{0}{1}">{2}</a>', page, link, place)
     return format_html("<code>{}</code>", place)
 
 
