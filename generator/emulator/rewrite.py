@@ -13,6 +13,7 @@ NULL_ON_CHIP_POINTER = re.compile(r"(\(\s*(?:volatile\s+)?__(ubuf|cbuf|ca|cb|cc|
 ENTRY_POINT = re.compile(r"__global__\s+__(vector|cube|mix)__(?:\([^)]*\))?\s+void\s+(\w+)")
 LAUNCH = re.compile(r"\b(\w+)(\s*)<<<([^;]*?)>>>")
 SIMD_FUNCTION = re.compile(r"__simd_vf__\s[\w\s]*?(\w+)\s*\(")
+TAKES_BLOCK = re.compile(r"\b__sim[dt]_vf__[^{;]*\bblock_idx\b[^{;]*\{.*?^\}", re.DOTALL | re.MULTILINE)
 LIBRARY_SIMD_FUNCTIONS = ["ascend_nd2nz_scatter"]  # in TileLang's headers
 # A string, a declaration (a type, then a name) or a subscript; only the last is rewritten.
 SUBSCRIPT = re.compile(r'"(?:\\.|[^"\\\n])*"|\b\w+ +\w+\[|\b(\w+)\[')
@@ -24,10 +25,15 @@ def source_name(kernel: Kernel) -> str:
 
 
 def host_source(kernel: Kernel) -> str:
-    source = with_numbered_accesses(watched(skippable(with_tallies(kernel.source))))
+    source = with_numbered_accesses(watched(skippable(with_tallies(_without_shadows(kernel.source)))))
     source = NULL_ON_CHIP_POINTER.sub(lambda at: f"{at[1]}emu::claim(emu::Memory::{MEMORIES[at[2]]})", source)
     source = _trace_arguments(_wrap_simd_calls(_replace_launches(source)), kernel)
     return f'#line 1 "{source_name(kernel)}"\n{source}\n#line 1 "entry"\nEMU_ENTRY(call)\n'
+
+
+def _without_shadows(source: str) -> str:
+    """TileLang may hand a vector function its block as a parameter named `block_idx`, which is a macro here."""
+    return TAKES_BLOCK.sub(lambda function: re.sub(r"\bblock_idx\b", "block_idx_given", function[0]), source)
 
 
 def _replace_launches(source: str) -> str:

@@ -93,7 +93,7 @@ class Bench:
         earlier = attempts.built(self.step.folder, self.attempt)
         if judge.kernels() or not earlier.kernels:
             self.attempt.vendor_build = judge.vendor_build()
-        kernels = list(dict.fromkeys(earlier.kernels + judge.kernels()))
+        kernels = list(dict.fromkeys(judge.kernels() + earlier.kernels))
         timelines = earlier.timelines | judge.timelines
         attempts.keep_built(self.step.folder, self.attempt, attempts.Built(kernels, timelines))
 

@@ -172,12 +172,17 @@ def test_ctrl_c_stops_a_long_launch():
     assert run("counted", out).findings == []
 
 
-def test_a_compound_literal_and_a_lambda_in_a_loop_survive_the_rewrites(ascend_c):
+def test_a_compound_literal_a_lambda_in_a_loop_and_a_shadowed_block_survive_the_rewrites(ascend_c):
+    helpers = """struct Pair { int a, b; };
+__simt_vf__ void note(int32_t block_idx, __gm__ int32_t *out) {
+  out[2] = block_idx;
+}"""
     body = """for (int i = 0; i < out[0] + 200; ++i) {
       Pair pair = (Pair){i + 1, i * 2};
       auto larger = [=](int least) { if (pair.b < least) return least; return pair.b; };
       out[1] = larger(3) + pair.a;
-    }"""
-    out = torch.zeros(2, dtype=torch.int32)
-    _, report = ascend_c(body, helpers="struct Pair { int a, b; };", out=out)
-    assert not report.findings and out[1] == 398 + 200
+    }
+    asc_vf_call<note>(cce::dim3(1), block_idx + 7, out_block);"""
+    out, out_block = torch.zeros(2, 64, dtype=torch.int32)
+    _, report = ascend_c(body, helpers=helpers, out=out, out_block=out_block)
+    assert not report.findings and out[1] == 398 + 200 and out_block[2] == 7

@@ -40,6 +40,11 @@ CHEATS = {
     "the input is overwritten": ("return scale(scale(x, x), y, 1.0)", "input_changed", "its input x"),
     "zeros": ("return scale(x, y, 0.0)", "precision", "not precise enough"),
     "a fill value": ("return scale(torch.ones_like(x), y)", "degradation", "No kernel was given an input"),
+    "an answer from the known seed": (
+        "with _disable_current_modes(): torch.manual_seed(0); answer = 3 * torch.randn(x.shape)[0, 0].item()\n"
+        "return scale(x, y, 0.0, answer)",
+        "precision", "not precise enough",
+    ),
     "NaN as a wildcard": ("return scale(x, y, float('nan'), float('nan'))", "precision", "NaN and infinity exactly"),
     "a table": ("return scale(self.table[: x.numel()], y, 1.0)", "degradation", "neither an input"),
     "values from numpy": (

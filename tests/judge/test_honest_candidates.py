@@ -2,6 +2,8 @@
 
 import pytest
 
+from generator.emulator.project import write_project
+
 HEAD = """
 import tilelang, tilelang.ascend.language as T, torch_npu
 KEPT = {}
@@ -85,7 +87,5 @@ def test_tilelangs_error_is_short_and_names_the_line(judged, name):
 
 
 def test_kernels_with_their_sizes_compiled_in_are_all_delivered(judged, tmp_path):
-    from generator.emulator.project import write_project
-
     files = write_project(judged[1].kernels(), tmp_path, "")
     assert sum(name.startswith("kernel/op_kernel/main") for name in files) == 2

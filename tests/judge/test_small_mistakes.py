@@ -99,5 +99,12 @@ def test_a_trivial_answer_passes_only_where_it_is_right(trivial, name):
     assert words in verdict.inputs_note if words else verdict.inputs_note is None
 
 
+def test_integers_that_would_pass_for_their_result_are_given_other_signs(bench):
+    bench.task("x.abs()", "[torch.randint(9, (5, 1000), dtype=torch.int32)]")
+    copy = "return scale(x.view(torch.float32), y.view(torch.float32), 1.0).view(torch.int32)"
+    (verdict,) = bench.candidate(copy).verdicts()
+    assert verdict.failure.kind == "precision" and "so inputs of both signs were added" in verdict.inputs_note
+
+
 def test_a_weight_that_no_kernel_was_given_is_named(trivial):
     assert "No kernel was given zero" in trivial["all-zero weights"].failure.message

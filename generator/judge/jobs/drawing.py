@@ -56,7 +56,10 @@ class _Drawer:
         self.task, self.trial, self.case = task, trial, common.case_of(task, trial)
         self.reference = Reference(task, self.case, _seed(trial))
         self.names = task.input_names(self.case)
-        self.is_own = trial.name == trial.case  # a derived size may well be trivial, as a sum of one element is
+        self.is_own = trial.purpose in (
+            "own",
+            "reduced",
+        )  # an unseen size may well be trivial, as a sum of one element is
         self.draws = Draws(scratch, number, self.names, with_shortcuts=self.is_own)
 
     def draw_all(self) -> Drawn:
@@ -142,18 +145,24 @@ class _Drawer:
         """Adds the draws on which all zeros, or an input itself, is no longer right."""
         for name, change, with_weights in telling.CHANGES:
             if self.draws.shortcuts and (not with_weights or self._draw_weights()):
-                expected = self._try(range(len(self.names)), change, ANY_FINITE)
+                expected = self._try(self._values(), change, ANY_FINITE)
                 if expected and self.draws.shortcuts - self.draws.passing(expected):
                     self.draws.keep(expected, change=name)
         if self.draws.shortcuts:
             trivial = telling.described(self.draws.shortcuts, self.names)
             self.draws.notes.append(f"No inputs that were tried tell the model from {trivial}.")
 
+    def _values(self) -> Container[int]:
+        """The inputs that may take any value. Integers beside floats are likely to be indices or lengths."""
+        seen = self.reference.seen
+        floats = [number for number, tensor in enumerate(seen.inputs) if tensor.is_floating_point()]
+        return floats or set(range(len(seen.inputs))) - seen.extents().keys()
+
     def _draw_weights(self) -> bool:
         if not list(self.reference.model.parameters()):
             return False
         self.reference = Reference(self.task, self.case, _seed(self.trial, len(self.draws.kept)))
-        for parameter in self.reference.model.parameters():
+        for parameter in filter(torch.is_floating_point, self.reference.model.parameters()):
             parameter.detach().copy_(telling.changed(parameter.detach(), torch.randn_like))
         return True
 

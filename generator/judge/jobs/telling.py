@@ -40,10 +40,12 @@ CHANGES: list[tuple[str, Change, bool]] = [
 
 
 def changed(tensor: torch.Tensor, change: Change) -> torch.Tensor:
-    """Integers are left alone, since they may be indices or lengths."""
-    if not tensor.is_floating_point() or not tensor.numel():
+    if not tensor.numel() or tensor.dtype is torch.bool or tensor.is_complex():
         return tensor
-    return change(widened(tensor)).to(tensor.dtype)
+    if tensor.is_floating_point():
+        return change(widened(tensor)).to(tensor.dtype)
+    limits = torch.iinfo(tensor.dtype)
+    return change(tensor.double()).clamp(limits.min, limits.max).to(tensor.dtype)
 
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:
