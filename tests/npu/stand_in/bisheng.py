@@ -60,6 +60,7 @@ def build(name, source, parameters):
     source = source.replace('extern "C" TL_EXPORT int call(', "static int call(")
     source = source.replace('extern "C" TL_EXPORT', 'extern "C" [[gnu::visibility("default")]]')
     build.host_source = lambda kernel: rewrite.host_source(kernel) + exports
+    build.host_calls = lambda symbols, source: None  # the exports are host code, and bisheng has no such check
     return build.build(Kernel(name, source, ()), Path("stand-in").absolute(), CANN / "runtime/runtime.o")
 
 
