@@ -115,7 +115,9 @@ def by_command(server: Server, code: str) -> Submit:
 def call_tool(server: Server, name: str, **arguments: object) -> dict[str, Any]:
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
     headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
-    with build_opener(ProxyHandler({})).open(Request(f"{server.url}/mcp", json.dumps(message).encode(), headers)) as reply:
+    with build_opener(ProxyHandler({})).open(
+        Request(f"{server.url}/mcp", json.dumps(message).encode(), headers)
+    ) as reply:
         return json.loads(json.load(reply)["result"]["content"][0]["text"])
 
 

@@ -1,8 +1,5 @@
 """Lowers a TileLang function to a Kernel with TileLang's own code generator, which needs no device."""
 
-import subprocess
-
-import clang_format
 import msgspec
 import tilelang
 from tilelang import tvm
@@ -10,12 +7,12 @@ from tvm import tirx
 
 from generator.contract import Failure, FailureError
 from generator.emulator.allocations import BufferWatcher, allocations
+from generator.emulator.formatting import formatted
 from generator.emulator.kernel import Kernel, Parameter
 from generator.emulator.launcher import Launcher
 from generator.emulator.signature import Signature
 
 PASS_CONFIGS = "tilelang_pass_configs"  # the attribute in which TileLang itself keeps them
-STYLE = "{BasedOnStyle: LLVM, ColumnLimit: 120, SortIncludes: Never, BreakStringLiterals: false}"
 
 
 def lower(function: tirx.PrimFunc) -> Kernel:
@@ -31,12 +28,7 @@ def lower(function: tirx.PrimFunc) -> Kernel:
         tvm.IRModule({name: function}), lowered.kernel_source, target, lowered.device_mod, lowered.host_mod, configs
     )
     parameters = _parameters(Signature(function), device_functions)
-    return _validated(Kernel(name, _formatted(wrapper.lib_code), parameters, on_chip))
-
-
-def _formatted(source: str) -> str:
-    command = [clang_format.get_executable("clang-format"), f"--style={STYLE}", "--assume-filename=kernel.cpp"]
-    return subprocess.run(command, input=source, capture_output=True, encoding="utf-8", check=True).stdout
+    return _validated(Kernel(name, formatted(wrapper.lib_code), parameters, on_chip))
 
 
 def _validated(kernel: Kernel) -> Kernel:

@@ -9,10 +9,12 @@ import torch
 from msgspec.structs import replace
 
 from generator.contract import Failure
-from generator.judge.data import Compared, Comparing, Entry
+from generator.judge.data import Compared, Comparing, Draw, Entry
 from generator.judge.jobs import common
 from generator.judge.jobs.precision import excess, judge_floats
 from generator.judge.jobs.telling import widened
+
+Pool = list[torch.Tensor]
 
 
 def compare(job: Comparing, scratch: Path) -> list[Compared]:
@@ -23,15 +25,24 @@ def _compare_entry(job: Comparing, entry: Entry, scratch: Path) -> Compared:
     """Draws of one kind are pooled. The first failure is reported, or else the result nearest to a limit."""
     common.working_on(entry.trial.name, scratch)
     draws, results = entry.drawn.draws, []
-    kinds = [(draw.signed, draw.captured, draw.change) for draw in draws]
-    for kind in dict.fromkeys(kinds):
-        pooled, signed = [index for index, each in enumerate(kinds) if each == kind], kind[0]
+    for pool in pools(draws):
         for number in range(len(draws[0].outputs)):
-            sides = (job.actual, "actual"), (job.expected, "golden"), (job.expected, "own")
-            actual, golden, own = ([common.result(at, entry, d, number, side) for d in pooled] for at, side in sides)
-            results.append(_with_origin(compare_output(number, actual, golden, own, signed), entry, pooled[0]))
+            compared = compare_output(number, *sides_of(job, entry, pool, number), draws[pool[0]].signed)
+            results.append(_with_origin(compared, entry, pool[0]))
     worst = max(results, key=lambda each: excess(each.precision) if each.precision else -1, default=Compared())
     return next((each for each in results if each.failure), worst)
+
+
+def pools(draws: list[Draw]) -> list[list[int]]:
+    kinds = [(draw.signed, draw.captured, draw.change) for draw in draws]
+    return [[index for index, each in enumerate(kinds) if each == kind] for kind in dict.fromkeys(kinds)]
+
+
+def sides_of(job: Comparing, entry: Entry, pool: list[int], number: int) -> tuple[Pool, Pool, Pool]:
+    """One output in each of these draws: the kernels', the golden one, and PyTorch's own."""
+    sides = (job.actual, "actual"), (job.expected, "golden"), (job.expected, "own")
+    actual, golden, own = ([common.result(at, entry, draw, number, side) for draw in pool] for at, side in sides)
+    return actual, golden, own
 
 
 def _with_origin(compared: Compared, entry: Entry, draw: int) -> Compared:

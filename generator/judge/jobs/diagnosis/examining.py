@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy
 import torch
-from msgspec.structs import replace
 
 from generator.contract import FailureError, Spread, WrongElement
 from generator.contract.diagnoses import MAX_ELEMENTS
 from generator.judge.data import Spec
 from generator.judge.diagnosis.data import WRITERS, Examining, Findings
 from generator.judge.jobs import common
-from generator.judge.jobs.comparing import compare_output
+from generator.judge.jobs.comparing import compare_output, pools, sides_of
 from generator.judge.jobs.diagnosis.layouts import check_layouts
 from generator.judge.jobs.diagnosis.regions import locate
 from generator.judge.jobs.diagnosis.specimen import Specimen
 from generator.judge.jobs.diagnosis.values import ENOUGH, check_values, fit_values, rounding
 from generator.judge.jobs.precision import judge_floats
+from generator.judge.jobs.telling import widened
 
 FEW = 16  # elements of an output, whose values are then read over all its draws
 
@@ -37,20 +37,20 @@ def examine(job: Examining, scratch: Path) -> Findings:
 
 def failing_draws(job: Examining) -> dict[int, Specimen]:
     """The first pool of draws in which the output fails, as the comparison pools them."""
-    (entry,), places = job.results.entries, job.results
-    sides = (places.actual, "actual"), (places.expected, "golden"), (places.expected, "own")
-    kinds = [replace(draw, outputs=[]) for draw in entry.drawn.draws]
-    for kind in kinds:
-        pool = [index for index, other in enumerate(kinds) if other == kind]
-        actual, golden, own = (
-            [_real(common.result(at, entry, d, job.output, side)) for d in pool] for at, side in sides
-        )
+    (entry,) = job.results.entries
+    for pool in pools(entry.drawn.draws):
+        actual, golden, own = (list(map(_real, side)) for side in sides_of(job.results, entry, pool, job.output))
         if compare_output(job.output, actual, golden, own).failure:
             break
     limits = limits_of(actual, golden, own)
     names = list(enumerate(entry.drawn.names[: entry.drawn.inputs]))
     return {
-        draw: Specimen(got, wanted, *limits, {name: common.given(job.inputs, entry, draw, n) for n, name in names})
+        draw: Specimen(
+            widened(got),
+            widened(wanted),
+            *limits,
+            {name: widened(common.given(job.inputs, entry, draw, n)) for n, name in names},
+        )
         for draw, got, wanted in zip(pool, actual, golden, strict=True)
     }
 
