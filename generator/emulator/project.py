@@ -87,7 +87,10 @@ def kernel_headers() -> dict[str, str]:
 def _readme(kernels: dict[str, Kernel], provenance: str) -> str:
     lines = [README.format(version=importlib.metadata.version("tilelang"), provenance=provenance)]
     for name, kernel in sorted(kernels.items()):
-        lines += [f"## `{name}`", "", "| Argument | Type | Role |", "|---|---|---|", *map(_row, kernel.parameters), ""]
+        lines += [f"## `{name}`", ""]
+        if sum(other.name == kernel.name for other in kernels.values()) > 1:
+            lines += [f"One of several builds of `{kernel.name}`. Each is right only for what is compiled into it.", ""]
+        lines += ["| Argument | Type | Role |", "|---|---|---|", *map(_row, kernel.parameters), ""]
     return "\n".join(lines)
 
 

@@ -20,7 +20,7 @@ MAX_BYTES = 4 * 2**20
 FOLDERS = ("design", "docs")
 CLASSIC = "model_new_ascendc.py"
 NOT_AN_AUTHORS = {MODEL, CLASSIC, "docs/REVIEW.md"}
-NAME = re.compile(r"(?:\w[\w -]{0,63}/){0,7}\w[\w .-]{0,79}")
+NAME = re.compile(r"(?:\w[\w -]{0,63}/){0,7}\w[\w .()+-]{0,79}")
 
 
 def read_candidate(path: Path, hidden: Sequence[Path] = ()) -> dict[str, bytes]:
@@ -28,6 +28,7 @@ def read_candidate(path: Path, hidden: Sequence[Path] = ()) -> dict[str, bytes]:
     try:
         entry = _find_entry(path)
         files, root = {CANDIDATE: _read(entry)}, entry.parent
+        _check_limits(files)
         secrets = [folder.resolve() for folder in hidden if not root.is_relative_to(folder.resolve())]
         designed = path.is_dir() or b"tile_level" in files[CANDIDATE]  # which may be loaded by its path
         for source in chain(needed_files(entry), _documents(root) if designed else ()):

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from generator.emulator.kernel import Kernel
 from generator.emulator.project import write_project
 from generator.sandbox import remove_tree
 from generator.workflow import attempts, project, wording
@@ -51,7 +52,7 @@ def _deliver_findings(step: Step, attempt: Attempt) -> None:
     state, folder = step.state, step.folder
     result, built = state.result(), attempts.built(folder, attempt)
     if built.kernels:
-        write_project(built.kernels, folder.task, wording.provenance(result))
+        write_project(sorted(built.kernels, key=lambda each: not _is_quoted(each, attempt)), folder.task, wording.provenance(result))
     facts = {
         "attempt": attempt.number,
         "executed_on": result.executed_on,
@@ -68,3 +69,10 @@ def _deliver_findings(step: Step, attempt: Attempt) -> None:
         folder.deliver_json("performance.json", performance.render(state))
     if not state.request.case:
         folder.deliver("docs/REVIEW.md", review.render(state))
+
+
+def _is_quoted(kernel: Kernel, attempt: Attempt) -> bool:
+    """Of several kernels with one name, the first gets the file that a failure's place points into."""
+    sides = attempt.failure.finding.sides if attempt.failure and attempt.failure.finding else ()
+    lines = dict(enumerate(kernel.source.splitlines(), start=1))
+    return all(side.code in lines.get(side.line, "") for side in sides if side.line and side.code)

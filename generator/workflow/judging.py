@@ -49,7 +49,11 @@ class Bench:
         if not (failed := self.attempt.failed_verdict) or self.attempt.errored:
             return None
         self._say(f"Diagnosing case {failed.name}.")
-        return self._own_judge.diagnose(failed, self.attempt.verdicts + self.attempt.unseen, deep, self.step.command)
+        verdicts = self.attempt.verdicts + self.attempt.unseen
+        try:
+            return self._own_judge.diagnose(failed, verdicts, deep, self.step.command)
+        except Exception as error:  # the verdict stands without it
+            return Diagnosis("quick", note=f"The diagnosis broke off: {self.step.failure_of(error).message}")
 
     def _judge_alone(self, choice: CaseChoice) -> None:
         self.attempt.verdicts = [self._own_judge.judge_case(choice, self.cases)]

@@ -77,6 +77,7 @@ def _take_next(step: Step) -> bool:
             digest=candidates.digest(files),
             change=attempts.keep(step.folder, turn.number, files, before),
             failure=failure,
+            usage=state.usage,
         )
     )
     attempts.keep_record(step.folder, turn.number, draft.record)
@@ -89,7 +90,7 @@ def advance(step: Step, whole: bool) -> Attempt:
     """The first attempt to pass the selected cases or, with `whole`, everything. Else raises the last failure."""
     while True:
         attempt = step.state.attempts[-1]
-        if not attempt.feedback:
+        if not attempt.feedback and (whole or not attempt.screened):
             _judge(step, attempt, whole or bool(step.state.request.case))
         if not attempt.failure:
             return attempt

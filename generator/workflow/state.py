@@ -56,6 +56,7 @@ class Attempt(Struct):
     files: list[str] = []  # none, if the author's answer was unusable
     digest: str = ""
     change: str = ""  # from the attempt before: "+3 -1 lines in model_new_tilelang.py"
+    usage: Usage = Usage()  # the run's, once this was written
     same_as: int | None = None
     device: Device | None = None
     screened: bool = False  # it passed the cases that are judged first

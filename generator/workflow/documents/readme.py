@@ -58,6 +58,8 @@ def render(state: State, task: Path) -> str:
             f"# {code(state.request.name)} for {state.request.target}",
             wording.verdict(state.final_result()),
             *(quoted("The failure", state.failure) if state.failure and state.failure.finding else ()),
+            wording.effort(state.result()),
+            wording.other_authors(state.result()),
             wording.walks(state.verdicts),
             wording.vendor_build(state.result().vendor_build),
             table(["Here", "What it is"], rows),

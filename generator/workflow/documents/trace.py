@@ -1,11 +1,13 @@
 """trace.md: the facts of a run under upstream's headings, each in English beside the Chinese."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from statistics import geometric_mean
 
 from generator.contract import CaseVerdict, KernelDesign, Result
 from generator.devices.settings import REPEATS, WARMUP
+from generator.emulator.kernel import source_path
 from generator.workflow import learning, wording
+from generator.workflow.documents import history
 from generator.workflow.documents.markdown import bullets, code, document, table
 from generator.workflow.documents.tables import ABSENT, case_table, pipe_table, quoted, reduced_table
 from generator.workflow.state import State, counts
@@ -13,10 +15,12 @@ from generator.workflow.state import State, counts
 TITLE = "# Trace: "
 RESULT = "Result (结果)"
 OUTCOMES = {"passed": "pass (通过)", "failed": "fail (失败)", "errored": "error (失败)", "skipped": "skipped (跳过)"}
+FINAL = {"passed": "PASS", "failed": "FAIL", "errored": "ERROR", "cancelled": "CANCELLED", "waiting": "WAITING"}
 SELECT, DESIGN, GENERATE, PROFILE, VERIFY = range(2, 7)
 QUOTED_FAILURES = 10
 ESTIMATING = "a model of the chip, which replays on each pipe the operations and flags that the kernels issued"
 MEASURING = f"the profiler's times; {WARMUP} warm-ups, the median of {REPEATS} calls, L2 flushed, buffers rotated"
+ONE_CANDIDATE = "none: the compiler writes one candidate"
 NOT_MEASURED = "not measured"
 
 
@@ -32,6 +36,7 @@ def render(state: State) -> str:
         ),
         ("## Stage 1: TileLang, complex path only (阶段一: TileLang (仅复杂算子路径))", _design(state, "complex")),
         ("## Stage 2: Ascend C (阶段二: AscendC)", _generation(state)),
+        *([("## Attempts (迭代记录)", history.render(state))] if state.request.author != "compiler" else []),
         ("## Stage 3: Profiling (阶段三: 性能分析)", _profiling(state, result)),
         ("## Stage 4: Full verification (阶段四: 全量用例验证)", _verification(state, result)),
         ("## Summary table (汇总表报告)", _summary(state, result)),
@@ -43,9 +48,8 @@ def render(state: State) -> str:
 def _overview(state: State, result: Result) -> Iterator[str]:
     profile, request = state.profile, state.request
     declared = " (from spec.yaml)" if profile and profile.inferred_paradigms is not None else ""
-    final = {"passed": "PASS" if result.soc else "PASS (emulated)", "failed": "FAIL", "errored": "ERROR"}.get(
-        result.status, "CANCELLED"
-    )
+    final = "PASS (emulated)" if result.status == "passed" and not result.soc else FINAL[result.status]
+    final = "ONE CASE ONLY" if result.status == "passed" and result.only_case else final
     yield bullets(
         [
             ("Time (时间)", state.started_at or ABSENT),
@@ -86,11 +90,12 @@ def _design(state: State, path: str) -> Iterator[str]:
     if state.profile and state.profile.path != path:
         yield bullets([(RESULT, f"{OUTCOMES['skipped']}: this operator takes the {state.profile.path} path")])
         return
-    yield _result(state, DESIGN, [("Files (产物)", _files(state, DESIGN)), ("Tuning (性能迭代)", "none")])
+    yield _result(state, DESIGN, [("Files (产物)", _listed(state.delivered.files if state.delivered else [])), ("Tuning (性能迭代)", "none")])
     if state.design:
         header = ["Kernel", "Dtype", "Form", "Tile", "Cores", "Buffering depth", "On-chip bytes"]
         yield table(header, map(_kernel_row, state.design.kernels))
     yield from _own_error(state, DESIGN)
+    yield wording.other_authors(state.result())
 
 
 def _kernel_row(kernel: KernelDesign) -> list[str]:
@@ -107,11 +112,11 @@ def _generation(state: State) -> Iterator[str]:
         state,
         GENERATE,
         [
-            ("Files (产物)", _files(state, GENERATE)),
+            ("Files (产物)", _sources(state)),
             ("Build (编译)", _build(state)),
             ("Attempts (执行次数)", str(len(state.attempts))),
             (f"Selected cases that passed on {_executor(state)}", wording.cases_passed(judged)),
-            ("Detours (走偏点)", "none: the compiler writes one candidate"),
+            ("Detours (走偏点)", history.detours(state) if state.request.author != "compiler" else ONE_CANDIDATE),
         ],
     )
     yield from _own_error(state, GENERATE)
@@ -141,7 +146,7 @@ def _verification(state: State, result: Result) -> Iterator[str]:
 
 
 def _summary(state: State, result: Result) -> Iterator[str]:
-    accurate = _yes_or_no(result.status == "passed", "" if state.device else ", emulated")
+    accurate = _yes_or_no(result.status == "passed" and not result.only_case, "" if state.device else ", emulated")
     reduced = result.timing and not result.timing.full_size
     method = "measured" if state.device else "estimated, with reduced sizes" if reduced else "estimated"
     speedup = result.timing and result.timing.speedup
@@ -182,7 +187,8 @@ def _evaluation(state: State, result: Result) -> Iterator[str]:
 
 
 def _result(state: State, phase: int, details: list[tuple[str, str]]) -> str:
-    status = state.phases[phase].status
+    """The phases on record are the last attempt's, and the details are those of the one that is delivered."""
+    status = "passed" if state.best and not state.request.case else state.phases[phase].status
     return bullets([(RESULT, OUTCOMES[status]), *(details if status != "skipped" else [])])
 
 
@@ -191,9 +197,13 @@ def _own_error(state: State, *phases: int) -> Iterator[str]:
         yield from quoted("Key error (关键错误信息)", state.failure)
 
 
-def _files(state: State, phase: int) -> str:
-    """TileLang's headers are left out."""
-    return ", ".join(code(name) for name in state.phases[phase].files if not name.endswith(".h")) or "none"
+def _listed(files: Iterable[str]) -> str:
+    return ", ".join(map(code, files)) or "none"
+
+
+def _sources(state: State) -> str:
+    ran = dict.fromkeys(name for verdict in state.verdicts + state.unseen for name in verdict.kernels)
+    return _listed(map(source_path, ran)) if _built(state) else "none"
 
 
 def _yes_or_no(holds: bool, qualifier: str = "") -> str:
