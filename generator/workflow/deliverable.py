@@ -52,7 +52,11 @@ def _deliver_findings(step: Step, attempt: Attempt) -> None:
     state, folder = step.state, step.folder
     result, built = state.result(), attempts.built(folder, attempt)
     if built.kernels:
-        write_project(sorted(built.kernels, key=lambda each: not _is_quoted(each, attempt)), folder.task, wording.provenance(result))
+        write_project(
+            sorted(built.kernels, key=lambda each: not _is_quoted(each, attempt)),
+            folder.task,
+            wording.provenance(result),
+        )
     facts = {
         "attempt": attempt.number,
         "executed_on": result.executed_on,

@@ -92,7 +92,7 @@ def why_closed(root: Path) -> str | None:
         return "This run's task is at fault, so no candidate can pass. Mend the task and start a new run."
     if state.status == "cancelled" or (state.status not in ("queued", "running") and not state.takes_candidates):
         return "This run was cancelled or broke off. Resume it first, or start a new one."
-    if not queued and not budgets.next_stage(state):
+    if not budgets.next_stage(state):
         return "This run has spent its budget of attempts. Start a new run to go on."
     return f"{MAX_QUEUED} candidates are already waiting to be judged." if queued >= MAX_QUEUED else None
 

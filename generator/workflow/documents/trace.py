@@ -90,7 +90,11 @@ def _design(state: State, path: str) -> Iterator[str]:
     if state.profile and state.profile.path != path:
         yield bullets([(RESULT, f"{OUTCOMES['skipped']}: this operator takes the {state.profile.path} path")])
         return
-    yield _result(state, DESIGN, [("Files (产物)", _listed(state.delivered.files if state.delivered else [])), ("Tuning (性能迭代)", "none")])
+    yield _result(
+        state,
+        DESIGN,
+        [("Files (产物)", _listed(state.delivered.files if state.delivered else [])), ("Tuning (性能迭代)", "none")],
+    )
     if state.design:
         header = ["Kernel", "Dtype", "Form", "Tile", "Cores", "Buffering depth", "On-chip bytes"]
         yield table(header, map(_kernel_row, state.design.kernels))
