@@ -12,7 +12,6 @@ from generator import contract, workflow
 from generator.workflow.state import Choice
 from tests.archive.folders import ROW_NORM
 from tests.interface.crawling import zip_of
-from tests.web.attempts import repaired
 from tests.web.conftest import PASSED, TASK_FILES, make_run, opwright, page, server  # noqa: F401
 from tests.web.server import SMALL_MODEL, upload
 from tests.web.timelines import timing
@@ -51,6 +50,8 @@ def chinese(user):
 @pytest.fixture
 def site(chinese, user, make_run):  # noqa: F811
     """Returns the addresses that no link leads to."""
+    from tests.web.attempts import repaired
+
     passed, failed = _runs(make_run)
     _fleet(make_run("运行中", "running", (), phases=phases("passed", "running")[:1]))
     model = SMALL_MODEL.encode()

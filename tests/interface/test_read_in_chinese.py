@@ -69,6 +69,20 @@ def test_every_kind_of_failure_and_phase_has_a_name():
     assert [str(name) for name in summaries.NAMES] == [phase.name for phase in workflow.PHASES]
 
 
+def test_every_word_of_a_feedback_has_a_name():
+    from generator.contract import attempts, diagnoses, gates
+    from webapp.runs import terms, wording
+
+    for literal, names in [
+        (diagnoses.Check, wording.CHECKS),
+        (attempts.Stop, wording.STOPS),
+        (gates.GateName, wording.GATES),
+        (gates.Dimension, wording.DIMENSIONS),
+        *((each, terms.TERMS) for each in (diagnoses.Region, gates.Basis, gates.Grade, attempts.AttemptStatus)),
+    ]:
+        assert set(get_args(literal)) <= set(names)
+
+
 def test_a_run_is_summed_up_from_its_state(chinese, site):
     passed, failed = (chinese.get(Run.objects.get(name=name).get_absolute_url()).text for name in ("加倍", "越界"))
     assert "仿真通过：精简用例 1 / 1。" in passed and "估算值（非实测）：单次调用 12.5 µs" in passed

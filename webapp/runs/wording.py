@@ -99,7 +99,7 @@ CHECKS = {
     "transposed": pgettext_lazy("check", "a transposition"),
     "permuted": pgettext_lazy("check", "a permutation"),
     "rounding": pgettext_lazy("check", "rounding"),
-    "input_sign": pgettext_lazy("check", "the inputs' sign"),
+    "input_range": pgettext_lazy("check", "the inputs' range"),
     "dtypes": pgettext_lazy("check", "one dtype only"),
     "cases": pgettext_lazy("check", "some cases only"),
     "growth": pgettext_lazy("check", "growth with size"),
