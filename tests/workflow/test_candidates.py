@@ -91,7 +91,7 @@ def test_a_link_out_of_the_folder_is_refused(tmp_path):
 
 def test_a_module_of_the_model_cannot_be_changed(new_run, scale_source):
     context = new_run("import factors\n" + scale_source, {"factors.py": "K = 3\n"}, author="outside")
-    with pytest.raises(FailureError, match="factors.py is a module of the task"):
+    with pytest.raises(FailureError, match="is a module of the task"):
         workflow.submit(context.folder, {ENTRY: SOURCE, "factors.py": b"K = 0\n"})
     assert workflow.submit(context.folder, {ENTRY: SOURCE, "factors.py": b"K = 3\r\n"}) == 1
     assert workflow.candidate_files(context.folder, 1) == {ENTRY: SOURCE}

@@ -60,6 +60,7 @@ def test_an_operator_that_is_not_covered_is_named_with_its_line(new_run, scale_s
     failure = workflow.run_all(context).failure
     assert (failure.kind, failure.place) == ("unsupported", "3_Scale.py:6")
     assert "svd" in failure.message
+    assert workflow.result(context.folder).other_authors == ["outside"]  # there is no endpoint
     assert "model.py" not in failure.message
     assert statuses(context) == ["passed"] * 3 + ["failed"] + ["skipped"] * 3 + ["passed"]
     assert context.recorder.records[-3].summary == "Skipped because phase 3 (Design) failed."

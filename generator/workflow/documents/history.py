@@ -27,6 +27,12 @@ def detours(state: State) -> str:
     return "; ".join(failed) or "none"
 
 
+def diagnosis(attempt: Attempt) -> Iterator[str]:
+    if attempt.diagnosis and (lines := attempt.diagnosis.lines()):
+        yield f"Diagnosis, {attempt.diagnosis.stage} (分析):"
+        yield fenced("\n".join(lines))
+
+
 def _totals(state: State) -> Iterator[tuple[str, str]]:
     left, delivered = asdict(budgets.left(state)), state.delivered
     yield "Budgets spent", ", ".join(f"{name} {n - left[name]} of {n}" for name, n in asdict(Budgets()).items())
@@ -75,9 +81,7 @@ def _attempt(state: State, attempt: Attempt) -> Iterator[str]:
     yield bullets((label, value) for label, value in facts if value)
     if attempt.failure:
         yield from quoted("Error (错误)", attempt.failure)
-    if attempt.diagnosis and (lines := attempt.diagnosis.lines()):
-        yield f"Diagnosis, {attempt.diagnosis.stage} (分析):"
-        yield fenced("\n".join(lines))
+    yield from diagnosis(attempt)
     yield _gates(attempt.gates)
     if attempt.failure and not attempt.errored:
         yield bullets([("Fix (修复)", _fix(state, attempt))])

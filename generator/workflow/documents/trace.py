@@ -199,6 +199,8 @@ def _result(state: State, phase: int, details: list[tuple[str, str]]) -> str:
 def _own_error(state: State, *phases: int) -> Iterator[str]:
     if state.failure and any(state.phases[phase].status in ("failed", "errored") for phase in phases):
         yield from quoted("Key error (关键错误信息)", state.failure)
+        if state.request.author == "compiler" and state.delivered:  # another author's is under its attempt
+            yield from history.diagnosis(state.delivered)
 
 
 def _listed(files: Iterable[str]) -> str:
