@@ -19,6 +19,9 @@ OPTIONS = {
     "author": _("Author"),
     "use_knowledge": _("Knowledge"),
     "full_size": _("Full size"),
+    "waits": _("Waits for candidates"),
+    "from_compiler": _("Start from the compiler's kernel"),
+    "case": _("Only this case"),
 }
 CHANGES = {"changed": _("changed"), "added": _("added"), "removed": _("removed")}
 
