@@ -30,9 +30,7 @@ def compose(step: Step, attempt: Attempt) -> Feedback:
         cases=result.cases,
         unseen_sizes=result.unseen_sizes,
         refused_sizes=sum(each.status == "refused" for each in attempt.unseen),
-        inputs_note=next(
-            (each.inputs_note for each in ([failed] if failed else attempt.verdicts) if each.inputs_note), None
-        ),
+        inputs_note=_inputs_note([failed] if failed else attempt.verdicts),
         executed_on=result.executed_on,
         soc=result.soc,
         timing=result.timing if attempt.is_right else None,
@@ -45,6 +43,11 @@ def compose(step: Step, attempt: Attempt) -> Feedback:
         best_attempt=state.best and state.best.number,
         best_timing=state.best and timing(state.best.verdicts),
     )
+
+
+def _inputs_note(verdicts: list[CaseVerdict]) -> str | None:
+    first = next((each.inputs_note for each in verdicts if each.inputs_note), None)
+    return " ".join(filter(None, [wording.captured(verdicts), first])) or None
 
 
 def feedback_text(feedback: Feedback) -> str:

@@ -138,7 +138,7 @@ def _print_verdict(state: State) -> None:
         _say(f"{len(failures) - SHOWN_CASES} more failed; see verdicts.json.")
     if state.delivered and state.delivered.diagnosis:
         _say("\n".join(state.delivered.diagnosis.lines()))
-    for line in filter(None, [wording.effort(result), wording.other_authors(result)]):
+    for line in filter(None, [wording.captured(state.verdicts), wording.effort(result), wording.other_authors(result)]):
         _say(line)
     if result.status == "passed":
         if walks := wording.walks(state.verdicts):

@@ -158,6 +158,15 @@ def other_authors(result: Result) -> str:
     return offered and f"The compiler does not cover this model. You can {offered}."
 
 
+def captured(verdicts: list[CaseVerdict]) -> str | None:
+    """Which cases ran on tensors from a real model, if any did."""
+    if not (real := [each for each in verdicts if each.captured]):
+        return None
+    alone = ", ".join(each.name for each in real if not each.redrawn)
+    exception = f" The model rejected the drawn ones in case {alone}." if alone else ""
+    return f"{plural(len(real), 'case')} ran on captured {real[0].captured}, and on drawn values as well.{exception}"
+
+
 def verdict(result: Result) -> str:
     """How a finished run went, with no submitted text in it."""
     if result.status == "waiting":

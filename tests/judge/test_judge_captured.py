@@ -3,6 +3,8 @@
 import torch
 from safetensors.torch import save_file
 
+from generator.workflow import wording
+
 SCALED = """import torch
 class Model(torch.nn.Module):
     def __init__(self):
@@ -23,4 +25,5 @@ def test_the_real_values_run_first_and_drawn_ones_defeat_a_candidate_that_read_t
     ordinary, outlier = bench.candidate(READS_THE_FILE.format(path=str(path))).verdicts()
     assert ordinary.values == "captured inputs and weights, then 2 drawn sets of the same shapes"
     assert "drawn values of the same shapes; the captured inputs and weights passed." in ordinary.failure.message
+    assert wording.captured([ordinary, outlier]).startswith("2 cases ran on captured inputs and weights")
     assert "at [1, 77]: got 30862.5, expected 0. This was on the captured inputs" in outlier.failure.message

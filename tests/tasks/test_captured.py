@@ -122,7 +122,8 @@ def test_the_delivered_folder_keeps_its_captured_cases(load, tmp_path):
     load(LINEAR + OWN_INPUTS, name="head.py")
     save_file({"x": X} | WEIGHTS, tmp_path / "head.safetensors")
     request = workflow.stage_task(tmp_path / "head.py", tmp_path / "head.safetensors", tmp_path / "run")
-    project.create(folder := RunFolder(tmp_path / "run"), request)
+    folder = RunFolder(tmp_path / "run")
+    project.create(folder, request, folder.task)
     again = workflow.stage_task(folder.task, None, tmp_path / "again")
     assert again.cases_file == project.in_task_folder(request).cases_file == "model.cases.safetensors"
     task = load(LINEAR + OWN_INPUTS, again.cases_file and f"again/input/{again.cases_file}")

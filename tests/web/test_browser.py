@@ -84,6 +84,7 @@ def test_a_kernel_is_edited_fails_is_fixed_and_passes(page, server):
     expect(feedback).to_contain_text(re.compile(r"Attempt 2.*Passed on the emulator", re.DOTALL))
     page.locator("h1").get_by_role("link").click()
     expect(page.locator("#review")).to_be_visible()  # The page reloads once more, when the run ends.
-    expect(page.locator("#attempt-2")).to_contain_text("best, delivered")
-    page.locator("#attempt-2").get_by_role("link", name="+1 -1 lines").click()
+    row = page.locator("#attempts").get_by_role("row", name="Attempt 2")
+    expect(row).to_contain_text("best, delivered")
+    row.get_by_role("link", name="+1 -1 lines").click()
     expect(page.locator("#changes .added")).to_contain_text("pass")
