@@ -90,7 +90,7 @@ def test_the_deep_stage_finds_the_step_that_is_missing(bench):
     assert "without its tanh at model.py:4" in clues["intermediate"].text
     assert "x is at least" in clues["input_range"].text
     assert "passes on all zeros; it fails on all ones" in clues["simple_inputs"].text
-    assert "Even at a size within one tile" in clues["tiles"].text
+    assert "Even at a size that fits most tiles" in clues["tiles"].text
     assert "alignment" in diagnosis.ruled_out
 
 
@@ -105,6 +105,14 @@ def test_an_error_that_grows_with_a_length(bench):
     plant(bench.task("3 * x + 3e-7 * x.numel() * x.cos()", "[torch.randn(8192)]"))
     _, _, clues = diagnosed(bench)
     assert "grows with dimension 0 of x" in clues["growth"].text
+
+
+def test_an_emulator_finding_is_shrunk_to_the_same_line(bench):
+    failed, diagnosis, _ = diagnosed(bench.task(cases="[torch.randn(5000)]").kernel(room=1024))
+    assert diagnosis.spread is None
+    again = bench.judge().judge_case(CaseChoice.parse(diagnosis.smallest.case), bench.cases())
+    assert (again.failure.kind, again.failure.place) == (failed.failure.kind, failed.failure.place)
+    assert again.sizes[0] < 5000
 
 
 def test_sizes_that_are_compiled_in_cost_two_builds(bench):

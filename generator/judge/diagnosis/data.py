@@ -67,9 +67,10 @@ class Findings(Struct):
         else:
             self.ruled_out.append(check)
 
-    def explains_values(self) -> bool:
-        """Whether a check has already said what the wrong values are."""
-        return any(clue.check in ("constant", "sign", "shift", "transposed", "permuted") for clue in self.clues)
+    def could_be_rounding(self) -> bool:
+        """Not if the errors keep to one place, or a check has already said what the wrong values are."""
+        explained = any(clue.check in ("constant", "sign", "shift", "transposed", "permuted") for clue in self.clues)
+        return not explained and self.spread is not None and self.spread.region in ("everywhere", "scattered")
 
     def extend(self, other: "Findings") -> None:
         self.spread = self.spread or other.spread

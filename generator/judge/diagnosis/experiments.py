@@ -56,9 +56,11 @@ class Experiments:
         (small,) = self._run([tuple(_cut(axis, ONE_TILE if axis.inner else 1) for axis in axes)])
         if small and small.status == "passed":
             hint = "what changes from tile to tile or from core to core: an offset, or state that is not reset."
-            self._findings.note("tiles", Clue("tiles", f"At a size within one tile ({_shown(small)}) it passes.", hint))
+            self._findings.note(
+                "tiles", Clue("tiles", f"At a size that fits most tiles ({_shown(small)}) it passes.", hint)
+            )
         elif small and small.failure:
-            text = f"Even at a size within one tile ({_shown(small)}) it {_outcome(small)}."
+            text = f"Even at a size that fits most tiles ({_shown(small)}) it {_outcome(small)}."
             self._findings.note("tiles", Clue("tiles", text))
 
     def simple_inputs(self, failing: Trial, smallest: Trial) -> None:

@@ -49,6 +49,8 @@ class Inquiry:
             examined.result()
         if self._lab.needed_builds and not self._lab.allowance:
             self._note = self._note or "Other sizes need other kernels, so only a few were built and tried."
+        if self._failed.precision and self._findings.could_be_rounding():
+            Experiments(self._lab, start, self._findings).growth()
         if self._deep and self._failure.kind in WITH_TENSORS:
             self._experiment(start, search)
 
@@ -62,8 +64,6 @@ class Inquiry:
             self._findings.extend(findings)
         else:
             self._note = "The case did not fail in the same way when it ran again on the same inputs."
-        if self._failed.precision and not findings.explains_values():
-            Experiments(self._lab, start, self._findings).growth()
 
     def _experiment(self, start: Resized, search: Search) -> None:
         self._lab.allowance = EXPERIMENT_BUILDS

@@ -56,10 +56,7 @@ class _Drawer:
         self.task, self.trial, self.case = task, trial, common.case_of(task, trial)
         self.reference = Reference(task, self.case, _seed(trial))
         self.names = task.input_names(self.case)
-        self.is_own = trial.purpose in (
-            "own",
-            "reduced",
-        )  # an unseen size may well be trivial, as a sum of one element is
+        self.is_own = trial.purpose in ("own", "reduced")  # an unseen size may be trivial, as a sum of one element is
         self.draws = Draws(scratch, number, self.names, with_shortcuts=self.is_own)
 
     def draw_all(self) -> Drawn:
