@@ -26,7 +26,7 @@ def open_run(owner, **options):
         (staged / "input").mkdir()
         (staged / "input/model.py").write_text(SMALL_MODEL)
         run = lifecycle.create_run(staged, request, owner)
-    brief = contract.Brief("double", "ascend950", "emulator", PROFILE, {"model.py": SMALL_MODEL}, 1, [], [GUIDE])
+    brief = contract.Brief("double", "ascend950", "emulator", PROFILE, {"model.py": SMALL_MODEL}, 1, [], [], [GUIDE])
     workflow.RunFolder(run.folder).save("brief", brief)
     return _rested(run, workflow.State(request), "waiting")
 

@@ -29,7 +29,7 @@ def test_the_official_client_calls_every_run_tool(server):
         notes = "汉" * 5000
         model = "from scale import SCALE\n" + SMALL_MODEL.replace("* 2", "* SCALE")
         beside = {"scale.py": "SCALE = 2\n", "notes.txt": notes}
-        first = (await call("launch_run", model=model, name="double", files=beside, no_knowledge=True))["id"]
+        first = (await call("launch_run", model=model, name="double", files=beside, no_knowledge=True, wait=5))["id"]
         await asyncio.to_thread(server.finished, first)
         run = await call("get_run", id=first)
         assert (run["status"], run["executed_on"], run["review"]) == ("passed", "emulator", "waiting")
@@ -43,7 +43,7 @@ def test_the_official_client_calls_every_run_tool(server):
         assert (await call("download_run", id=first))["attached"]
 
         # No worker has a device, so these runs stay in the queue.
-        second = await call("rerun_run", id=first, files={"scale.py": "SCALE = 3\n"}, executor="npu")
+        second = await call("rerun_run", id=first, files={"scale.py": "SCALE = 3\n"}, executor="npu", wait=0)
         assert second["parent"] == first and "offers npu" in second["waiting_for"]
         assert (await call("cancel_run", id=second["id"]))["status"] == "cancelled"
         assert (await call("resume_run", id=second["id"]))["status"] == "queued"

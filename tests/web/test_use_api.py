@@ -22,8 +22,9 @@ def test_creating_a_run_answers_with_the_run(api):
     [
         ({"name": "relu"}, "model", "No file"),
         ({"model": "import torch"}, "model", "not a file"),
-        ({"model": upload("a.py"), "author": "llm"}, "author", "Choose from: compiler"),
-        ({"model": upload("a.py"), "case": upload("a.json")}, "case", "no such field"),
+        ({"model": upload("a.py"), "author": "nobody"}, "author", "Choose from: compiler"),
+        ({"model": upload("a.py"), "case": upload("a.json")}, "case", "goes in `cases`"),
+        ({"model": upload("a.py"), "file": upload("a.json")}, "file", "no such field"),
         ({"model": upload("a.py"), "files": ["text"]}, "files", "not a file"),
         ({"model": upload("a.py"), "cases": [upload("a.json"), upload("b.json")]}, "cases", "only once"),
         ({"model": upload("a.py"), "full_size": "perhaps"}, "full_size", "boolean"),

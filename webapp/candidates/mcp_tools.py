@@ -12,12 +12,10 @@ from webapp.candidates import answers, attempts, patience, submitting, uploads
 from webapp.mcp import Markdown, tool
 from webapp.runs import briefs
 from webapp.runs.launch import launch
-from webapp.runs.mcp_tools import Id, OneRun, Task, as_uploads, run_numbered
+from webapp.runs.mcp_tools import WAIT, Id, OneRun, Task, Wait, as_uploads, run_numbered
 from webapp.runs.models import Run
 from webapp.runs.serializers import MAX_NOTE, LaunchSerializer, checked_case
 
-WAIT = 45
-Wait = Annotated[int, Meta(ge=0, le=patience.MAX_SECONDS, description="Seconds to wait for the answer, at most.")]
 Number = Annotated[int, Meta(ge=1, le=10**6)]
 
 
@@ -27,7 +25,6 @@ class Opening(Task, frozen=True, kw_only=True):
     )
     from_run: Annotated[Id | None, Meta(description="Instead of `model`: take that run's task and options.")] = None
     from_compiler: Annotated[bool, Meta(description="Make the compiler's kernel attempt 1, to improve on it.")] = False
-    wait: Wait = WAIT
 
 
 class Patient(Struct, frozen=True):
@@ -136,7 +133,7 @@ def finish_task(asked: Patient, user: Any) -> Struct:
 
 
 def _opened(asked: Opening, user: Any) -> Run:
-    given = as_uploads(asked, "from_run", "wait")
+    given = as_uploads(asked, "from_run")
     if not asked.from_run:
         return launch(user, **LaunchSerializer.checked(given | {"author": "outside"}))
     if others := [name for name, value in given.items() if value and name != "from_compiler"]:

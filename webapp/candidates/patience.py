@@ -25,8 +25,9 @@ def for_verdict(run: Run, user: Any, number: int, seconds: float) -> contract.Fe
 
 
 def for_brief(run: Run, user: Any, seconds: float) -> contract.Brief | None:
+    """A new outside run is a moment from resting once it has its brief, so the answer can say that it waits."""
     if run.author != "compiler":
-        _until(lambda: run.status not in BUSY or bool(workflow.read_brief(run.folder)), run, user, seconds)
+        _until(lambda: run.status not in BUSY or _is_at_work(run), run, user, seconds)
     return attempts.brief(run, user)
 
 
@@ -34,6 +35,10 @@ def for_rest(run: Run, user: Any, seconds: float) -> Run:
     """Until the run has ended, or waits for its author."""
     _until(lambda: run.status not in BUSY, run, user, seconds)
     return run
+
+
+def _is_at_work(run: Run) -> bool:
+    return bool(workflow.read_brief(run.folder) and (run.author == "llm" or attempts.feedbacks(run)))
 
 
 def _until(is_ready: Callable[[], bool], run: Run, user: Any, seconds: float) -> None:

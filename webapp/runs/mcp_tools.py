@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from generator import contract
 from knowledge_base.access import Role, needs
+from webapp.candidates import patience
 from webapp.commands import BuiltInAuthor
 from webapp.mcp import Attached, tool
 from webapp.reviews.models import State
@@ -21,6 +22,8 @@ from webapp.runs.serializers import SPEC, LaunchSerializer, RerunSerializer, tex
 
 Id = Annotated[int, Meta(ge=1, le=MAX_ID)]
 Offset = Annotated[int, Meta(ge=0, le=10**9, description="The `next_offset` of the previous answer.")]
+WAIT = 45
+Wait = Annotated[int, Meta(ge=0, le=patience.MAX_SECONDS, description="Seconds to wait for the answer, at most.")]
 Author = Annotated[BuiltInAuthor | None, Meta(description="To write the kernel yourself, use `open_task`.")]
 Binary = Annotated[dict[str, bytes], Meta(max_length=100, description="More files, such as safetensors, in base64.")]
 
@@ -45,6 +48,7 @@ class Task(Options, frozen=True, kw_only=True):
     spec: Annotated[str, Meta(description="A spec.yaml, whose op.paradigms replace the inferred ones.")] | None = None
     files: Annotated[dict[str, str], Meta(max_length=100, description="The text of files beside the model.")] = {}
     binary_files: Binary = {}
+    wait: Wait = WAIT
 
 
 class Launch(Task, frozen=True, kw_only=True):
@@ -65,6 +69,10 @@ class Example(Struct, frozen=True):
 
 class OneRun(Struct, frozen=True):
     id: Id
+
+
+class Watched(OneRun, frozen=True):
+    wait: Wait = 0
 
 
 class Part(Struct, frozen=True):
@@ -114,18 +122,20 @@ def get_example(asked: Example, user: Any) -> dict[str, str]:
 @tool(read_only=False)
 @needs(Role.ENGINEER)
 def launch_run(asked: Launch, user: Any) -> Struct:
-    """Compile a PyTorch model to an Ascend C operator and judge it. Then call `get_run` until it has ended.
+    """Compile a PyTorch model to an Ascend C operator and judge it. If it is still busy, `get_run` can wait too.
 
     If the compiler refuses, the run's `other_authors` and `next` say who else could write it.
     """
-    return briefs.run(launch(user, **LaunchSerializer.checked(as_uploads(asked))))
+    run = launch(user, **LaunchSerializer.checked(as_uploads(asked)))
+    return briefs.run(patience.for_rest(run, user, asked.wait))
 
 
 @tool(read_only=False)
 @needs(Role.ENGINEER)
 def rerun_run(asked: Rerun, user: Any) -> Struct:
     """Launch a changed copy of a run, as its child. Whatever you leave out stays as it was."""
-    return briefs.run(rerun(run_numbered(asked.id), user, **RerunSerializer.checked(as_uploads(asked, "id"))))
+    run = rerun(run_numbered(asked.id), user, **RerunSerializer.checked(as_uploads(asked, "id")))
+    return briefs.run(patience.for_rest(run, user, asked.wait))
 
 
 @tool(read_only=True)
@@ -139,9 +149,9 @@ def list_runs(asked: Filters, user: Any) -> Struct:
 
 @tool(read_only=True)
 @needs(Role.READER)
-def get_run(asked: OneRun, user: Any) -> Struct:
+def get_run(asked: Watched, user: Any) -> Struct:
     """A run's status, its failure or its timing, and its phases. A `timing.method` of model means an estimate."""
-    return briefs.run(run_numbered(asked.id))
+    return briefs.run(patience.for_rest(run_numbered(asked.id), user, asked.wait))
 
 
 @tool(read_only=True)
@@ -193,7 +203,7 @@ def compare_runs(asked: TwoRuns, user: Any) -> Struct:
 
 def as_uploads(asked: Task, *but: str) -> dict[str, Any]:
     """The arguments as the REST API would have received them."""
-    data = asked.given("binary_files", "tensor_cases", *but)
+    data = asked.given("binary_files", "tensor_cases", "wait", *but)
     beside: list[tuple[str, str | bytes]] = [*asked.files.items(), *asked.binary_files.items()]
     data["files"] = [text_file("files", name, content) for name, content in beside]
     for field, name in (("model", "model.py"), ("cases", "cases.jsonl"), ("spec", SPEC)):

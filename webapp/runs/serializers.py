@@ -114,7 +114,11 @@ class LaunchSerializer(OptionsSerializer):
         default=False,
     )
     from_compiler = serializers.BooleanField(help_text="The first candidate is the compiler's kernel.", default=False)
-    case = serializers.CharField(help_text="Judge `candidate` on this one case, such as 3:1,33@2718.", required=False)
+    case = serializers.CharField(
+        help_text="Judge `candidate` on this one case, such as 3:1,33@2718.",
+        required=False,
+        error_messages={"invalid": _("This names one case. A case file goes in `cases`.")},
+    )
 
     def validate_case(self, text: str) -> str:
         return checked_case(text)
