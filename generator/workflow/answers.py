@@ -24,7 +24,7 @@ def compose(step: Step, attempt: Attempt) -> Feedback:
         same_as=attempt.same_as,
         only_case=state.request.case,
         failure=attempt.failure,
-        inputs=failed and wording.inputs_that_failed(failed),
+        inputs=wording.inputs_that_failed(failed) if failed else None,
         failed_cases=[each.name for each in attempt.verdicts + attempt.unseen if each.status == "failed"],
         diagnosis=attempt.diagnosis,
         cases=result.cases,
@@ -40,8 +40,8 @@ def compose(step: Step, attempt: Attempt) -> Feedback:
         budgets=budgets.left(state),
         next_stage=budgets.next_stage(state) if takes_more and not done else None,
         stop=state.stop,
-        best_attempt=state.best and state.best.number,
-        best_timing=state.best and timing(state.best.verdicts),
+        best_attempt=state.best.number if state.best else None,
+        best_timing=timing(state.best.verdicts) if state.best else None,
     )
 
 

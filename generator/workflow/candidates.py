@@ -67,6 +67,8 @@ def checked(files: Mapping[str, bytes]) -> dict[str, bytes]:
             )
         if not _is_text(content):
             raise refusal(f"{name} is not UTF-8 text. Save it as UTF-8.")
+        if name == CANDIDATE and not _plain(content).strip():
+            raise refusal("The candidate's file is empty.")
     return {name: _plain(files[name]) for name in sorted(files)}
 
 

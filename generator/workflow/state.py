@@ -201,7 +201,7 @@ class State(Struct):
             cards=Cards([note.id for note in self.notes], self.cards_written),
             similar_tasks=self.similar_tasks,
             author=self.request.author,
-            best_attempt=self.best and self.best.number,
+            best_attempt=self.best.number if self.best else None,
             budgets=budgets.left(self),
             stop=self.stop,
             tokens=self.usage if self.request.author == "llm" else None,

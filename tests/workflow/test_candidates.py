@@ -73,6 +73,7 @@ def test_a_task_folder_gives_its_design_and_nothing_that_judges_it(tmp_path):
         ({ENTRY: SOURCE, "../model.py": b""}, "leads out"),
         ({ENTRY: SOURCE, "trace.md.d/x.py": b""}, "cannot be part"),
         ({ENTRY: SOURCE.decode().encode("utf-16")}, "not UTF-8"),
+        ({"saved.py": b"\r\n"}, "is empty"),
         ({ENTRY: b"#" * (2**20 + 1)}, "limit of 1 MiB"),
         ({ENTRY: SOURCE} | {f"m{n}.py": b"" for n in range(64)}, "limit of 64 files"),
     ],
