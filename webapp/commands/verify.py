@@ -78,7 +78,9 @@ def _command_line(options: Namespace) -> str:
 
 def _whereabouts(run: "Run", number: int) -> str:
     run.refresh_from_db()
-    more = "" if run.only_case or run.result.stop else f" To send the next one to it, add --run {run.pk}."
+    if run.only_case:
+        return f"This is run {run.pk}, of that one case alone."
+    more = "" if run.result.stop else f" To send the next one to it, add --run {run.pk}."
     return f"This is attempt {number} of run {run.pk}, which is now {run.status}.{more}"
 
 
