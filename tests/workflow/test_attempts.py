@@ -18,6 +18,8 @@ from generator.contract import (
     Failure,
     FailureError,
     Gate,
+    Point,
+    Review,
     VendorBuild,
 )
 from generator.emulator.kernel import Kernel
@@ -94,7 +96,10 @@ def scripted_design_gate(step, files, handed):
 
 
 def scripted_review(step, attempt):
-    attempt.gates = [Gate("review", "failed" if "untidy.py" in attempt.files else "passed", "It is untidy.")]
+    lost = [Point(name, name, f"Tidy {name}", 3, False, "lost", "source", "") for name in ("coding", "documents")]
+    status = "failed" if "untidy.py" in attempt.files else "passed"
+    attempt.gates = [Gate("review", status, "It is untidy.", [point.title for point in lost])]
+    attempt.review = Review("fail", 0, 6, 94, lost)
 
 
 @pytest.fixture(scope="module")
@@ -184,7 +189,7 @@ def test_a_failed_review_holds_back_a_model_and_a_broken_repair_is_not_delivered
 
 def test_a_failed_review_is_only_reported_to_an_outside_author(run):
     answer = run.send(candidate(untidy=""))
-    assert (answer.status, [gate.name for gate in answer.gates]) == ("passed", ["review"])
+    assert (answer.status, [gate.problems for gate in answer.gates]) == ("passed", [["Tidy coding"]])
 
 
 def test_one_error_three_times_running_is_class_c(run):
