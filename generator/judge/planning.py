@@ -92,15 +92,25 @@ def choose_multiples(groups: Sequence[Sequence[Call]], earlier: Sequence[CaseVer
     """A kernel may need aligned sizes, but one that takes only the cases' own has them hard-coded."""
     chosen = []
     for calls in groups:
-        taken = (call for call in calls if not (call.script.failure and call.script.failure.kind == "unsupported"))
-        message = (
-            f"The shapes are hard-coded: the candidate declines sizes that divide nothing, and each of {len(calls)} "
-            f"that double, treble or halve case {calls[0].trial.case}, such as {calls[0].trial.inputs}."
-        )
-        chosen.append(next(taken, replace(calls[0], script=Script(failure=Failure("A", "degradation", message)))))
+        chosen += (ragged := [call for call in calls if call.trial.purpose == "ragged"])
+        multiples = [call for call in calls if call.trial.purpose == "multiple"]
+        if multiples and all(map(_is_declined, ragged)):
+            chosen.append(next((call for call in multiples if not _is_declined(call)), _hard_coded(multiples)))
     # Numbers are skipped where the model rejected a size, so counting the verdicts would not do.
     last = {case: int(number) for case, _, number in (each.name.partition(".") for each in earlier)}
     return _numbered(chosen, Counter(last))
+
+
+def _is_declined(call: Call) -> bool:
+    return call.script.failure is not None and call.script.failure.kind == "unsupported"
+
+
+def _hard_coded(calls: list[Call]) -> Call:
+    message = (
+        f"The shapes are hard-coded: the candidate declines sizes that divide nothing, and each of {len(calls)} "
+        f"that double, treble or halve case {calls[0].trial.case}, such as {calls[0].trial.inputs}."
+    )
+    return replace(calls[0], script=Script(failure=Failure("A", "degradation", message)))
 
 
 def _numbered(calls: list[Call], counts: Counter[str]) -> list[Call]:

@@ -77,6 +77,14 @@ def test_a_candidate_that_needs_aligned_sizes_is_judged_at_a_multiple(bench):
     assert len({verdict.name for verdict in verdicts}) == len(verdicts)
 
 
+def test_a_candidate_that_fixes_one_axis_has_its_tails_tried_on_the_others(bench):
+    bench.candidate("if x.shape[1] != 1024: raise NotImplementedError\nreturn scale(x, y)")
+    bench.task(cases="[torch.randn(4, 1024)]").kernel(tiles="n // TILE")
+    verdicts = {verdict.inputs: verdict for verdict in bench.judge().judge_unseen(bench.cases())}
+    assert verdicts["x: float32[4, 1021]"].status == "refused"
+    assert verdicts["x: float32[5, 1024]"].failure.kind == "unwritten"
+
+
 def test_what_only_a_reduced_size_was_shown_does_not_pass_for_the_full_size(bench):
     body = """large = x.numel() > 2**25
 if x.dim() == 1: return scale(torch.zeros_like(x) if large else x, y)

@@ -17,6 +17,7 @@ MESSAGE_LENGTH = 600
 NATIVE_FRAME = re.compile(
     r'^\s*(?:Stack trace:|Traceback \(most.*|File ".*", line .*|\d+: .*|at \S+:\d+)$\n?', re.MULTILINE
 )
+RUN_TIME_PARALLEL = "Check for a T.Parallel whose extent is known only at run time: it needs a constant one."
 MARKED_PLACE = re.compile(r"--> (\S+?:\d+)")  # TileLang's mark, where a check knows its statement
 
 
@@ -34,6 +35,7 @@ def lower(program: Path, scratch: Path) -> Kernel:
     except Exception as error:  # TileLang's checks raise many types, and the program need not be a function at all
         place = _place(str(error), getattr(function, "span", None))
         message = f"{place or 'TileLang'}: the kernel cannot be lowered: {briefly(str(error))}"
+        message += f" {RUN_TIME_PARALLEL}" if "IterMapExpr" in str(error) else ""
         raise FailureError(Failure("A", "build", message, place=place)) from error
     if finding := screening.screen(kernel.source):
         raise FailureError(replace(finding.failure(kernel), place=_place("", function.span)))

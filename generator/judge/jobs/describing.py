@@ -18,6 +18,7 @@ from generator.traits import MATRIX_PRODUCTS
 
 MAX_ELEMENTS = 2**25
 MAX_OPERATIONS = 2**34
+LONGEST_RAGGED = 1021
 COPY_ALIGNMENT = 32  # bytes
 
 
@@ -89,21 +90,26 @@ def propose_unseen(proposing: Proposing, scratch: Path) -> list[Trial]:
 
 
 def propose_multiples(proposing: Proposing, scratch: Path) -> list[Trial]:
-    """Sizes as well aligned as the cases' own. A case that is too large has already run at a reduced size."""
+    """Each case with one axis changed and the others held, for a candidate that fixes or aligns some of them."""
     task, trials = load(proposing.task), []
     known = [case.sizes for case in task.cases]
     for case in (case for case in task.cases if case.name in proposing.cases):
         working_on(case.name, scratch)
         axes = Axes(task, case)
-        if not _is_too_large(observe(task, case)) or proposing.full_size:
-            probes = (each for each in _multiples(axes) if axes.sizes(each) not in known and axes.observe(each))
-            trials += [_resized(axes, lengths, "multiple") for lengths in dict.fromkeys(probes)]
+        ran_reduced = _is_too_large(observe(task, case)) and not proposing.full_size
+        for lengths, purpose in _one_axis_changed(axes, ran_reduced).items():
+            seen = axes.observe(lengths)
+            if seen and axes.sizes(lengths) not in known and not (ran_reduced and _is_too_large(seen)):
+                trials.append(_resized(axes, lengths, purpose))
     return trials
 
 
-def _multiples(axes: Axes) -> Iterator[tuple[int, ...]]:
-    for factor in (0.5, 2, 3):
-        yield from (axes.changed(axes.lengths, at, math.ceil(old * factor)) for at, old in enumerate(axes.lengths))
+def _one_axis_changed(axes: Axes, ran_reduced: bool) -> dict[tuple[int, ...], str]:
+    """A case that ran reduced has already shown a size other than its own, and needs no multiples."""
+    own, factors = list(enumerate(axes.lengths)), () if ran_reduced else (0.5, 2, 3)
+    ragged = (axes.changed(axes.lengths, at, min(old + 1 | 1, LONGEST_RAGGED)) for at, old in own)
+    multiples = (axes.changed(axes.lengths, at, math.ceil(old * factor)) for factor in factors for at, old in own)
+    return dict.fromkeys(multiples, "multiple") | dict.fromkeys(ragged, "ragged")
 
 
 def _is_too_large(seen: Observation) -> bool:
