@@ -5,7 +5,7 @@ import inspect
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -91,7 +91,8 @@ def _attributes(stored: Stored, forward: inspect.Signature) -> dict[str, dict[st
 
 def _attribute(text: str) -> Any:
     """Metadata is text: what `str` or `json.dumps` made of the value."""
-    for read in (ast.literal_eval, json.loads, *([dtype_named] if text.startswith("torch.") else [])):
+    readers: list[Callable[[str], Any]] = [dtype_named] if text.startswith("torch.") else [ast.literal_eval, json.loads]
+    for read in readers:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return read(text)
     return text

@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -123,10 +123,10 @@ def _arguments(items: list[Item], forward: inspect.Signature, opener: Opener) ->
 
 def _captured(item: Item, stored: Stored) -> Captured | list[Captured]:
     if item.type == "tensor":
-        return _stored_tensor(item, stored, item.key or item.name, msgspec.UNSET if item.shape is None else item.shape)
+        return _stored_tensor(item, stored, item.key or item.name, item.shape)
     if item.type != "tensor_list" or item.keys is None:
         raise ValueError(f"{item.name!r} has a `file`, so it must be a tensor, or a tensor list with `keys`")
-    shapes = item.shapes or [msgspec.UNSET] * len(item.keys)
+    shapes: Sequence[Shape | None] = item.shapes or [None] * len(item.keys)
     if len(shapes) != len(item.keys):
         raise ValueError(f"{item.name!r} has {len(item.keys)} `keys`, but {len(shapes)} `shapes`")
     return [_stored_tensor(item, stored, key, shape) for key, shape in zip(item.keys, shapes, strict=True)]
@@ -136,7 +136,9 @@ def _stored_tensor(item: Item, stored: Stored, key: str, shape: object) -> Captu
     if (tensor := stored.tensors.get(key)) is None:
         known = stored.tensors
         raise ValueError(f"{stored.name} has no tensor {key!r}, only {listed(known)}.{suggestion(key, known)}")
-    if shape not in (msgspec.UNSET, list(tensor.shape)) or (item.dtype and dtype_named(item.dtype) != tensor.dtype):
+    if shape not in (None, msgspec.UNSET, list(tensor.shape)) or (
+        item.dtype and dtype_named(item.dtype) != tensor.dtype
+    ):
         raise ValueError(f"{key!r} in {stored.name} is {spec(tensor)}, which is not what {item.name!r} declares")
     return Captured.of(tensor)
 
