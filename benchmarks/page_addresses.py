@@ -27,7 +27,8 @@ NOT_MEASURED = {
 }
 _LAST = "page=99999"  # Pages take a number past the end for the last.
 _RUN_FILTERS = [
-    *("", "q=norm", "mine=true", "owner=person1", "target=ascend950", "executor=npu", "author=llm", "batch=1", "parent=1"),
+    *("", "q=norm", "mine=true", "owner=person1", "target=ascend950", "executor=npu", "batch=1", "parent=1"),
+    "author=llm",
     *(f"status={status}" for status in STATUSES if status in ("queued", "failed")),
     *(f"review={state}" for state in STATES),
     *(f"sort=-{key}" for key in SORTS),
@@ -116,7 +117,7 @@ def _kind(route: str, name: str) -> str:
         return "code"
     if route.startswith(("curation/queued/", "curation/review/")):
         return "queued card"
-    aliases = {"name": "file", "path": "file", **dict.fromkeys(("case", "phase", "token", "user"), "one")}
+    aliases = {"name": "file", "path": "file", **dict.fromkeys(("case", "phase", "number", "token", "user"), "one")}
     return aliases.get(name.removesuffix("_id"), name.removesuffix("_id"))
 
 
