@@ -1,0 +1,78 @@
+"""The block level: how tiles go to cores and move through memory. The Vector code is left out."""
+
+import functools
+from typing import Any
+
+import tilelang
+import tilelang.ascend.language as T
+
+
+def var(value: Any, dtype: str = "int64") -> Any:
+    """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
+    return T.alloc_var(dtype, init=value)
+
+
+def ceil_div(total: Any, size: Any) -> Any:
+    return T.truncdiv(total + size - 1, size)
+
+
+def share(total: Any, most: Any, unit: int = 1) -> Any:
+    """The size of equal pieces of `total`, each at most `most` and a multiple of `unit`."""
+    return ceil_div(total, ceil_div(total, most) * unit) * unit
+
+
+def spread(total: Any, most: Any, cores: int, unit: int = 1) -> Any:
+    """Like `share`, but with about as many pieces for each core."""
+    return ceil_div(total, ceil_div(total, most * cores) * cores * unit) * unit
+
+
+def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
+    """A flat UB buffer, seen as rows of a width that is known only at run time."""
+    return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
+
+
+def require(condition: Any, message: str) -> Any:
+    """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
+    return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
+
+
+LANES = 64  # float32 values in a register
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_clamped_swiglu_f16():
+    """Elementwise, in tiles that are double-buffered through UB."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def clamped_swiglu_f16(
+        gate: T.Tensor((cols,), "float16"),
+        up: T.Tensor((cols,), "float16"),
+        out: T.Tensor((cols,), "float16"),
+    ):
+        with T.Kernel(CORES) as core:
+            gate_ub = T.alloc_shared((TILE,), "float16")
+            up_ub = T.alloc_shared((TILE,), "float16")
+            out_ub = T.alloc_shared((TILE,), "float16")
+            T.annotate_buffer_versions({gate_ub: STAGES, up_ub: STAGES, out_ub: STAGES})
+            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
+            col_tiles = var(ceil_div(cols, pitch))
+            tiles = var(col_tiles)
+            for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                tile = var(T.int64(step) * CORES + core)
+                col_start = var(tile * pitch)
+                width = var(T.min(cols - col_start, pitch), "int32")
+                T.copy(gate[col_start : col_start + width], gate_ub[0:width])
+                T.copy(up[col_start : col_start + width], up_ub[0:width])
+                # Compute the tile: the result.
+                with T.Stage(0), T.SimdVF():
+                    pass
+                T.copy(out_ub[0 : T.int64(width)], out[col_start : col_start + width])
+
+    return clamped_swiglu_f16

@@ -1,0 +1,143 @@
+"""The operator's kernels. Sizes and strides are run-time arguments."""
+
+import functools
+from typing import Any
+
+import tilelang
+import tilelang.ascend.language as T
+
+
+def var(value: Any, dtype: str = "int64") -> Any:
+    """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
+    return T.alloc_var(dtype, init=value)
+
+
+def ceil_div(total: Any, size: Any) -> Any:
+    return T.truncdiv(total + size - 1, size)
+
+
+def share(total: Any, most: Any, unit: int = 1) -> Any:
+    """The size of equal pieces of `total`, each at most `most` and a multiple of `unit`."""
+    return ceil_div(total, ceil_div(total, most) * unit) * unit
+
+
+def spread(total: Any, most: Any, cores: int, unit: int = 1) -> Any:
+    """Like `share`, but with about as many pieces for each core."""
+    return ceil_div(total, ceil_div(total, most * cores) * cores * unit) * unit
+
+
+def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
+    """A flat UB buffer, seen as rows of a width that is known only at run time."""
+    return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
+
+
+def require(condition: Any, message: str) -> Any:
+    """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
+    return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
+
+
+LANES = 64  # float32 values in a register
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_linear_squared_rel_f16_cube():
+    """A matrix product on the Cube, with its epilogue in the Vector cores' registers."""
+    CORES = 32
+    STAGES = 2
+    TILE_M = 64
+    TILE_N = 64
+    TILE_K = 256
+    rows = T.dynamic("rows", "int32")
+    cols = T.dynamic("cols", "int32")
+    depth = T.dynamic("depth", "int32")
+    x_stride0 = T.dynamic("x_stride0", "int64")
+    weight_stride0 = T.dynamic("weight_stride0", "int64")
+    out_stride0 = T.dynamic("out_stride0", "int64")
+
+    @T.prim_func
+    def linear_squared_rel_f16_cube(
+        x: T.StridedTensor((rows, depth), (x_stride0, 1), "float16"),
+        weight: T.StridedTensor((cols, depth), (weight_stride0, 1), "float16"),
+        out: T.StridedTensor((rows, cols), (out_stride0, 1), "float16"),
+    ):
+        with T.MixedKernel(CORES, sids=2) as (core, vector):
+            x_l1 = T.alloc_l1((TILE_M, TILE_K), "float16")
+            weight_l1 = T.alloc_l1((TILE_N, TILE_K), "float16")
+            product_l0c = T.alloc_l0c((TILE_M, TILE_N), "float32")
+            product_ub = T.alloc_shared((TILE_M // 2, TILE_N), "float32")
+            out_ub = T.alloc_shared((TILE_M // 2, TILE_N), "float16")
+            T.annotate_buffer_versions({x_l1: STAGES, weight_l1: STAGES, product_ub: 1, out_ub: 1})
+            row_tiles = var(T.ceildiv(rows, TILE_M))
+            col_tiles = var(T.ceildiv(cols, TILE_N))
+            tiles = var(col_tiles * row_tiles)
+            for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                tile = var(T.int64(step) * CORES + core)
+                row_start = var(T.truncdiv(tile, col_tiles) * TILE_M, "int32")
+                col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
+                # model.py:9: return torch.relu(nn.functional.linear(x, weight)).square()
+                for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):
+                    depth_start = chunk * TILE_K
+                    # Whatever a tile lacks at the matrix's edge is filled with zeros.
+                    T.copy(x[row_start : row_start + TILE_M, depth_start : depth_start + TILE_K], x_l1)
+                    T.copy(weight[col_start : col_start + TILE_N, depth_start : depth_start + TILE_K], weight_l1)
+                    T.gemm(x_l1, weight_l1, product_l0c, transpose_B=True, clear_accum=chunk == 0)
+                with T.Stage(0):
+                    T.dual_copy(product_l0c, product_ub)
+                half_start = var(row_start + vector * (TILE_M // 2), "int32")
+                height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
+                width = var(T.min(cols - col_start, TILE_N), "int32")
+                # Finish this core's half of the tile.
+                with T.Stage(0), T.SimdVF():
+                    full = T.simd.pset(32)
+                    for reg in T.serial(T.ceildiv(width, LANES)):
+                        for row in T.serial(height):
+                            linear_total = T.simd.vld(product_ub[row, reg * LANES])
+                            # model.py:9: return torch.relu(nn.functional.linear(x, weight)).square()
+                            relu_max = T.simd.vmaxs(linear_total, T.float32(0.0), full)
+                            square_mul = T.simd.vmul(relu_max, relu_max, full)
+                            T.simd.vsts(out_ub[row, reg * LANES], T.simd.vcvt(square_mul, "float16", full, sat=False), full, "PK_B32")
+                T.copy(out_ub[0 : T.int64(height), 0 : T.int64(width)], out[half_start : half_start + height, col_start : col_start + width])
+
+    return linear_squared_rel_f16_cube
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_linear_squared_rel_f16():
+    """Elementwise, in tiles that are double-buffered through UB."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def linear_squared_rel_f16(
+        out: T.Tensor((cols,), "float16"),
+    ):
+        with T.Kernel(CORES) as core:
+            out_ub = T.alloc_shared((TILE,), "float16")
+            T.annotate_buffer_versions({out_ub: STAGES})
+            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
+            col_tiles = var(ceil_div(cols, pitch))
+            tiles = var(col_tiles)
+            for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                tile = var(T.int64(step) * CORES + core)
+                col_start = var(tile * pitch)
+                width = var(T.min(cols - col_start, pitch), "int32")
+                # Compute the tile: the result.
+                with T.Stage(0), T.SimdVF():
+                    full = T.simd.pset(32)
+                    constant = T.simd.vdup(T.float32(0.0), "float32", full)
+                    # model.py:9: return torch.relu(nn.functional.linear(x, weight)).square()
+                    relu_max = T.simd.vmaxs(constant, T.float32(0.0), full)
+                    square_mul = T.simd.vmul(relu_max, relu_max, full)
+                    for reg in T.serial(T.ceildiv(width, LANES)):
+                        T.simd.vsts(out_ub[reg * LANES], T.simd.vcvt(square_mul, "float16", full, sat=False), full, "PK_B32")
+                T.copy(out_ub[0 : T.int64(width)], out[col_start : col_start + width])
+
+    return linear_squared_rel_f16

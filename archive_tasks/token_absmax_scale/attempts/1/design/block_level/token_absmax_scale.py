@@ -1,0 +1,134 @@
+"""The block level: how tiles go to cores and move through memory. The Vector code is left out."""
+
+import functools
+from typing import Any
+
+import tilelang
+import tilelang.ascend.language as T
+
+
+def var(value: Any, dtype: str = "int64") -> Any:
+    """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
+    return T.alloc_var(dtype, init=value)
+
+
+def ceil_div(total: Any, size: Any) -> Any:
+    return T.truncdiv(total + size - 1, size)
+
+
+def share(total: Any, most: Any, unit: int = 1) -> Any:
+    """The size of equal pieces of `total`, each at most `most` and a multiple of `unit`."""
+    return ceil_div(total, ceil_div(total, most) * unit) * unit
+
+
+def spread(total: Any, most: Any, cores: int, unit: int = 1) -> Any:
+    """Like `share`, but with about as many pieces for each core."""
+    return ceil_div(total, ceil_div(total, most * cores) * cores * unit) * unit
+
+
+def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
+    """A flat UB buffer, seen as rows of a width that is known only at run time."""
+    return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
+
+
+def require(condition: Any, message: str) -> Any:
+    """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
+    return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
+
+
+LANES = 64  # float32 values in a register
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_token_absmax_scale_f32_row():
+    """Reduces rows of up to 16384 elements, which stay in UB for all passes."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    MAX_ROWS = 256
+    MAX_COLS = 16384
+    rows = T.dynamic("rows", "int64")
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def token_absmax_scale_f32_row(
+        x: T.Tensor((rows, cols), "float16"),
+        out: T.Tensor((rows,), "float32"),
+    ):
+        with T.Kernel(CORES) as core:
+            x_ub = T.alloc_shared((TILE,), "float16")
+            out_ub = T.alloc_shared((MAX_ROWS,), "float32")
+            T.annotate_buffer_versions({x_ub: STAGES, out_ub: STAGES})
+            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+            row_tiles = var(ceil_div(rows, tile_rows))
+            tiles = var(row_tiles)
+            width = var(cols, "int32")
+            x_tile = over_tile(x_ub, tile_rows, pitch)
+            for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                tile = var(T.int64(step) * CORES + core)
+                row_start = var(tile * tile_rows)
+                height = var(T.min(rows - row_start, tile_rows), "int32")
+                T.copy(x[row_start : row_start + height, 0:width], x_tile[0:height, 0:width])
+                # Compute the tile: the maximum, then the result.
+                with T.Stage(0), T.SimdVF():
+                    pass
+                T.copy(out_ub[0 : T.int64(height)], out[row_start : row_start + height])
+
+    return token_absmax_scale_f32_row
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_token_absmax_scale_f32_row_streamed():
+    """Reduces rows of any length, which stream through UB once for each pass."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    MAX_ROWS = 16
+    MAX_COLS = 16384
+    rows = T.dynamic("rows", "int64")
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def token_absmax_scale_f32_row_streamed(
+        x: T.Tensor((rows, cols), "float16"),
+        out: T.Tensor((rows,), "float32"),
+    ):
+        with T.Kernel(CORES) as core:
+            x_ub = T.alloc_shared((TILE,), "float16")
+            out_ub = T.alloc_shared((MAX_ROWS,), "float32")
+            amax_max_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
+            T.annotate_buffer_versions({x_ub: STAGES, out_ub: STAGES, amax_max_ub: 1})
+            pitch = var(share(cols, TILE, LANES), "int32")
+            col_tiles = var(ceil_div(cols, pitch))
+            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+            row_tiles = var(ceil_div(rows, tile_rows))
+            tiles = var(row_tiles)
+            chunks = var(col_tiles, "int32")
+            x_tile = over_tile(x_ub, tile_rows, pitch)
+            for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                tile = var(T.int64(step) * CORES + core)
+                row_start = var(tile * tile_rows)
+                height = var(T.min(rows - row_start, tile_rows), "int32")
+                # Clear the running totals.
+                with T.Stage(0), T.SimdVF():
+                    pass
+                for chunk in T.Pipelined(chunks, num_stages=STAGES):
+                    col_start = var(T.int64(chunk) * pitch)
+                    width = var(T.min(cols - col_start, pitch), "int32")
+                    T.copy(x[row_start : row_start + height, col_start : col_start + width], x_tile[0:height, 0:width])
+                    # Add this chunk to the maximum.
+                    with T.Stage(0), T.SimdVF():
+                        pass
+                # Compute the result from the totals.
+                with T.Stage(0), T.SimdVF():
+                    pass
+                T.copy(out_ub[0 : T.int64(height)], out[row_start : row_start + height])
+
+    return token_absmax_scale_f32_row_streamed
