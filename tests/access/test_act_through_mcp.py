@@ -13,13 +13,15 @@ from webapp.runs.mcp_tools import Launch, Rerun
 from webapp.runs.serializers import LaunchSerializer, RerunSerializer
 
 NOT_FOR_AGENTS = ("accounts", "Django admin")  # passwords, tokens and people
-DOWNLOADS = ("download/", "export/", "summary.csv", "summary.md")
+# Actions that change nothing, or that the table's server, which has no language model, refuses.
+ALSO_ACTIONS = ("download/", "export/", "summary.csv", "summary.md", "ask-llm/")
 TOOLS_OF = {
     "runs/new/": ["launch_run", "get_example", "open_task"],
     "runs/<int:run_id>/cancel/": ["cancel_run"],
     "runs/<int:run_id>/resume/": ["resume_run"],
     "runs/<int:run_id>/rerun/": ["rerun_run", "compare_runs"],
     "runs/<int:run_id>/kernel/": ["submit_candidate", "open_task"],
+    "runs/<int:run_id>/ask-llm/": ["rerun_run"],
     "runs/<int:run_id>/finish/": ["finish_task"],
     "runs/<int:run_id>/download/": ["download_run"],
     "runs/<int:run_id>/review/": ["decide_run", "comment_on_run"],
@@ -49,7 +51,7 @@ def test_each_action_of_the_browser_has_a_tool():
         route: calls for area, routes in AREAS.items() if area not in NOT_FOR_AGENTS for route, calls in routes.items()
     }
     acting = {
-        route for route, calls in pages.items() if route.endswith(DOWNLOADS) or any(call.changes for call in calls)
+        route for route, calls in pages.items() if route.endswith(ALSO_ACTIONS) or any(call.changes for call in calls)
     }
     assert {route for route in acting if not route.startswith("api/")} - NEITHER_LAUNCH_NOR_REVIEW == set(TOOLS_OF)
     assert {tool for tools in TOOLS_OF.values() for tool in tools} <= {row[0] for row in TOOLS}
