@@ -49,7 +49,7 @@ MARKED_BY: dict[Paradigm, str] = {
     "MaskPredicate": r"where|masked_(fill|select|scatter)|tri[lu]",
     "SortSelect": r"sort|topk|kthvalue|(nan)?median",
     "Histogram": r"histc|histogram.*|bincount",
-    "SlidingWindow": r"(adaptive_)?(avg|max)_pool\dd.*|im2col",
+    "SlidingWindow": r"(adaptive_)?(avg|max)_pool\dd.*|im2col|convolution",
     "Recurrence": r"cum(sum|prod|max|min)(_helper)?|logcumsumexp",
     "Spectral": r"fft_.*",
     "RandomSampling": r"bernoulli|multinomial|normal|uniform|exponential",

@@ -38,7 +38,7 @@ def check_attempt(step: Step, attempt: Attempt) -> None:
         unread if attempt.author == "compiler" else _reading(step, attempt.handed),
         gates.check_design(work.files, work.profile, owes_design),
         gates.check_in_place(work.files, work.profile, work.judged, owes_design),
-        gates.check_review(attempt.review, passed=not attempt.failure),
+        gates.check_review(attempt.review, not attempt.failure, owes_design),
     ]
 
 

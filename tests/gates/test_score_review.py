@@ -68,6 +68,7 @@ def test_a_low_score_obliges_repairs_only_if_they_could_mend_it():
     poor = changed(WORK, files={"kernel.py": KERNEL}, kernels=[replace(SCALE, name="main", allocations=())])
     gate = gates.check_review(gates.score(poor), passed=True)
     assert (gate.status, len(gate.problems)) == ("failed", 6)
+    assert len(gates.check_review(gates.score(poor), passed=True, owes_design=False).problems) == 2
     unknown = gates.score(changed(WORK, executor="npu", unseen=[]))
     assert (unknown.grade, unknown.lost) == ("fail", 0)
     assert gates.check_review(unknown, passed=True).status == "not_checked"

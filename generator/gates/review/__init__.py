@@ -26,21 +26,24 @@ def score(work: Work) -> Review:
     return Review(grade, earned, _total(points, "lost"), _total(points, "not_checked"), points)
 
 
-def check_review(review: Review, passed: bool) -> Gate:
+def check_review(review: Review, passed: bool, owes_design: bool = True) -> Gate:
     """It fails only where repairing the lost points would pass it, so no author is sent to mend what nobody checked.
 
-    `passed` is the judge's word, which comes first.
+    `passed` is the judge's word, which comes first. An author who owes no design is told only of the kernel's points.
     """
     totals = f"{review.earned} points earned, {review.lost} lost and {review.not_checked} not checked."
     lost = sorted((each for each in review.points if each.outcome == "lost"), key=lambda each: not each.required)
+    if not owes_design and (unread := sum(each.worth for each in lost if each.dimension == "documents")):
+        totals += f" Documents, which are optional, would earn {unread}; see docs/REVIEW.md."
+        lost = [each for each in lost if each.dimension != "documents"]
     if not passed:
         return Gate("review", "not_checked", "The judge's failure comes first.")
     if review.grade != "fail":
         return Gate("review", "passed", totals)
     if review.earned < PASS_WITH_NOTES <= review.earned + review.lost:
-        return Gate("review", "failed", f"{totals} {PASS_WITH_NOTES} are needed.", list(map(_repair, lost)))
+        return Gate("review", "failed", f"{totals} It takes {PASS_WITH_NOTES} points.", list(map(_repair, lost)))
     if required := [each for each in lost if each.required]:
-        return Gate("review", "failed", f"{totals} A required one is lost.", list(map(_repair, required)))
+        return Gate("review", "failed", f"{totals} A required item is lost.", list(map(_repair, required)))
     return Gate("review", "not_checked", f"{totals} Too few could be checked to reach {PASS_WITH_NOTES}.")
 
 
