@@ -21,14 +21,24 @@ NOT_MEASURED = {
     "admin/autocomplete/": "no model has such a field",
     "admin/r/": "redirects to a page that is measured",
     "admin/(?P<url>": "answers 404",
+    "api/v1/runs/<int:id>/brief/": "a compiler's run has none",
     "api/v1/knowledge/export/": "a zip of every card",
     "api/v1/archive/export/": "a zip of every task",
     "archive/export/": "a zip of every task",
 }
 _LAST = "page=99999"  # Pages take a number past the end for the last.
 _RUN_FILTERS = [
-    *("", "q=norm", "mine=true", "owner=person1", "target=ascend950", "executor=npu", "batch=1", "parent=1"),
-    "author=llm",
+    *(
+        "",
+        "q=norm",
+        "mine=true",
+        "owner=person1",
+        "target=ascend950",
+        "executor=npu",
+        "author=llm",
+        "batch=1",
+        "parent=1",
+    ),
     *(f"status={status}" for status in STATUSES if status in ("queued", "failed")),
     *(f"review={state}" for state in STATES),
     *(f"sort=-{key}" for key in SORTS),
@@ -91,6 +101,8 @@ def _values() -> dict[str, list[Any]]:
         "queued card": ["team1/topic1/card1-proposal", "team0/topic0/card0"],
         "file": ["model.py"],
         "code": ["design/ir.txt"],
+        "candidate": ["model_new_tilelang.py"],
+        "topic": ["core"],
         "one": [1],
     }
 
@@ -115,9 +127,11 @@ def _kind(route: str, name: str) -> str:
         return "any run"
     if name in ("name", "path") and "compare" in route:
         return "code"
+    if name in ("name", "path") and "attempts" in route:
+        return "candidate"
     if route.startswith(("curation/queued/", "curation/review/")):
         return "queued card"
-    aliases = {"name": "file", "path": "file", **dict.fromkeys(("case", "phase", "number", "token", "user"), "one")}
+    aliases = {"name": "file", "path": "file", **dict.fromkeys(("case", "number", "phase", "token", "user"), "one")}
     return aliases.get(name.removesuffix("_id"), name.removesuffix("_id"))
 
 

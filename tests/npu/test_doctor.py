@@ -22,7 +22,8 @@ def test_every_part_of_the_chip_is_compared_with_the_emulator(host, tmp_path):
     done = Opwright(tmp_path, **host.environment)("doctor", "--json")
     report = json.loads(done.stdout)
     assert (done.returncode, report["status"], report["device"]["soc"]) == (0, "passed", "Ascend950PR"), done.stderr
-    assert [check["name"] for check in report["checks"] if check["status"] == "absent"] == ["Containers"]
+    absent = {check["name"] for check in report["checks"] if check["status"] == "absent"}
+    assert absent == {"Containers", "Language model"}
     assert [trial["unit"] for trial in report["operators"]] == ["vector", "row", "Cube", "SIMT"]
     for trial in report["operators"]:
         estimate, measured = (trial[side]["verdict"]["timing"] for side in ("emulator", "device"))
