@@ -67,7 +67,7 @@ def outlook(feedback: Feedback) -> Iterator[str]:
         best = feedback.best_timing
         time = f" ({best.geomean_us:,.1f} µs, {'estimated' if best.method == 'model' else 'measured'})" if best else ""
         yield f"Attempt {feedback.best_attempt} is still the best{time}, and is the one delivered."
-    if feedback.stop:
+    if feedback.stop and not feedback.only_case:  # which never has a second attempt
         yield f"Stopped: {wording.STOPS[feedback.stop]}."
     if stage := feedback.next_stage:
         left = feedback.budgets

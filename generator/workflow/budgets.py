@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 REPEATS = 3
 # An author can help a case that is too large, with kernels that take their sizes as arguments.
 TASKS_FAULT = set(get_args(BadInputKind)) - {"too_large", "bad_candidate"}
+# What moves while an error stays the same: addresses, numbers, shapes, generated names' suffixes and layout.
+COSMETIC = re.compile(r"0x[0-9a-f]+|\b\d[\d.]*(?:e[-+]?\d+)?|_\d+\b|[\s,^~-]")
 
 
 def left(state: "State") -> Budgets:
@@ -68,4 +70,4 @@ def _wanted(state: "State") -> Stage:
 def _signature(failure: Failure | None) -> tuple[str, str] | None:
     if not failure or failure.failure_class not in "AC" or failure.kind == "gate":
         return None
-    return failure.kind, re.sub(r"\b\d[\d,.]*", "0", failure.message)
+    return failure.kind, COSMETIC.sub("", failure.message)

@@ -69,6 +69,10 @@ def finish(root: Path) -> None:
     write_atomically(folder.inbox / "finished", str(last_number(folder, read_state(root))).encode())
 
 
+def withdraw_finish(folder: RunFolder) -> None:
+    (folder.inbox / "finished").unlink(missing_ok=True)
+
+
 def has_next(folder: RunFolder, state: State) -> bool:
     """Whether a candidate is waiting that the run may take."""
     allowed = budgets.next_stage(state) is not None and state.stop != "task"

@@ -67,6 +67,8 @@ def rewind(root: Path) -> State:
     for ending in ("trace.md", "README.md"):
         (folder.task / ending).unlink(missing_ok=True)
     state.failure, state.cancelled = None, False
+    if not state.attempts:  # A finish is what cancelled it, and would again.
+        inbox.withdraw_finish(folder)
     if state.attempts and state.attempts[-1].errored:
         _reopen(state.attempts)
         state.stop = None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from generator.contract import CaseChoice, FailureError
+from generator.contract import CaseChoice, CaseVerdict, Failure, FailureError
 
 KERNEL = """import tilelang
 import tilelang.ascend.language as T
@@ -138,3 +138,18 @@ def test_a_choice_is_parsed_strictly():
     for text in ("", "0", "7.2", "3:", "3:1,,2", "3@-1", "3; ls", "\N{ARABIC-INDIC DIGIT THREE}", "3:" + "9" * 30):
         with pytest.raises(ValueError, match=r"name a case|needs its sizes"):
             CaseChoice.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        ("build", "scale.py:9: the kernel cannot be lowered"),
+        ("degradation", "It computes with PyTorch."),
+        ("candidate_error", "scale.py:3: ModuleNotFoundError: No module named 'tiles'"),
+        ("candidate_error", "scale.py:18: AttributeError: module 'T' has no attribute 'tile'"),
+    ],
+)
+def test_a_failure_that_no_size_can_change_gets_no_search_and_no_seed(bench, kind, message):
+    failed = CaseVerdict("1", "x: float32[7]", "failed", failure=Failure("A", kind, message, "1"), seed=5, sizes=[7])
+    judge, bench.jobs[:] = bench.judge(), []
+    assert (judge.diagnose(failed, [failed]).lines(), bench.jobs) == ([], [])

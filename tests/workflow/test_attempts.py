@@ -198,6 +198,16 @@ def test_one_error_three_times_running_is_class_c(run):
     assert (result.attempts, result.failure.failure_class) == (6, "C")
 
 
+def test_addresses_shapes_and_layout_do_not_make_an_error_new(run):
+    sayings = [
+        "<T at 0x7f3a> tmp_1[33] is -1e-05\n  ^~",
+        "<T at 0x7fbc> tmp_2[4, 7] is 2.5\n ^",
+        "<T at 0x5e> tmp[] is 0",
+    ]
+    result = run.written_by(ScriptedAuthor(*(candidate("build", saying) for saying in sayings)))
+    assert (result.attempts, result.stop) == (3, "repeated")
+
+
 def test_a_model_that_repeats_itself_is_judged_once_and_stopped(run):
     result = run.written_by(ScriptedAuthor(*[candidate("race")] * 9))
     assert (result.attempts, result.stop, len(run.calls)) == (3, "repeated", 1)
@@ -260,6 +270,15 @@ def test_a_run_waits_after_a_failure_and_teaches_only_when_it_ends(run):
     assert (run.go().status, len(run.calls)) == ("failed", 1)
     assert run.context.knowledge.evidence[-1].failure_kind == "race"
     assert (run.send(candidate("hang")).attempt, run.status) == (2, "waiting")
+
+
+def test_a_run_finished_without_a_candidate_waits_again_once_resumed(run):
+    run.ask(waits=True).go()
+    workflow.finish(run.folder)
+    assert run.go().status == "cancelled"
+    workflow.rewind(run.folder)
+    assert run.go().status == "waiting"
+    assert run.send(candidate()).status == "passed"
 
 
 def test_the_fastest_pass_is_delivered_whatever_follows(run, capsys):

@@ -50,8 +50,9 @@ def _verify(options: Namespace, sandboxes: Sandboxes) -> int:
             run = command.submit(presence, staged, request)
         folder = command.execute(presence, sandboxes, run, staged, _command_line(options))
         code = terminal.report(folder, running.destination(options, run, folder), options.json, {"id": run.pk}, number)
+        answer = workflow.feedback(folder, number)
     if not options.json:
-        print(_whereabouts(run, number))
+        print(_whereabouts(run, number, answer))
     return code
 
 
@@ -76,11 +77,12 @@ def _command_line(options: Namespace) -> str:
     return shlex.join(map(str, ["opwright", "verify", options.task, options.candidate, *cases]))
 
 
-def _whereabouts(run: "Run", number: int) -> str:
+def _whereabouts(run: "Run", number: int, answer: contract.Feedback | None) -> str:
     run.refresh_from_db()
     if run.only_case:
         return f"This is run {run.pk}, of that one case alone."
-    more = "" if run.result.stop else f" To send the next one to it, add --run {run.pk}."
+    is_open = answer and answer.next_stage and run.result.stop != "budget"
+    more = f" To send the next one to it, add --run {run.pk}." if is_open else ""
     return f"This is attempt {number} of run {run.pk}, which is now {run.status}.{more}"
 
 

@@ -1,10 +1,11 @@
 """The order of a diagnosis, and what each stage may spend."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
-from generator.contract import CaseChoice, CaseVerdict, Diagnosis, FailureError, Reproduction
+from generator.contract import CaseChoice, CaseVerdict, Diagnosis, Failure, FailureError, Reproduction
 from generator.judge.diagnosis.data import Findings, Resized
 from generator.judge.diagnosis.experiments import Experiments
 from generator.judge.diagnosis.lab import Lab, manner
@@ -13,9 +14,10 @@ from generator.judge.diagnosis.shrinking import Search
 
 QUICK_BUILDS, DEEP_BUILDS, EXPERIMENT_BUILDS = 2, 6, 3
 WITH_TENSORS = {"precision", "unwritten"}
-# Another try at these would cost minutes or a device, or would not depend on the size.
-NOT_REPEATED = {"build", "degradation", "timeout", "memory", "hang", "too_large", "device_fault", "device_hang"}
+# Another try at these would cost minutes or a device, or would say nothing of the candidate.
+NOT_REPEATED = {"timeout", "memory", "hang", "too_large", "device_fault", "device_hang"}
 NOT_REPEATED |= {"unsupported", "model_error", "bad_case", "environment", "not_modelled", "internal"}
+MISSING_NAME = re.compile(r"(?:\S+: )?(?:Import|ModuleNotFound|Name|Attribute|Syntax)Error\b")
 
 
 class Inquiry:
@@ -29,7 +31,8 @@ class Inquiry:
         self._note: str | None = None
 
     def diagnose(self, verdicts: Sequence[CaseVerdict], command: str) -> Diagnosis:
-        if self._failure.kind not in NOT_REPEATED and not self._failure.at_full_size:
+        sized = _depends_on_size(self._failure)
+        if sized and self._failure.kind not in NOT_REPEATED and not self._failure.at_full_size:
             try:
                 self._investigate(self._lab.resize())
             except FailureError as error:
@@ -37,7 +40,7 @@ class Inquiry:
         findings = self._findings
         stage: Literal["quick", "deep"] = "deep" if self._deep else "quick"
         findings.extend(compare_verdicts(self._failed, verdicts))
-        smallest = self._reproduction(command)
+        smallest = self._reproduction(command) if sized else None
         return Diagnosis(stage, findings.spread, smallest, findings.clues, findings.ruled_out, self._note)
 
     def _investigate(self, start: Resized) -> None:
@@ -82,3 +85,10 @@ class Inquiry:
         elif search:
             choice, inputs = CaseChoice(failed.name, tuple(search.smallest.sizes), failed.seed), search.smallest.inputs
         return Reproduction(str(choice), inputs, f"{command} --case {choice}", tried)
+
+
+def _depends_on_size(failure: Failure) -> bool:
+    """Not if the code itself is unusable. Another error of its Python, such as a failed assertion, may."""
+    if failure.kind == "candidate_error":
+        return not MISSING_NAME.match(failure.message)
+    return failure.kind not in ("build", "degradation")
