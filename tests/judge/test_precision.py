@@ -54,6 +54,14 @@ def test_a_bias_of_five_thresholds_fails(result):
     assert failure(biased, golden, own).failure_class == "D"
 
 
+@pytest.mark.parametrize("dtype", THRESHOLDS)
+def test_a_bias_fails_where_a_few_elements_hold_most_of_the_magnitude(dtype):
+    x = (10 * torch.randn(32, 1000, generator=torch.Generator().manual_seed(0))).to(dtype)
+    golden, own = x.double().softmax(-1), x.softmax(-1)
+    assert failure(x.float().softmax(-1).to(dtype), golden.to(dtype), own) is None
+    assert failure((golden * (1 + 5 * THRESHOLDS[dtype])).to(dtype), golden.to(dtype), own).kind == "precision"
+
+
 @seeded
 def test_one_wrong_element_fails_and_is_found(result):
     actual, golden, own = result

@@ -17,6 +17,9 @@ FLOAT32_THRESHOLD = 2.0**-13
 # Beyond this mean error, or eight times it at one element, PyTorch's own result is wrong and earns no allowance.
 BADLY_OFF = {torch.float16: 2.0**-8}
 BADLY_OFF_OTHERWISE = 2.0**-5
+# Where a few elements hold most of the magnitude, as in a sharp softmax, the mean hardly sees them. So the mean that is
+# weighted by magnitude has a limit too, of this many times the mean's. That is 3 T.
+WEIGHTED_LIMITS = 6
 CHUNK = 2**16
 UNBOUNDED = 1e30  # stands for an infinite error, which JSON cannot hold
 
@@ -29,6 +32,7 @@ class Errors:
     max: float = 0.0
     mere: float = 0.0
     mare: float = 0.0
+    weighted: float = 0.0
     worst: tuple[int, int] = (0, 0)  # the draw, and the flat index
 
 
@@ -37,13 +41,16 @@ def judge_floats(actual: Pool, golden: Pool, own: Pool) -> tuple[Precision, tupl
     dtype = golden[0].dtype
     threshold = THRESHOLDS.get(dtype, FLOAT32_THRESHOLD)
     mean_limit, max_limit = threshold / 2, (10 if dtype.itemsize > 1 else 1) * threshold  # ten float8 steps hide all
-    found = errors(actual, golden)
-    if found.mean > mean_limit or found.max > max_limit:
+    found, weighted_limit = errors(actual, golden), WEIGHTED_LIMITS * mean_limit
+    if found.mean > mean_limit or found.max > max_limit or found.weighted > weighted_limit:
         theirs, badly_off = errors(own, golden), BADLY_OFF.get(dtype, BADLY_OFF_OTHERWISE)
         if theirs.mean <= badly_off:
             mean_limit = max(mean_limit, 2 * theirs.mean)
             max_limit = max(max_limit, 2 * theirs.max) if theirs.max <= 8 * badly_off else max_limit
-    return Precision(found.mean, mean_limit, found.max, max_limit, found.mere, found.mare), found.worst
+            weighted_limit = max(WEIGHTED_LIMITS * mean_limit, 2 * min(theirs.weighted, badly_off))
+    only_weighted = found.mean <= mean_limit and found.weighted > weighted_limit
+    mean = (found.weighted, weighted_limit) if only_weighted else (found.mean, mean_limit)
+    return Precision(*mean, found.max, max_limit, found.mere, found.mare), found.worst
 
 
 def excess(precision: Precision) -> float:
@@ -62,15 +69,16 @@ def errors(actual: Pool, golden: Pool) -> Errors:
         relative = difference / (size + 1e-7)
         found.mere += relative.sum().item()
         found.mare = max(found.mare, relative.max().item())
+        found.weighted += difference.sum().item() / scale
         size += scale
         found.mean += (difference / size).sum().item()
         forgiven = difference.sub_(subnormal_step).div_(size)
         if (largest := forgiven.max().item()) > found.max:
             found.max, found.worst = largest, (draw, start + int(forgiven.argmax()))
     count = max(sum(tensor.numel() for tensor in golden), 1)
-    figures = found.mean / max(nonzero, 1), found.max, found.mere / count, found.mare
-    mean, largest, mere, mare = (min(figure, UNBOUNDED) for figure in figures)
-    return Errors(mean, largest, mere, mare, found.worst)
+    figures = found.mean / max(nonzero, 1), found.max, found.mere / count, found.mare, found.weighted / max(nonzero, 1)
+    mean, largest, mere, mare, weighted = (min(figure, UNBOUNDED) for figure in figures)
+    return Errors(mean, largest, mere, mare, weighted, found.worst)
 
 
 def _chunks(actual: Pool, golden: Pool) -> Iterator[tuple[int, int, torch.Tensor, torch.Tensor]]:
