@@ -68,6 +68,8 @@ IDENTITY, ZEROS, THRICE = "scale(x, y, 1.0)", "scale(x, y, 0.0)", "scale(x, y)"
 TASKS = {
     "relu of positive numbers": ("x.relu()", "rand", IDENTITY, False, "x itself for output 0 would pass, so inputs of"),
     "a clamp never reached": ("x.clamp(-9, 9)", "randn", IDENTITY, False, "so inputs 8 times as large were added"),
+    "a clamp to float16's range": ("x.clamp(-65504, 65504)", "randn", IDENTITY, False, "inputs 2^20 times as large"),
+    "a clamp to int32's range": ("x.clamp(-2e9, 2e9)", "randn", IDENTITY, False, "inputs 2^40 times as large"),
     "a threshold never reached": ("(x - 90).relu()", "randn", ZEROS, False, "all zeros for output 0 would pass"),
     "weights that hide all": ("(x + self.low).relu()", "randn", ZEROS, False, "so other weights were added"),
     "an input that no seed changes": ("3 * x * x", "ones", THRICE, False, "No seed changes x"),

@@ -36,6 +36,8 @@ CHANGES: list[tuple[str, Change, bool]] = [
     ("inputs 1/1,024 as large", scaled(1 / 1024), False),
     ("normally distributed inputs", torch.randn_like, False),
     ("other weights and inputs 64 times as large", scaled(64), True),
+    ("inputs 2^20 times as large", scaled(2.0**20), False),
+    ("inputs 2^40 times as large", scaled(2.0**40), False),
 ]
 
 
@@ -43,7 +45,9 @@ def changed(tensor: torch.Tensor, change: Change) -> torch.Tensor:
     if not tensor.numel() or tensor.dtype is torch.bool or tensor.is_complex():
         return tensor
     if tensor.is_floating_point():
-        return change(widened(tensor)).to(tensor.dtype)
+        # What was finite stays so, since a task without infinities asks nothing about them.
+        values, largest = widened(tensor), torch.finfo(tensor.dtype).max
+        return change(values).clamp(-largest, largest).where(~values.isinf(), values).to(tensor.dtype)
     limits = torch.iinfo(tensor.dtype)
     return change(tensor.double()).clamp(limits.min, limits.max).to(tensor.dtype)
 
