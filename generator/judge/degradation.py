@@ -21,6 +21,8 @@ HARMLESS = {
     "atleast_1d", "atleast_2d", "atleast_3d", "view_as_real", "view_as_complex", "Size", "broadcast_shapes", "device",
     "finfo", "iinfo", "is_floating_point", "is_complex", "is_tensor", "numel", "promote_types", "result_type",
     "get_default_dtype", "inference_mode", "is_grad_enabled", "no_grad", "_check", "_assert", "autograd", "npu",
+    "ravel", "moveaxis", "swapdims", "diagonal", "tensor_split", "is_same_size", "can_cast", "get_default_device",
+    "set_grad_enabled", "accelerator", "compiler", "cuda", "profiler",
 }  # fmt: skip
 COMPUTING_METHODS = {
     "sum", "mean", "amax", "amin", "argmax", "argmin", "var", "std", "norm", "logsumexp", "cumsum", "cumprod",
@@ -97,7 +99,10 @@ class _Host:
         for node in self.nodes:
             if what := self._computation(node):
                 raise _degraded(3, f"PyTorch still computes: {what}", self.file.name, node)
-            if isinstance(node, ast.Call) and self.file.resolved(node.func)[-2:] == ["npu", "Stream"]:
+            if isinstance(node, ast.Call) and self.file.resolved(node.func)[-2:] in (
+                ["npu", "Stream"],
+                ["cuda", "Stream"],
+            ):
                 message = "it makes a side stream, whose work could outlast the call"
                 raise failure_at("degradation", message, self.file.name, node.lineno)
 

@@ -60,7 +60,8 @@ def test_host_arithmetic_is_no_degradation():
         for i in range(x.dim() - 1):
             strides[i] = (strides[i + 1] * shape[i + 1] + 31) // 32 * 32 - 1
         tiles = max(1, math.prod(shape) // int(math.sqrt(x.numel()))) + sum(torch.broadcast_shapes(shape, x.shape))
-        build()(x.view(-1), out, tiles, *strides)"""
+        assert not torch.cuda.is_available() and not torch.compiler.is_compiling()
+        build()(torch.ravel(x), out, tiles, *strides)"""
     assert check(body) is None
 
 
