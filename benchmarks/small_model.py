@@ -46,7 +46,9 @@ def run(endpoint, sandbox):
             for number, each in enumerate(tries, 1):
                 failure = each.failure
                 print(f"  {name} {number}:", f"{failure.kind}: {failure.message:.120}" if failure else "passed")
-        print(f"  {result.status}, stop: {result.stop}, {result.tokens}, {time.monotonic() - started:.0f} s", flush=True)
+        print(
+            f"  {result.status}, stop: {result.stop}, {result.tokens}, {time.monotonic() - started:.0f} s", flush=True
+        )
 
 
 if __name__ == "__main__":
@@ -54,7 +56,7 @@ if __name__ == "__main__":
     with workflow.LandlockSandbox() as sandbox:
         for provider in providers:
             base = f"{url}/v1" if provider == "openai" else url
-            settings = Settings(provider, base, "local", reply_tokens=384, context_tokens=5632)
+            settings = Settings(provider, base, "local", reply_tokens=16, context_tokens=5264)
             for label, kind in (("from nothing", Endpoint), ("with a design", WithDesign)):
                 print(f"{provider}, {label}")
                 run(kind(settings), sandbox)

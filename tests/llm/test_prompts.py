@@ -49,7 +49,11 @@ def test_the_brief_has_the_task_what_is_known_and_the_compilers_kernel(briefed):
 
     assert brief.model == {"model.py": MODEL}
     assert [(case.inputs, case.outputs) for case in brief.cases] == [("x: float32[33]", ["float32[33]"])]
-    assert (brief.guides, brief.cards, [task.id for task in brief.similar]) == ([Library.GUIDE], [Library.CARD], ["double"])
+    assert (brief.guides, brief.cards, [task.id for task in brief.similar]) == (
+        [Library.GUIDE],
+        [Library.CARD],
+        ["double"],
+    )
     assert "T.Kernel" in brief.compiler_kernel["design/tile_level/triple.py"] and not brief.compiler_refusal
 
 
