@@ -67,3 +67,9 @@ def update_list(body: str, title: str, old: Sequence[str], new: Sequence[str]) -
 
 def _find(candidates: Iterator[Heading], title: str) -> Heading | None:
     return next((heading for heading in candidates if heading.title.casefold() == title.casefold()), None)
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """In a fence that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

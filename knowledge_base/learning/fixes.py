@@ -11,6 +11,7 @@ from knowledge_base.ingest.traces.cues import SHORTCUT
 from knowledge_base.learning import changes, lessons, outcomes
 from knowledge_base.learning.guidance import GUIDANCE
 from knowledge_base.learning.lessons import Lesson
+from knowledge_base.sections import fenced
 
 AUTHOR = "process:opwright-fixes"  # not the author of the templates' drafts, which runs are given at once
 MAX_DIFF_LINES = 120
@@ -76,9 +77,8 @@ def _is_changed(line: str) -> bool:
 
 
 def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     lines = ("".join(each if each.isprintable() else " " for each in line) for line in text.splitlines())
-    return "\n".join([fence + language, *lines, fence])
+    return fenced("\n".join(lines), language)
 
 
 def _digest(parts: list[str]) -> str:

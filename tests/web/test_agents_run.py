@@ -125,6 +125,9 @@ def test_an_agent_writes_what_the_compiler_refuses_and_a_command_continues_its_r
     answer = json.loads(done.stdout)
     assert (done.returncode, answer["status"], answer["run_status"], answer["attempts"]) == (1, "failed", "passed", 3)
     assert server.get(f"runs/{run}/")["status"] == "passed"
+    (tmp_path / "typo.py").write_text("class Model(")
+    done = server.opwright("verify", tmp_path / "typo.py", tmp_path / "mine.py")
+    assert (done.returncode, "add --run" in done.stdout) == (2, False), done.stdout
     assert b"Launch the kernel." in server.request(f"/api/v1/runs/{run}/files/trace.md")[1]
 
 

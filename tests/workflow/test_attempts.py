@@ -331,6 +331,12 @@ def test_one_case_alone_never_verifies_the_task(run):
     assert "PASS" not in (run.task / "trace.md").read_text()
 
 
+def test_a_mistyped_case_does_not_blame_the_task(run):
+    answer = run.ask(case="3").send(candidate("bad_case"))
+    assert workflow.exit_code(answer) == 2
+    assert "Stopped" not in workflow.feedback_text(answer)
+
+
 def test_the_trace_has_each_error_with_its_fix_and_notes_stay_text(run):
     run.send(candidate("race", "MTE2 overtakes V."))
     run.send(candidate(), "Added a flag.\n# Owned <b>`")

@@ -11,6 +11,7 @@ from knowledge_base.ingest.traces.clauses import Clause, round_of
 from knowledge_base.ingest.traces.lesson import Lesson
 from knowledge_base.ingest.traces.origin import Origin
 from knowledge_base.ingest.traces.wording import causes_of, description_of, message_line, note_text, texts_of, title_of
+from knowledge_base.sections import fenced
 
 AUTHOR = "opwright/trace-ingest"
 FOLDER = "traces"
@@ -131,8 +132,7 @@ def _bullets(texts: list[str]) -> str:
 def _fenced(code: str) -> str:
     half = _MAX_QUOTED // 2
     shown = code if len(code) <= _MAX_QUOTED else f"{code[:half]}\n[...]\n{code[-half:]}"
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"{fence}text\n{shown}\n{fence}"
+    return fenced(shown)
 
 
 def _slug(title: str, lesson: Lesson) -> str:
