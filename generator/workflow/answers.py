@@ -3,9 +3,7 @@
 import traceback
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from generator.contract import CardNote, CaseVerdict, Feedback, Gate, Result
+from generator.contract import CardNote, CaseVerdict, Feedback, Result
 from generator.workflow import budgets, wording
 from generator.workflow.context import Step
 from generator.workflow.state import Attempt, timing, timing_of
@@ -38,7 +36,7 @@ def compose(step: Step, attempt: Attempt) -> Feedback:
         timing=result.timing if attempt.is_right else None,
         bottleneck=_bottleneck(attempt.verdicts) if attempt.is_right else None,
         cards=_matching(step, attempt),
-        gates=[_for_author(gate, attempt) for gate in attempt.failed_gates],
+        gates=attempt.failed_gates,
         budgets=budgets.left(state),
         next_stage=budgets.next_stage(state) if takes_more and not done else None,
         stop=state.stop,
@@ -108,15 +106,6 @@ def _gates(feedback: Feedback) -> Iterator[str]:
         advisory = "" if feedback.author == "llm" else " (it does not change the verdict)"
         yield f"Gate {gate.name} failed{advisory}: {gate.summary}"
         yield from (f"  - {problem}" for problem in gate.problems[:MAX_LISTED])
-
-
-def _for_author(gate: Gate, attempt: Attempt) -> Gate:
-    """Only a language model owes documents, so another author hears just of the points that its kernel lost."""
-    if gate.name != "review" or attempt.author == "llm" or not attempt.review:
-        return gate
-    optional = [point.title for point in attempt.review.points if point.dimension == "documents"]
-    problems = [problem for problem in gate.problems if not any(title in problem for title in optional)]
-    return replace(gate, summary=f"{gate.summary} See docs/REVIEW.md.", problems=problems)
 
 
 def _bottleneck(verdicts: list[CaseVerdict]) -> str | None:
