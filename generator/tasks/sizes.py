@@ -94,7 +94,7 @@ def unseen(axes: Axes) -> Iterator[tuple[str, Lengths]]:
     """Small probes, each with its purpose: lengths that divide nothing, and 1, 0 and a long one on each axis."""
     if not axes.axes:
         return
-    odd = axes.approach(_primes_from(round(ODD_ELEMENTS ** (1 / _rank(axes)) * 0.8), len(axes.axes)))
+    odd = _odd(axes)
     short = axes.approach([2 + (index >= len(axes.axes) // 2) for index in range(len(axes.axes))])
     ones = tuple(axis.nearest(1) for axis in axes.axes)
     probes = [("odd", odd), ("ones", ones)]
@@ -111,6 +111,16 @@ def unseen(axes: Axes) -> Iterator[tuple[str, Lengths]]:
         if lengths not in taken and _within(axes.observe(lengths), PROBE_ELEMENTS, PROBE_OPERATIONS):
             taken.add(lengths)
             yield purpose, lengths
+
+
+def _odd(axes: Axes) -> Lengths:
+    """Distinct primes. They are shorter where dimensions that cannot move would make the probe too large to run."""
+    start = round(ODD_ELEMENTS ** (1 / _rank(axes)) * 0.8)
+    while True:
+        lengths = axes.approach(_primes_from(start, len(axes.axes)))
+        if start <= 3 or _within(axes.observe(lengths), PROBE_ELEMENTS, PROBE_OPERATIONS):
+            return lengths
+        start //= 4
 
 
 def _rank(axes: Axes) -> int:

@@ -81,6 +81,11 @@ def test_unseen_sizes_try_odd_one_zero_and_long_on_every_axis(function):
     assert all({0, 1, 40_009} <= set(lengths) for lengths in zip(*probes, strict=True))
 
 
+def test_an_odd_size_is_tried_beside_a_wide_dimension_that_cannot_move(function):
+    purpose, (rows,) = next(sizes.unseen(axes_of(function("x", "x * torch.ones(4096)", "torch.rand(8, 4096)"))))
+    assert purpose == "odd" and rows % 2 and rows > 64
+
+
 def test_unseen_sizes_leave_out_what_the_model_rejects(function):
     probes = [lengths for _, lengths in sizes.unseen(axes_of(function("x", "x.amax(1)", "torch.rand(8, 9)")))]
     assert any(rows == 0 for rows, _ in probes) and all(width > 0 for _, width in probes)
