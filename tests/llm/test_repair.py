@@ -5,7 +5,7 @@ import pytest
 from generator import workflow
 from generator.contract import Budgets
 from tests.llm.scripted import KEY, Fail, Say, Scripted
-from tests.llm.work import DEGRADED, DESIGN, FIXED_SIZE, RIGHT, WRONG_NUMBERS, reply
+from tests.llm.work import DEGRADED, DESIGN, RIGHT, SCALAR, WRONG_NUMBERS, reply
 
 PROVIDERS = ["openai", "anthropic"]
 
@@ -99,7 +99,7 @@ def test_precision_repairs_get_the_quick_and_then_the_deep_diagnosis(run, folder
 
 
 def test_the_review_budget_ends(run, folder):
-    with Scripted(DESIGN, *[FIXED_SIZE] * 4, RIGHT) as server:
+    with Scripted(DESIGN, *[SCALAR] * 4, RIGHT) as server:
         result = run(server)
 
     assert (result.stop, result.budgets) == ("budget", Budgets(review=0))

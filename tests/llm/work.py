@@ -15,7 +15,7 @@ class Model(torch.nn.Module):
 def get_inputs():
     return [torch.randn(33)]
 """
-# Every candidate has the same kernel, so that it is lowered and built once.
+# The candidates share one kernel, so that it is lowered and built once.
 CANDIDATE = '''\
 """Triples a tensor."""
 
@@ -58,7 +58,10 @@ def reply(note="I scale each element.", factor=3.0, before="assert x.dim() == 1"
 RIGHT = reply("The factor is 3.")
 WRONG_NUMBERS = reply("I dropped the call to PyTorch.", factor=3.5)
 DEGRADED = reply("PyTorch helps a little.", before="x = torch.relu(x)")
-FIXED_SIZE = reply(before="if len(x) != 33: raise NotImplementedError")
+# Right, but computed by one core's scalar unit, which costs a required point of the review.
+SCALAR = (
+    RIGHT.replace("64, 64", "1, 1").replace(", T.SimtVF(threads=THREADS)", "").replace("T.get_thread_binding()", "0")
+)
 
 
 class Library:
