@@ -1,6 +1,6 @@
-"""Runs the llm author against a local server, over each protocol named. docs/llm.md says how to start one.
+"""Runs the llm author against a local server, given its address, a protocol and the tokens of a reply.
 
-    python -m benchmarks.small_model http://127.0.0.1:8080 openai anthropic
+    python -m benchmarks.small_model http://127.0.0.1:8080 openai 384
 
 A small model never gets past the design gate, so a second run is handed a design and asks the model only for code.
 """
@@ -15,6 +15,7 @@ from generator.authors.endpoints import Endpoint, Reply, Settings
 from generator.contract import Request
 from tests.llm.work import DESIGN
 
+PROMPT_TOKENS = 5248  # few, since one CPU thread reads slowly
 MODEL = """\
 import torch
 
@@ -42,6 +43,8 @@ def run(endpoint, sandbox):
         workflow.start(folder, Request("triple", "model.py", author="llm"))
         result = workflow.run_all(workflow.Context("local", folder, sandbox, endpoint=endpoint))
         state = workflow.read_state(folder)
+        if result.status == "errored":
+            print(f"  {result.failure.message}")
         for name, tries in (("design", state.designs), ("attempt", state.attempts)):
             for number, each in enumerate(tries, 1):
                 failure = each.failure
@@ -52,11 +55,10 @@ def run(endpoint, sandbox):
 
 
 if __name__ == "__main__":
-    url, *providers = sys.argv[1:]
+    url, provider, tokens = sys.argv[1:]
+    base = f"{url}/v1" if provider == "openai" else url
+    settings = Settings(provider, base, "local", reply_tokens=int(tokens), context_tokens=PROMPT_TOKENS + int(tokens))
     with workflow.LandlockSandbox() as sandbox:
-        for provider in providers:
-            base = f"{url}/v1" if provider == "openai" else url
-            settings = Settings(provider, base, "local", reply_tokens=16, context_tokens=5264)
-            for label, kind in (("from nothing", Endpoint), ("with a design", WithDesign)):
-                print(f"{provider}, {label}")
-                run(kind(settings), sandbox)
+        for label, kind in (("From nothing", Endpoint), ("With a design", WithDesign)):
+            print(label)
+            run(kind(settings), sandbox)

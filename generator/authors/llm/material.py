@@ -32,7 +32,8 @@ def gather(brief: Brief, turn: Turn) -> Material:
         topics.remove("cube")
     design = turn.design.get(DESIGN_FILES[brief.profile.path], b"").decode(errors="replace").strip()
     directions = [_direction(each.feedback) for each in turn.history]
-    material = Material(brief, topics, design, turn.gates, directions, turn.unusable and turn.unusable.message)
+    unusable = turn.unusable.message if turn.unusable else None
+    material = Material(brief, topics, design, turn.gates, directions, unusable)
     for files, feedback in reversed(turn.history):
         if code := {name: text.decode(errors="replace") for name, text in files.items() if name.endswith(".py")}:
             return replace(material, base=feedback, files=code, advice=feedback.cards)
