@@ -1,0 +1,156 @@
+"""Evaluates the loop IR with PyTorch, so that a rule can be tested without building a kernel.
+
+`evaluate` has a method for each kind of node, and `run_stage` one for each kind of stage.
+"""
+
+import operator
+from dataclasses import dataclass, replace
+from functools import reduce, singledispatch
+
+import sympy
+import torch
+
+from generator.compiler import ir
+
+
+def dtype_of(name):
+    return getattr(torch, name)
+
+
+OPERATIONS = {
+    "max": torch.maximum,
+    "min": torch.minimum,
+    "and": torch.bitwise_and,
+    "or": torch.bitwise_or,
+    "xor": torch.bitwise_xor,
+    "not": torch.bitwise_not,
+    "select": torch.where,
+    "nearbyint": torch.round,
+    "cast": lambda x: x,
+    "round_to_float16": lambda x: x.half(),
+    "round_to_bfloat16": lambda x: x.bfloat16(),
+    "floordiv": torch.floor_divide,
+    "mod": torch.remainder,
+}
+REDUCTIONS = {"add": torch.sum, "max": torch.amax, "min": torch.amin, "mul": torch.prod}
+INDEX_FUNCTIONS = {
+    "Add": lambda *terms: reduce(operator.add, terms),
+    "Mul": lambda *factors: reduce(operator.mul, factors),
+    "Max": lambda *options: reduce(torch.maximum, options),
+    "Min": lambda *options: reduce(torch.minimum, options),
+    "Pow": operator.pow,
+    "FloorDiv": operator.floordiv,
+    "CleanDiv": operator.floordiv,
+    "Mod": operator.mod,
+    "PythonMod": operator.mod,
+    "Digit": lambda flat, stride, extent, _total: flat // stride % extent,
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The tensors and sizes of one call, and the open axes, each of which is one dimension of every value."""
+
+    tensors: dict  # by buffer name
+    number: object  # gives the value of an expression of sizes and attributes
+    axes: dict
+    known: dict
+
+    def shape(self, sizes):
+        return [int(self.number(size)) for size in sizes]
+
+    def opened(self, axes):
+        """With more axes, which become the leading dimensions."""
+        grids = dict(self.axes)
+        for axis in reversed(axes):
+            grids.pop(axis.symbol, None)
+            rank = max((grid.dim() for grid in (*grids.values(), *self.axes.values())), default=0)
+            extent = max(int(self.number(axis.extent)), 0)
+            grids[axis.symbol] = torch.arange(extent).view(extent, *[1] * rank)
+        return replace(self, axes=grids, known={})
+
+    def index(self, expression):
+        expression = sympy.sympify(expression)
+        if expression in self.axes:
+            return self.axes[expression]
+        if not expression.free_symbols & self.axes.keys():
+            return torch.tensor(self.number(expression))
+        return INDEX_FUNCTIONS[type(expression).__name__](*map(self.index, expression.args))
+
+    def spread(self, value):
+        """`value` at every position of the open axes."""
+        return value.expand(torch.broadcast_shapes(value.shape, *(grid.shape for grid in self.axes.values())))
+
+    def value(self, node):
+        if node not in self.known:
+            self.known[node] = evaluate(node, self).to(dtype_of(node.dtype))
+        return self.known[node]
+
+    def read(self, buffer):
+        return self.tensors[buffer.name]
+
+    def write(self, buffer, tensor):
+        assert list(tensor.shape) == self.shape(buffer.shape), f"{buffer.name} has the wrong shape"
+        self.tensors[buffer.name] = tensor
+
+
+@singledispatch
+def evaluate(node, frame):
+    raise NotImplementedError(f"The interpreter has no method for {type(node).__name__}.")
+
+
+@evaluate.register
+def _(node: ir.Const, frame):
+    return torch.tensor(node.value, dtype=torch.float64 if node.dtype == "float32" else torch.int64)
+
+
+@evaluate.register
+def _(node: ir.Scalar, frame):
+    return torch.tensor(frame.number(node.value), dtype=torch.float64 if node.dtype == "float32" else torch.int64)
+
+
+@evaluate.register
+def _(node: ir.Op, frame):
+    return (OPERATIONS.get(node.name) or getattr(torch, node.name))(*map(frame.value, node.args))
+
+
+@evaluate.register
+def _(node: ir.Load, frame):
+    tensor, positions = frame.read(node.buffer), list(map(frame.index, node.index))
+    if node.lookup is not None:
+        positions[node.lookup_dim] = frame.value(node.lookup)
+    for position, size in zip(positions, tensor.shape, strict=True):
+        if ((position < 0) | (position >= size)).any():
+            raise IndexError(f"index out of range for {node.buffer.name}")
+    return tensor[tuple(positions)]
+
+
+@evaluate.register
+def _(node: ir.Reduce, frame):
+    inner = frame.opened(node.axes)
+    if any(not inner.axes[axis.symbol].numel() for axis in node.axes):
+        return frame.value(node.start)
+    terms = inner.spread(inner.value(node.body)).flatten(0, len(node.axes) - 1)
+    return REDUCTIONS[node.name](terms, 0)
+
+
+@singledispatch
+def run_stage(stage, frame):
+    """Reads the stage's sources with `frame.read`, and gives its results to `frame.write`."""
+    raise NotImplementedError(f"The interpreter has no method for {type(stage).__name__}.")
+
+
+@run_stage.register
+def _(stage: ir.Stage, frame):
+    # As in a fused kernel, a float is rounded only where it leaves the operator.
+    shape, inner = frame.shape(stage.buffer.shape), frame.opened(stage.axes)
+    empty = torch.empty(shape, dtype=dtype_of(stage.body.dtype))
+    frame.write(stage.buffer, inner.spread(inner.value(stage.body)) if empty.numel() else empty)
+
+
+def run(program, tensors, number):
+    """The outputs of `program`, given its arguments by name and the value of any expression of their sizes."""
+    frame = Frame(dict(tensors), number, {}, {})
+    for stage in program.stages:
+        run_stage(stage, frame)
+    return [frame.read(output).to(dtype_of(output.dtype)) for output in program.outputs]
