@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import sympy
@@ -15,9 +15,10 @@ from generator.compiler.ir import (
     Program,
     Reduce,
     Stage,
+    Window,
     product,
+    reindexed,
     rewrite,
-    substitute,
     walk,
 )
 from generator.compiler.layout import layout_of
@@ -83,7 +84,7 @@ class _Fuser:
         """The Cube loads its operands from memory, through any views, and a lookup needs its table there."""
         for stage in self.stages.values():
             for node in walk([stage.body]):
-                if isinstance(node, Load) and node.lookup is not None:
+                if isinstance(node, Load) and node.lookups:
                     yield node.buffer
                 elif isinstance(node, Reduce) and node.contraction:
                     yield from map(self._behind_views, stage.sources)
@@ -112,7 +113,8 @@ class _Fuser:
 
         def expanded(stage: Stage, at: dict[sympy.Symbol, sympy.Expr]) -> Expr:
             def change(node: Expr) -> Expr:
-                return element(replace(node, index=substitute(node.index, at))) if isinstance(node, Load) else node
+                moved = reindexed(node, at)
+                return element(moved) if isinstance(moved, Load) else moved
 
             return rewrite(stage.body, change)
 
@@ -142,4 +144,4 @@ class _Fuser:
 
 
 def _reduces(stage: Stage) -> bool:
-    return any(isinstance(node, Reduce) for node in walk([stage.body]))
+    return any(isinstance(node, Reduce | Window) for node in walk([stage.body]))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import sympy
@@ -76,6 +77,22 @@ class Buffer:
         """The element at `index`, which may have more axes than this buffer: it broadcasts."""
         own = index[len(index) - len(self.shape) :]
         return Load(self, tuple(ZERO if size == 1 else at for at, size in zip(own, self.shape, strict=True)))
+
+    def pick(self, index: Sequence[Size | Expr], checked: bool = False) -> Load:
+        """Like `at`, but any position may be a computed value. It must be in range; `checked` makes the kernel test."""
+        found = {dim: convert(at, "int64") for dim, at in enumerate(index) if isinstance(at, Expr)}
+        load = self.at([ZERO if isinstance(at, Expr) else at for at in index])
+        return replace(load, lookups=tuple(found.values()), lookup_dims=tuple(found), checked=checked)
+
+    def pick_or(self, index: Sequence[Size | Expr], fill: Value) -> Expr:
+        """Like `pick`, but where a computed position is out of range, no memory is touched and the value is `fill`."""
+        load = self.pick(index)
+        limits = [self.shape[dim] for dim in load.lookup_dims]
+        if not limits or 0 in limits:
+            return lift(fill, load.dtype) if limits else load
+        inside = all_of(within(at, 0, limit) for at, limit in zip(load.lookups, limits, strict=True))
+        guarded = replace(load, guard=inside)
+        return guarded if lift(fill, load.dtype) is lift(0, load.dtype) else select(inside, guarded, fill, load.dtype)
 
 
 class Interned(type):
@@ -153,13 +170,23 @@ class Scalar(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Position(Expr):
+    """An index expression, as a value. `integer` makes one."""
+
+    value: Size
+    dtype: str = "int64"
+
+
+@dataclass(frozen=True, eq=False)
 class Load(Expr):
-    """An element of a buffer. With `lookup`, the position along `lookup_dim` is itself a computed value."""
+    """An element of a buffer. Along `lookup_dims`, `index` is 0 and the positions are the values `lookups`."""
 
     buffer: Buffer
     index: Index
-    lookup: Expr | None = None
-    lookup_dim: int = 0
+    lookups: tuple[Expr, ...] = ()
+    lookup_dims: tuple[int, ...] = ()
+    checked: bool = False  # a lookup out of range is an error
+    guard: Expr | None = None  # where this is false, nothing is read and the value is 0
 
     @property
     def dtype(self) -> str:  # type: ignore[override]
@@ -167,10 +194,10 @@ class Load(Expr):
 
     @property
     def operands(self) -> tuple[Expr, ...]:
-        return () if self.lookup is None else (self.lookup,)
+        return self.lookups if self.guard is None else (*self.lookups, self.guard)
 
     def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
-        return replace(self, lookup=operands[0]) if operands else self
+        return replace(self, lookups=operands[: len(self.lookups)], guard=self.guard and operands[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,6 +241,32 @@ class Reduce(Expr):
         return replace(self, body=operands[0])
 
 
+@dataclass(frozen=True, eq=False)
+class Window(Expr):
+    """`body` combined over a few neighbours of one element, in order. Its extents may differ between elements."""
+
+    name: str  # "add", "max" or "min"
+    counters: tuple[sympy.Symbol, ...]
+    extents: tuple[Expr, ...]
+    body: Expr
+    origin: Origin
+
+    @property
+    def dtype(self) -> str:  # type: ignore[override]
+        return self.body.dtype
+
+    @property
+    def start(self) -> Expr:
+        return identity(self.name, self.dtype)
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return (*self.extents, self.body)
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
+        return replace(self, extents=operands[:-1], body=operands[-1])
+
+
 @dataclass(frozen=True)
 class Stage:
     buffer: Buffer
@@ -225,7 +278,7 @@ class Stage:
     @property
     def is_view(self) -> bool:
         body = self.body
-        return isinstance(body, Load) and body.lookup is None and body.buffer.dtype == self.buffer.dtype
+        return isinstance(body, Load) and not body.lookups and body.buffer.dtype == self.buffer.dtype
 
     @property
     def sources(self) -> list[Buffer]:
@@ -242,11 +295,21 @@ class Program:
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
+def axes_of(index: Size) -> set[sympy.Symbol]:
+    """Axes are SymPy's dummies; every other symbol is a number that the host knows."""
+    return {symbol for symbol in index.free_symbols if symbol.is_Dummy}
+
+
+def integer(index: Value) -> Expr:
+    """An index, a size or a computed position as an int64 value."""
+    return convert(lift(index, "int64"), "int64")
+
+
 def lift(value: Value, dtype: str) -> Expr:
     if isinstance(value, Expr):
         return value
     if isinstance(value, sympy.Basic) and value.free_symbols:
-        return Scalar(value, dtype)
+        return convert(Position(value), dtype) if axes_of(value) else Scalar(value, dtype)
     return Const({"float32": float, "bool": bool}.get(dtype, int)(value), dtype)
 
 
@@ -255,6 +318,14 @@ def apply(name: str, *values: Value) -> Expr:
     dtype = next(value.dtype for value in values if isinstance(value, Expr))
     args = tuple(lift(value, dtype) for value in values)
     return Op(name, args, "bool" if name in COMPARISONS else dtype)
+
+
+def within(value: Expr, start: Value, end: Value) -> Expr:
+    return apply("and", apply("ge", value, start), value < end)
+
+
+def all_of(conditions: Iterable[Expr]) -> Expr:
+    return reduce(partial(apply, "and"), conditions)
 
 
 def identity(name: str, dtype: str) -> Expr:
@@ -301,3 +372,10 @@ def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 def substitute(index: Index, values: dict[sympy.Symbol, Size]) -> Index:
     return tuple(position.xreplace(values) for position in index)
+
+
+def reindexed(node: Expr, values: dict[sympy.Symbol, Size]) -> Expr:
+    """`node` with `values` in place of its own axes; its operands stay as they are."""
+    if isinstance(node, Load):
+        return replace(node, index=substitute(node.index, values))
+    return integer(node.value.xreplace(values)) if isinstance(node, Position) else node

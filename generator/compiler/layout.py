@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from generator.compiler.ir import COMPARISONS, FLOATS, Expr, Load, Op, Reduce, walk
+from generator.compiler.ir import COMPARISONS, FLOATS, Expr, Load, Op, Position, Reduce, Window, walk
 from generator.compiler.nest import Loop, Nest, View
 
 SIMD_OPERATIONS = {
@@ -35,9 +35,11 @@ def layout_of(nest: Nest) -> Layout:
 
 
 def _has_instruction(node: Expr) -> bool:
+    if isinstance(node, Position | Window):
+        return False
     if isinstance(node, Op):
         return node.name in SIMD_OPERATIONS and (node.name != "select" or node.dtype == "float32")
-    return node.dtype == "float32" and not (isinstance(node, Load) and node.lookup is not None)
+    return node.dtype == "float32" and not (isinstance(node, Load) and node.lookups)
 
 
 def _copies_as_tile(view: View, layout: Layout) -> bool:

@@ -1,7 +1,7 @@
 """One kernel's loops: a fused expression whose every access is an offset and one stride per loop."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import sympy
 
@@ -14,17 +14,21 @@ from generator.compiler.ir import (
     Expr,
     Load,
     Origin,
+    Position,
     Reduce,
     Size,
     Stage,
+    Window,
+    axes_of,
     dense_strides,
     flatten,
     product,
+    reindexed,
     rewrite,
     same,
-    substitute,
     walk,
 )
+from generator.compiler.positions import computed, is_strided
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class View:
     buffer: Buffer
     offset: Size
     steps: tuple[tuple[Loop, Size], ...]
-    lookup: tuple[Size, Size] | None = None  # the extent and stride of a position that is read from data
+    lookups: tuple[tuple[Size, Size], ...] = ()  # the extent and stride of each position that is a computed value
 
     def stride(self, loop: Loop | None) -> Size:
         return next((stride for each, stride in self.steps if each == loop), ZERO)
@@ -64,6 +68,7 @@ class Nest:
     body: Expr
     views: dict[Load, View]
     origin: Origin
+    axes: dict[sympy.Symbol, Loop] = field(default_factory=dict)  # the loop that each `Position` in the body counts
 
     @property
     def kept(self) -> list[Loop]:
@@ -103,17 +108,16 @@ def own_leaves(roots: Sequence[Expr]) -> list[Expr]:
 
 def build_nest(stage: Stage, body: Expr) -> Nest | None:
     """The loops that compute `stage` from the fused `body`, or None if no single nest can."""
-    body = rewrite(body, _flattened)
-    if any(node.index[0].has(Digit) for node in walk([body]) if isinstance(node, Load)):
-        return None
+    counters = {counter for node in walk([body]) if isinstance(node, Window) for counter in node.counters}
+    body = rewrite(body, lambda node: _strided(node, counters))
     axes = [axis for axis in stage.axes if axis.extent != 1]
     if (reduced := _reduced_axes(axes, body)) is None:
         return None
     body = _over_shared_axes(body, reduced)
     kept = [axis for axis in axes if axis not in reduced]
     store = _flattened(stage.buffer.at([axis.symbol for axis in stage.axes]))
-    loads = [node for node in walk([body]) if isinstance(node, Load)]
-    offsets = [node.index[0] for node in (store, *loads)]  # type: ignore[attr-defined]
+    offsets = [sympy.expand(_own_index(node)) for node in (store, *walk([body]))]
+    offsets = [offset for offset in offsets if offset != 0]
     groups = [
         *((group, False) for group in _merged(kept, offsets)),
         *((group, True) for group in _merged(reduced, offsets)),
@@ -123,17 +127,38 @@ def build_nest(stage: Stage, body: Expr) -> Nest | None:
         for number, (group, is_reduced) in enumerate(groups)
     }
     symbols = [axis.symbol for axis in (*kept, *reduced)]
-    views = {load: _view(load, loops, symbols) for load in loads}
-    output = _view(store, loops, symbols)  # type: ignore[arg-type]
+    merged = {symbol: ZERO for symbol in symbols if symbol not in loops}
+    body = rewrite(body, lambda node: computed(node.value.xreplace(merged)) if isinstance(node, Position) else node)
+    views = {load: _view(load, loops, symbols) for load in walk([body]) if isinstance(load, Load)}
+    output = _view(store, loops, symbols)
     if not loops:
         single = Loop(0, ONE, reduced=False)
         return Nest((single,), replace(output, steps=((single, ONE),)), body, views, stage.origin)
-    return Nest(tuple(loops.values()), output, body, views, stage.origin)
+    return Nest(tuple(loops.values()), output, body, views, stage.origin, loops)
 
 
-def _flattened(node: Expr) -> Expr:
+def _own_index(node: Expr) -> Size:
+    return node.index[0] if isinstance(node, Load) else node.value if isinstance(node, Position) else ZERO
+
+
+def _strided(node: Expr, counters: Collection[sympy.Symbol]) -> Expr:
+    """`node` with only strides left in its index. Any other arithmetic becomes operations, and lookups in a load."""
+    if isinstance(node, Position):
+        return computed(node.value, whole_strides=True)
     if not isinstance(node, Load):
         return node
+    if is_strided((flat := _flattened(node)).index[0], counters):
+        return flat
+    found = dict(zip(node.lookup_dims, node.lookups, strict=True))
+    found |= {
+        dim: computed(at, whole_strides=True) for dim, at in enumerate(node.index) if not is_strided(at, counters)
+    }
+    dims = tuple(sorted(found))
+    index = tuple(ZERO if dim in found else at for dim, at in enumerate(node.index))
+    return _flattened(replace(node, index=index, lookups=tuple(found[dim] for dim in dims), lookup_dims=dims))
+
+
+def _flattened(node: Load) -> Load:
     return replace(node, index=(_recombined(sympy.expand(flatten(node.index, node.buffer.shape))),))
 
 
@@ -158,11 +183,14 @@ def _complete(digits: Sequence[Digit]) -> bool:
 def _reduced_axes(axes: Sequence[Axis], body: Expr) -> list[Axis] | None:
     """Reductions fuse if they agree on their extents and on the output axes that they vary along."""
     depends: dict[Expr, set[sympy.Basic]] = {}
-    known = {axis.symbol for axis in axes} | {a.symbol for n in walk([body]) if isinstance(n, Reduce) for a in n.axes}
     for node in walk([body]):
-        own = node.index[0].free_symbols & known if isinstance(node, Load) else set()
-        bound = {axis.symbol for axis in node.axes} if isinstance(node, Reduce) else set()
-        depends[node] = own.union(*(depends[operand] for operand in node.operands)) - bound
+        bound = [axis.symbol for axis in node.axes] if isinstance(node, Reduce) else []
+        bound += node.counters if isinstance(node, Window) else []
+        depends[node] = axes_of(_own_index(node)).union(*(depends[operand] for operand in node.operands)) - set(bound)
+    # A window that moves with another's counter would be worked out again for each of that one's neighbours.
+    counters = {counter for node in depends if isinstance(node, Window) for counter in node.counters}
+    if any(depends[node] & counters for node in depends if isinstance(node, Window)):
+        return None
     reductions = [node for node in depends if isinstance(node, Reduce)]
     if not reductions:
         return []
@@ -185,9 +213,7 @@ def _over_shared_axes(body: Expr, shared: Sequence[Axis]) -> Expr:
     renamed = {own.symbol: axis.symbol for each in reductions for own, axis in zip(each.axes, shared, strict=True)}
 
     def change(node: Expr) -> Expr:
-        if isinstance(node, Load):
-            return replace(node, index=substitute(node.index, renamed))
-        return replace(node, axes=tuple(shared)) if isinstance(node, Reduce) else node
+        return replace(node, axes=tuple(shared)) if isinstance(node, Reduce) else reindexed(node, renamed)
 
     return rewrite(body, change)
 
@@ -207,5 +233,5 @@ def _merged(axes: Sequence[Axis], offsets: Sequence[Size]) -> list[list[Axis]]:
 def _view(load: Load, loops: dict[sympy.Symbol, Loop], symbols: Sequence[sympy.Symbol]) -> View:
     offset, shape = load.index[0], load.buffer.shape
     steps = tuple((loop, offset.coeff(symbol)) for symbol, loop in loops.items() if offset.has(symbol))
-    lookup = None if load.lookup is None else (shape[load.lookup_dim], dense_strides(shape)[load.lookup_dim])
-    return View(load.buffer, offset.xreplace(dict.fromkeys(symbols, ZERO)), steps, lookup)
+    lookups = tuple((shape[dim], dense_strides(shape)[dim]) for dim in load.lookup_dims)
+    return View(load.buffer, offset.xreplace(dict.fromkeys(symbols, ZERO)), steps, lookups)

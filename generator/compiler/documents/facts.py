@@ -101,7 +101,7 @@ class KernelFacts:
                 "dtype": view.buffer.dtype,
                 "axes": [
                     *(self.extents[loop] for loop in self.loops_of(view)),
-                    *(["looked-up position"] if view.lookup else []),
+                    *["looked-up position"] * len(view.lookups),
                 ],
                 "bytes": math.prod(self.sizes[self.extents[loop]] for loop in view.loops)
                 * ITEM_BYTES[view.buffer.dtype],
@@ -116,7 +116,7 @@ class KernelFacts:
             return "written once"
         if view in (plan.layout.left, plan.layout.right):
             return f"read once for each tile {'across' if view == plan.layout.left else 'down'} the output"
-        if view.lookup:
+        if view.lookups:
             return "read at the looked-up positions"
         if plan.layout.form != "simt" and plan.is_invariant(view):
             return "read once by each core"

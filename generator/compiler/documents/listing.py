@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from generator.compiler.emit.host import covers
-from generator.compiler.ir import Buffer, Const, Expr, Load, Op, Reduce, Scalar, Stage, walk
+from generator.compiler.ir import Buffer, Const, Expr, Load, Op, Position, Reduce, Scalar, Stage, Window, walk
 from generator.compiler.names import python
 from generator.compiler.nest import View
 from generator.compiler.schedule import Plan
@@ -58,10 +58,12 @@ def _statements(target: str, body: Expr, load: Callable[[Load], str], over: Call
     count = 0
     for node in walk([body]):
         args = ", ".join(names[operand] for operand in node.operands)
-        if isinstance(node, Const | Scalar):
+        if isinstance(node, Const | Scalar | Position):
             text = f"{node.value:.9g}" if isinstance(node, Const) else python(node.value)
         elif isinstance(node, Load):
-            text = load(node) + (f" at {args} along dim {node.lookup_dim}" if args else "")
+            text = load(node) + (f" at {args} along dims {list(node.lookup_dims)}" if args else "")
+        elif isinstance(node, Window):
+            text = f"window {node.name}({args}) over {', '.join(map(python, node.counters))}"
         else:
             assert isinstance(node, Op | Reduce)
             text = f"{node.name}({args})" if isinstance(node, Op) else f"reduce {node.name}({args}) over {over(node)}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 
 from generator.compiler.emit.writer import Writer
 from generator.compiler.ir import ONE, Expr, Scalar, Size, dense_strides, product, same, walk
@@ -39,7 +40,9 @@ class Kernel:
             self.indices[loop] = self.names.fresh(f"{self.extents[loop]}_index")
         self.tensors = {nest.output: self.names.fresh("out")}
         self.tensors = {view: self.names.fresh(view.buffer.name) for view in nest.inputs} | self.tensors
-        self.limits = {view: self.names.fresh(f"{name}_limit") for view, name in self.tensors.items() if view.lookup}
+        self.limits = {
+            view: [self.names.fresh(f"{name}_limit") for _ in view.lookups] for view, name in self.tensors.items()
+        }
         self.scalars = {
             node: self.names.fresh(_scalar_name(node)) for node in walk([nest.body]) if isinstance(node, Scalar)
         }
@@ -71,9 +74,8 @@ class Kernel:
     def _axes(self, view: View) -> list[tuple[str, Size, Size]]:
         """Each axis of a tensor parameter: its size's name in the kernel, then its size and stride on the host."""
         axes = [(self.extents[loop], loop.extent, view.stride(loop)) for loop in self.loops_of(view)]
-        if view.lookup:
-            axes.append((self.limits[view], *view.lookup))
-            return axes
+        if view.lookups:
+            return axes + [(limit, *each) for limit, each in zip(self.limits[view], view.lookups, strict=True)]
         layout = self.plan.layout
         is_single = not axes if layout.form == "simt" else not {layout.rows, layout.cols} & set(view.loops)
         return [*axes, ("1", ONE, ONE)] if is_single else axes
@@ -116,7 +118,7 @@ class Kernel:
             for name, value in self.constants.items():
                 code.line(f"{name} = {value}")
             for name, dtype in [
-                *((each, size_dtype) for each in (*sizes, *self.limits.values())),
+                *((each, size_dtype) for each in (*sizes, *chain(*self.limits.values()))),
                 *((each, "int64") for each in strides),
             ]:
                 code.line(f'{name} = T.dynamic("{name}", "{dtype}")')

@@ -5,8 +5,9 @@ from contextlib import ExitStack, contextmanager
 
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.values import Values
-from generator.compiler.ir import Const, Expr, Load, Op, Reduce, Scalar
+from generator.compiler.ir import Const, Expr, Load, Op, Position, Reduce, Scalar, Window, lift, walk
 from generator.compiler.nest import Loop, View
+from generator.compiler.positions import free_axes
 
 _SPELLINGS = {
     **{name: f"{{0}} {sign} {{1}}" for name, sign in (("add", "+"), ("sub", "-"), ("mul", "*"), ("div", "/"))},
@@ -14,6 +15,7 @@ _SPELLINGS = {
     "eq": "{0} == {1}",
     "ne": "{0} != {1}",
     "neg": "-{0}",
+    "mod": "T.floormod({0}, {1})",
     "and": "T.And({0}, {1})",
     "or": "T.Or({0}, {1})",
     "not": "T.Not({0})",
@@ -42,7 +44,23 @@ def emit_simt(kernel: Kernel) -> None:
 
 
 class _Threads(Values):
+    def hoist(self, roots: Sequence[Expr]) -> None:
+        axes = self.kernel.plan.nest.axes
+        self.known.update(
+            {Position(axis): self.kernel.indices[axes[axis]] for axis in axes if axes[axis] in self._open}
+        )
+        super().hoist(roots)
+
+    def _is_ready(self, node: Expr) -> bool:
+        # A position is known from the moment that its loop opens.
+        return not isinstance(node, Position) and super()._is_ready(node)
+
+    def _stem(self, node: Expr) -> str:
+        return f"{node.origin.operator}_value" if isinstance(node, Window) else super()._stem(node)
+
     def needs(self, node: Expr) -> Iterable[Expr]:
+        if isinstance(node, Window):
+            return [each for each in _invariants(node) if not _is_inline(each)]
         # A cast of a constant would be folded with every digit kept.
         rounds = isinstance(node, Op) and node.name.startswith("round_to_")
         return [operand for operand in node.operands if rounds or not _is_inline(operand)]
@@ -53,9 +71,13 @@ class _Threads(Values):
     def spell(self, node: Expr) -> str:
         if isinstance(node, Load):
             return self._load(node)
+        if isinstance(node, Window):
+            return self._window(node)
         if isinstance(node, Op):
             args = [self._operand(arg) for arg in node.args]
-            return _opaque(_operation(node.name, args, node.dtype), node.dtype)
+            text = _operation(node.name, args, node.dtype)
+            # TileLang would paste a plain integer expression into every use, inner loops included.
+            return f"var({text})" if node.dtype == "int64" else _opaque(text, node.dtype)
         return _opaque(self.number(node), node.dtype)
 
     def reduce(self, reductions: Sequence[Reduce]) -> None:
@@ -93,14 +115,37 @@ class _Threads(Values):
 
     def _load(self, load: Load) -> str:
         view = self.kernel.plan.nest.views[load]
-        if load.lookup is None:
-            element = self._element(view)
-        else:
-            position = self._operand(load.lookup)
-            in_range = f"T.And({position} >= 0, {position} < {self.kernel.limits[view]})"
+        positions = [self._operand(lookup) for lookup in load.lookups]
+        for position, limit in zip(positions, self.kernel.limits[view], strict=True) if load.checked else ():
+            in_range = f"T.And({position} >= 0, {position} < {limit})"
             self.code.line(f'require({in_range}, "index out of range for {self.kernel.tensors[view]}")')
-            element = self._element(view, position)
-        return element if load.buffer.dtype == load.dtype else f"T.float32({element})"
+        element = self._element(view, *positions)
+        element = element if load.buffer.dtype == load.dtype else f"T.{load.dtype}({element})"
+        if load.guard is None:
+            return element
+        zero = self.number(lift(0, load.dtype))
+        return f'var(T.if_then_else({self._operand(load.guard)}, {element}, {zero}), "{load.dtype}")'
+
+    def _window(self, window: Window) -> str:
+        self.cite(window.origin)
+        total = self.kernel.names.fresh(f"{window.origin.operator}_total")
+        self.kernel.let(total, self.number(window.start), window.dtype)
+        with ExitStack() as stack, self.scope():
+            for counter, extent in zip(window.counters, window.extents, strict=True):
+                self.known[Position(counter)] = tap = self.kernel.names.fresh("tap")
+                stack.enter_context(self.code.block(f"for {tap} in T.serial({self._operand(extent)}):"))
+                self.hoist([window.body])
+            self.code.line(f"{total} = {_operation(window.name, [total, self.value(window.body)], window.dtype)}")
+        return total
+
+
+def _invariants(window: Window) -> list[Expr]:
+    """The largest parts of a window that its counters do not change, which are computed before its loops."""
+
+    def moves(node: Expr) -> bool:
+        return not free_axes(node).isdisjoint(window.counters)
+
+    return [node for node in walk(window.operands, lambda each: each.operands * moves(each)) if not moves(node)]
 
 
 def _opaque(text: str, dtype: str) -> str:

@@ -20,9 +20,11 @@ from generator.compiler.ir import (
     Size,
     Stage,
     Value,
+    Window,
     compute_dtype,
     convert,
     identity,
+    integer,
     lift,
     rewrite,
 )
@@ -91,6 +93,13 @@ class Builder:
             return identity(name, body.dtype)
         looped = tuple(axis for axis in axes if axis.extent != 1)
         return Reduce(name, looped, body, self.origin, contraction) if looped else body
+
+    def window(self, name: str, extents: Sequence[Value], element: Callable[[Index], Expr]) -> Expr:
+        """Like `combine`, over a few neighbours that one thread visits. An extent may depend on the element."""
+        counters = [ZERO if size == 1 else sympy.Dummy(f"w{dim}", integer=True) for dim, size in enumerate(extents)]
+        looped = {counter: integer(size) for counter, size in zip(counters, extents, strict=True) if counter != 0}
+        body = element(tuple(counters))
+        return Window(name, tuple(looped), tuple(looped.values()), body, self.origin) if looped else body
 
     def reduce(self, name: str, shape: Index, dims: Sequence[int], element: Callable[[Index], Expr]) -> Buffer:
         """Reduce `element` over `dims` of `shape`, in the result's compute dtype. The dims stay, with size 1."""

@@ -1,10 +1,9 @@
 """Rules that read a tensor at positions taken from another."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from generator.compiler.ir import ZERO, Buffer, Expr, Index, Size, convert, select
+from generator.compiler.ir import Buffer, Expr, Index, Size, convert, select
 from generator.compiler.lowering.builder import Builder, rule
 
 
@@ -13,7 +12,7 @@ def _lookup(builder: Builder, x: Buffer, dim: int, before: Index, position: Expr
         raise builder.refuse("on a tensor without dimensions")
     if x.shape[dim] == 0 and 0 not in builder.shape:
         raise builder.refuse("along an empty axis, where no index is valid")
-    return replace(x.at((*before, ZERO, *after)), lookup=convert(position, "int64"), lookup_dim=dim)
+    return x.pick((*before, position, *after), checked=True)
 
 
 @rule("gather")
