@@ -3,6 +3,7 @@
 `evaluate` has a method for each kind of node, and `run_stage` one for each kind of stage.
 """
 
+import itertools
 import operator
 from dataclasses import dataclass, replace
 from functools import reduce, singledispatch
@@ -55,6 +56,7 @@ class Frame:
     number: object  # gives the value of an expression of sizes and attributes
     axes: dict
     known: dict
+    live: object = True  # false at the elements whose window has ended
 
     def shape(self, sizes):
         return [int(self.number(size)) for size in sizes]
@@ -117,12 +119,32 @@ def _(node: ir.Op, frame):
 @evaluate.register
 def _(node: ir.Load, frame):
     tensor, positions = frame.read(node.buffer), list(map(frame.index, node.index))
-    if node.lookup is not None:
-        positions[node.lookup_dim] = frame.value(node.lookup)
+    for dim, lookup in zip(node.lookup_dims, node.lookups, strict=True):
+        positions[dim] = frame.value(lookup)
+    reads = (frame.value(node.guard) if node.guard else torch.tensor(True)) & frame.live
     for position, size in zip(positions, tensor.shape, strict=True):
-        if ((position < 0) | (position >= size)).any():
+        if (((position < 0) | (position >= size)) & reads).any():
+            assert node.checked, f"an unchecked load leaves {node.buffer.name}"
             raise IndexError(f"index out of range for {node.buffer.name}")
-    return tensor[tuple(positions)]
+    if not reads.any():
+        return torch.tensor(0)
+    found = tensor[tuple(torch.where(reads, position, 0) for position in positions)]
+    return torch.where(reads, found, torch.zeros_like(found))
+
+
+@evaluate.register
+def _(node: ir.Position, frame):
+    return frame.index(node.value)
+
+
+@evaluate.register
+def _(node: ir.Window, frame):
+    extents, total = list(map(frame.value, node.extents)), frame.value(node.start)
+    for taps in itertools.product(*(torch.arange(max(int(extent.max()), 0)) for extent in extents)):
+        live = reduce(operator.and_, map(operator.lt, taps, extents), frame.live)
+        inner = replace(frame, axes=frame.axes | dict(zip(node.counters, taps, strict=True)), known={}, live=live)
+        total = torch.where(live, OPERATIONS.get(node.name, torch.add)(total, inner.value(node.body)), total)
+    return total
 
 
 @evaluate.register
