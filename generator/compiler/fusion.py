@@ -7,6 +7,8 @@ from functools import cache
 
 import sympy
 
+from generator.compiler.absorption import absorbed
+from generator.compiler.errors import unsupported
 from generator.compiler.ir import (
     ITEM_BYTES,
     Buffer,
@@ -23,6 +25,7 @@ from generator.compiler.ir import (
 )
 from generator.compiler.layout import layout_of
 from generator.compiler.nest import Nest, build_nest
+from generator.compiler.routines import Routine
 
 Stored = frozenset[Buffer]
 
@@ -31,15 +34,21 @@ Stored = frozenset[Buffer]
 class Fused:
     """The kernels in launch order, the buffers to allocate, and which of them holds each output's elements."""
 
-    nests: list[Nest]
+    steps: list[Nest | Routine]
     stored: list[Buffer]
     outputs: list[Buffer]
+    aliases: dict[Buffer, Buffer]  # a routine's operand that is another buffer, reshaped
+
+    @property
+    def nests(self) -> list[Nest]:
+        return [step for step in self.steps if isinstance(step, Nest)]
 
 
 @dataclass(frozen=True)
 class _Attempt:
     nest: Nest | None
     inlined: list[Stage]  # in program order
+    whole: Stage  # the root, with all that is inlined in its body
 
     @property
     def runs_well(self) -> bool:
@@ -60,25 +69,35 @@ class _Fuser:
     """Starts from as few kernels as possible, and cuts one in two for as long as any does not run well."""
 
     def __init__(self, program: Program, hints: dict[sympy.Symbol, float]) -> None:
-        self.stages = {stage.buffer: stage for stage in program.stages}
-        self.outputs = [self._unshaped(output) for output in program.outputs]
+        self.program = program.stages
+        self.routines = [each for each in program.stages if isinstance(each, Routine)]
+        self.stages = {stage.buffer: stage for stage in program.stages if isinstance(stage, Stage)}
+        self.written = {buffer for routine in self.routines for buffer in routine.writes}
+        self.outputs = [self._unshaped(output, to_argument=False) for output in program.outputs]
         self.hints = hints
         self.attempt = cache(self._attempt)
 
     def run(self) -> Fused:
-        stored = frozenset([*self.outputs, *self._read_from_memory()])
+        read = [self._unshaped(buffer) for routine in self.routines for buffer in routine.reads]
+        stored = frozenset([*self.outputs, *self.written, *read, *self._read_from_memory()])
         while more := self._next_cut(stored) or self._repeated_reductions(stored):
             stored |= more
-        nests = [self.attempt(root, stored).nest for root in self._roots(stored)]
-        written = [nest for nest in nests if nest]
-        return Fused(
-            written, list(dict.fromkeys([*(nest.output.buffer for nest in written), *self.outputs])), self.outputs
-        )
+        steps = [each if isinstance(each, Routine) else self.attempt(each, stored).whole for each in self._live(stored)]
+        aliases = {each: self._unshaped(each) for step in steps for each in step.sources if isinstance(step, Routine)}
+        aliases = {alias: held for alias, held in aliases.items() if alias not in stored}
+        steps = absorbed(steps, kept={*self.outputs, *aliases.values()})
+        results = [each for step in steps for each in (step.results if isinstance(step, Routine) else [step.buffer])]
+        kernels = [step if isinstance(step, Routine) else _nest_of(step) for step in steps]
+        return Fused(kernels, list(dict.fromkeys([*results, *self.outputs])), self.outputs, aliases)
 
-    def _unshaped(self, buffer: Buffer) -> Buffer:
-        """A reshaped result needs no kernel of its own."""
-        stage = self.stages[buffer]
-        return self._unshaped(stage.sources[0]) if stage.keeps_order and stage.sources[0] in self.stages else buffer
+    def _unshaped(self, buffer: Buffer, to_argument: bool = True) -> Buffer:
+        """A reshaped tensor needs no kernel of its own."""
+        stage = self.stages.get(buffer)
+        if stage is None or not stage.keeps_order or buffer in self.written:
+            return buffer
+        source = stage.sources[0]
+        is_computed = source in self.stages or source in self.written
+        return self._unshaped(source, to_argument) if is_computed or to_argument else buffer
 
     def _read_from_memory(self) -> Iterator[Buffer]:
         """The Cube loads its operands from memory, through any views, and a lookup needs its table there."""
@@ -91,14 +110,23 @@ class _Fuser:
 
     def _behind_views(self, buffer: Buffer) -> Buffer:
         stage = self.stages.get(buffer)
-        return self._behind_views(stage.sources[0]) if stage and stage.is_view else buffer
+        return (
+            self._behind_views(stage.sources[0]) if stage and stage.is_view and buffer not in self.written else buffer
+        )
+
+    def _live(self, stored: Stored) -> list[Stage | Routine]:
+        """What is stored and needed, in program order."""
+        needed = {output for output in self.outputs if 0 not in output.shape}
+        live: list[Stage | Routine] = []
+        for step in reversed(self.program):
+            results = step.writes if isinstance(step, Routine) else [step.buffer]
+            if needed.intersection(results):
+                needed.update(step.sources, results)
+                live += [step] if results[0] in stored else []
+        return live[::-1]
 
     def _roots(self, stored: Stored) -> list[Stage]:
-        needed = {output for output in self.outputs if 0 not in output.shape}
-        for stage in reversed(self.stages.values()):
-            if stage.buffer in needed:
-                needed.update(stage.sources)
-        return [stage for stage in self.stages.values() if stage.buffer in stored & needed]
+        return [step for step in self._live(stored) if isinstance(step, Stage)]
 
     def _attempt(self, root: Stage, stored: Stored) -> _Attempt:
         inlined: set[Buffer] = set()
@@ -118,8 +146,9 @@ class _Fuser:
 
             return rewrite(stage.body, change)
 
-        nest = build_nest(root, expanded(root, {}))
-        return _Attempt(nest, [stage for stage in self.stages.values() if stage.buffer in inlined])
+        whole = replace(root, body=expanded(root, {}))
+        stages = [stage for stage in self.stages.values() if stage.buffer in inlined]
+        return _Attempt(build_nest(root, whole.body), stages, whole)
 
     def _next_cut(self, stored: Stored) -> Stored:
         for root in self._roots(stored):
@@ -141,6 +170,12 @@ class _Fuser:
 
     def _bytes(self, stage: Stage) -> int:
         return int(product(stage.buffer.shape).xreplace(self.hints)) * ITEM_BYTES[stage.buffer.dtype]
+
+
+def _nest_of(stage: Stage) -> Nest:
+    if (nest := build_nest(stage, stage.body)) is None:
+        raise unsupported(f"The compiler found no loops that compute aten.{stage.origin.operator}.", stage.origin.place)
+    return nest
 
 
 def _reduces(stage: Stage) -> bool:

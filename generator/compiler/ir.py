@@ -10,9 +10,12 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import sympy
+
+if TYPE_CHECKING:
+    from generator.compiler.routines import Routine
 
 Size: TypeAlias = sympy.Expr
 Index = tuple[Size, ...]
@@ -287,7 +290,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Program:
-    stages: tuple[Stage, ...]
+    stages: tuple[Stage | Routine, ...]
     outputs: tuple[Buffer, ...]
     conditions: tuple[sympy.Basic, ...]  # what the rules assumed about the sizes
 

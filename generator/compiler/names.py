@@ -52,6 +52,9 @@ class _Printer(PythonPrinter):
     def _print_Or(self, options: sympy.Or) -> str:
         return f"({' or '.join(map(self._print, options.args))})"
 
+    def _print_And(self, parts: sympy.And) -> str:
+        return f"({' and '.join(map(self._print, parts.args))})"
+
     def _print_Add(self, total: sympy.Add, order: str | None = None) -> str:
         return str(StrPrinter._print_Add(self, total, order))
 

@@ -11,15 +11,20 @@ from typing import Any
 import sympy
 import torch
 
+from generator.compiler.emit.frame import Planning
+from generator.compiler.emit.kernel import Kernel
+from generator.compiler.emit.launches import launches
 from generator.compiler.emit.runtime import describe
+from generator.compiler.emit.source import Source
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.export import trace
 from generator.compiler.frontend.trace import Trace
 from generator.compiler.fusion import Fused, fuse
-from generator.compiler.ir import Program
+from generator.compiler.ir import Buffer, Program
 from generator.compiler.lowering import RULES, lower
 from generator.compiler.names import python
-from generator.compiler.schedule import CUBE_EXTENT_LIMIT, Plan, schedule
+from generator.compiler.routines import rewritten
+from generator.compiler.schedule import CUBE_EXTENT_LIMIT, Plan
 from generator.contract import FailureError
 
 
@@ -28,7 +33,8 @@ class Variant:
     trace: Trace
     program: Program
     fused: Fused
-    launches: list[list[Plan]]  # for each nest, the plans that the host chooses from
+    launches: list[list[Source]]  # for each launch, the kernels that the host chooses from
+    scratch: list[Buffer]
     limits: tuple[sympy.Basic, ...] = ()  # keep out the calls whose kernel was left out
 
     @cached_property
@@ -37,13 +43,18 @@ class Variant:
 
     @property
     def on_cube(self) -> list[Plan]:
-        return [plans[0] for plans in self.launches if plans[0].layout.form == "cube"]
+        return [first.plan for first, *_ in self.launches if isinstance(first, Kernel) and first.plan.layout.left]
+
+    @property
+    def allocated(self) -> list[Buffer]:
+        return [*self.fused.stored, *self.scratch]
 
     @cached_property
     def conditions(self) -> list[str]:
         """What the arguments must satisfy, as Python over the parameters and `trace.bindings`."""
         limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in self.on_cube for loop in plan.nest.loops]
         limits += self.limits
+        limits += [sympy.Or(*(kernel.when for kernel in choices)) for choices in self.launches]
         # Where the output runs over the reduced loops too, it is empty and nothing is launched.
         folding = [nest for nest in self.fused.nests if not nest.output.moves_with_reduction]
         filled = [
@@ -74,7 +85,7 @@ class Variant:
                 for each in self.program.outputs
             ]
             matches = expected == [(tuple(each.shape), str(each.dtype)) for each in outputs if not each.numel()]
-            return matches and all(size.xreplace(sizes) >= 0 for each in self.fused.stored for size in each.shape)
+            return matches and all(size.xreplace(sizes) >= 0 for each in self.allocated for size in each.shape)
         return False
 
     def accepts(self, call: Call) -> bool:
@@ -115,9 +126,10 @@ def compile_variants(calls: Sequence[Call], source: Path) -> list[Variant]:
 
 def _compile(call: Call, source: Path) -> Variant:
     traced = trace(call, source, RULES)
-    program = lower(traced, traced.names)
+    program = rewritten(lower(traced, traced.names), traced.names)
     fused = fuse(program, traced.hints)
-    return Variant(traced, program, fused, [schedule(nest, traced.hints) for nest in fused.nests])
+    planning = Planning(traced.hints, traced.names)
+    return Variant(traced, program, fused, list(launches(fused.steps, planning)), planning.scratch_buffers)
 
 
 def _variants_for(call: Call, source: Path) -> list[Variant]:

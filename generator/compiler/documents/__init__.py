@@ -8,6 +8,7 @@ from generator.compiler.documents.facts import KernelFacts
 from generator.compiler.documents.listing import listing
 from generator.compiler.emit.design import Library, design_file
 from generator.compiler.emit.host import covers
+from generator.compiler.emit.kernel import Kernel
 from generator.compiler.variants import Variant
 from generator.contract import DesignPath
 
@@ -34,7 +35,8 @@ def documents(name: str, path: DesignPath, variants: Sequence[Variant], library:
             {"number": number, "covers": covers(variant), "kernels": library.used_by(variant)}
             for number, variant in enumerate(variants, 1)
         ],
-        "kernels": [KernelFacts(each) for each in kernels],
+        "kernels": [KernelFacts(each) for each in kernels if isinstance(each.kernel, Kernel)],
+        "routines": [KernelFacts(each) for each in kernels if not isinstance(each.kernel, Kernel)],
     }
     return files | {
         page: environment.get_template(f"{page.rpartition('/')[2]}.j2").render(values) for page in _PAGES[path]

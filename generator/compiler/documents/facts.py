@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import tilelang.ascend.language as T
 
 from generator.compiler.emit import support
 from generator.compiler.emit.design import NamedKernel
+from generator.compiler.emit.kernel import Kernel
 from generator.compiler.ir import ITEM_BYTES, Op, Origin, Reduce, Size, walk
 from generator.compiler.nest import View
 from generator.compiler.schedule import LANES, MEMORY_BYTES
@@ -33,9 +34,9 @@ class KernelFacts:
         """A reduced axis is moved to the nearest length that reaches this kernel and not its sibling."""
         plan = self.plan
         sizes = {self.extents[loop]: self._at_case(loop.extent) for loop in plan.nest.loops}
-        siblings = next(plans for plans in self.named.variant.launches if plan in plans)
+        siblings = next(choices for choices in self.named.variant.launches if self.named.kernel in choices)
         if len(siblings) > 1:
-            name, limit = self.extents[plan.reduced_tile_loop], siblings[0].resident_limit
+            name, limit = self.extents[plan.reduced_tile_loop], cast(Kernel, siblings[0]).plan.resident_limit
             sizes[name] = max(sizes[name], limit + 1) if plan.schedule.streamed else min(sizes[name], limit)
         return sizes
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from generator.compiler.emit.host import covers
+from generator.compiler.emit.kernel import Kernel
+from generator.compiler.emit.source import Source
 from generator.compiler.ir import Buffer, Const, Expr, Load, Op, Position, Reduce, Scalar, Stage, Window, walk
 from generator.compiler.names import python
 from generator.compiler.nest import View
+from generator.compiler.routines import Routine
 from generator.compiler.schedule import Plan
 from generator.compiler.variants import Variant
 
@@ -16,7 +19,7 @@ def listing(variants: Sequence[Variant]) -> str:
         lines += [f"variant {number}: {covers(variant)}", "", "  before fusion"]
         lines += [f"    {line}" for stage in variant.program.stages for line in _stage(stage)]
         lines += ["", "  after fusion"]
-        lines += [f"    {line}" for plans in variant.launches for line in _nest(plans[0])]
+        lines += [f"    {line}" for choices in variant.launches for line in _launch(choices[0])]
         lines += ["", ""]
     return "\n".join(lines[:-1])
 
@@ -25,7 +28,18 @@ def _declared(buffer: Buffer) -> str:
     return f"{buffer.name}: {buffer.dtype}[{', '.join(map(python, buffer.shape))}]"
 
 
-def _stage(stage: Stage) -> Iterator[str]:
+def _launch(kernel: Source) -> Iterator[str]:
+    if isinstance(kernel, Kernel):
+        yield from _nest(kernel.plan)
+    else:
+        yield f"{kernel.schedule.form} kernel {kernel.stem}, on {', '.join(each.name for each in kernel.touched)}"
+
+
+def _stage(stage: Stage | Routine) -> Iterator[str]:
+    if isinstance(stage, Routine):
+        yield ", ".join(map(_declared, stage.writes)) + (f"    # {stage.origin.place}" if stage.origin.place else "")
+        yield f"  = {type(stage).__name__}({', '.join(buffer.name for buffer in stage.reads)})"
+        return
     yield _declared(stage.buffer) + (f"    # {stage.origin.place}" if stage.origin.place else "")
     target = f"{stage.buffer.name}[{', '.join(python(axis.symbol) for axis in stage.axes)}]"
     yield from _statements(

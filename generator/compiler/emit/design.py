@@ -9,12 +9,9 @@ from types import ModuleType
 from typing import cast
 
 from generator.compiler.emit import support
-from generator.compiler.emit.cube import emit_cube
-from generator.compiler.emit.kernel import NAME_MARK, Kernel
-from generator.compiler.emit.simt import emit_simt
-from generator.compiler.emit.vector import emit_vector
+from generator.compiler.emit.source import NAME_MARK, Source
 from generator.compiler.names import Names
-from generator.compiler.schedule import LANES, Plan
+from generator.compiler.schedule import LANES
 from generator.compiler.variants import Variant
 from generator.contract import Dtype, KernelDesign, OnChipBuffer
 
@@ -26,7 +23,7 @@ class NamedKernel:
     """`kernel` and `variant` are those of its first use, which is its largest case."""
 
     name: str
-    kernel: Kernel
+    kernel: Source
     variant: Variant
 
     @property
@@ -39,22 +36,15 @@ class NamedKernel:
 
     @property
     def design(self) -> KernelDesign:
-        plan = self.kernel.plan
         buffers = [
             OnChipBuffer(name, each.memory, cast(Dtype, each.dtype), each.elements, each.versions, each.bytes)
             for name, each in self.kernel.buffers.items()
         ]
-        return KernelDesign(self.name, cast(Dtype, plan.nest.output.buffer.dtype), plan.schedule, buffers)
-
-
-def emitted(plan: Plan) -> Kernel:
-    kernel = Kernel(plan)
-    {"cube": emit_cube, "simt": emit_simt}.get(plan.layout.form, emit_vector)(kernel)
-    return kernel
+        return KernelDesign(self.name, cast(Dtype, self.kernel.dtype), self.kernel.schedule, buffers)
 
 
 class Library:
-    """Emits each plan once. Plans that come out as the same text share a kernel."""
+    """Names the kernels. Launches whose kernels come out as the same text share one."""
 
     def __init__(self, operator: str) -> None:
         self._operator = operator
@@ -69,22 +59,20 @@ class Library:
     def used_by(self, variant: Variant) -> list[str]:
         return self._uses[variant]
 
-    def add(self, plan: Plan, variant: Variant) -> tuple[str, list[str]]:
-        """The kernel's name, and the arguments with which this plan calls it."""
-        kernel = emitted(plan)
-        if kernel.code.text not in self._by_text:
-            self._by_text[kernel.code.text] = NamedKernel(self._names.fresh(self._name(plan, variant)), kernel, variant)
-        name = self._by_text[kernel.code.text].name
-        self._uses[variant].append(name)
-        return name, kernel.host_arguments()
+    def add(self, kernel: Source, variant: Variant) -> str:
+        text = kernel.code.text
+        if text not in self._by_text:
+            self._by_text[text] = NamedKernel(self._names.fresh(self._name(kernel, variant)), kernel, variant)
+        name = self._by_text[text].name
+        if name not in self._uses[variant]:
+            self._uses[variant].append(name)
+        return name
 
-    def _name(self, plan: Plan, variant: Variant) -> str:
-        """After the operator or, where that takes several kernels, after this one's first reduction or last step."""
-        nest, form = plan.nest, plan.layout.form
-        step = (nest.reductions[0].origin if nest.reductions else nest.origin).operator
-        stem = self._operator if len(variant.launches) == 1 else step
-        dtype = _SHORT.get(nest.output.buffer.dtype, nest.output.buffer.dtype)
-        return "_".join([stem[:18], dtype, *[form] * (form != "elementwise"), *["streamed"] * plan.schedule.streamed])
+    def _name(self, kernel: Source, variant: Variant) -> str:
+        """After the operator or, where that takes several kernels, after this one's own step."""
+        stem, form = self._operator if len(variant.launches) == 1 else kernel.stem, kernel.schedule.form
+        marks = [form] * (form not in ("elementwise", stem)) + ["streamed"] * kernel.schedule.streamed
+        return "_".join([stem[:18], _SHORT.get(kernel.dtype, kernel.dtype), *marks])
 
 
 def body_of(module: ModuleType) -> str:

@@ -3,33 +3,29 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import chain
 
-from generator.compiler.emit.writer import Writer
-from generator.compiler.ir import ONE, Expr, Scalar, Size, dense_strides, product, same, walk
-from generator.compiler.names import Names, python, python_tuple
+import sympy
+
+from generator.compiler.emit.source import Source, tuple_text
+from generator.compiler.ir import ONE, Buffer, Expr, Scalar, Size, dense_strides, product, same, walk
+from generator.compiler.names import python, python_tuple
 from generator.compiler.nest import Loop, View
-from generator.compiler.schedule import Plan, Staging
+from generator.compiler.schedule import Plan
 
-NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
 _LOCAL_WORDS = """core step tile tiles chunk chunks pitch tile_rows row_tiles col_tiles row_start col_start depth_start
-height width row reg full tail vector rows cols depth position tilelang functools var ceil_div share spread over_tile
-require"""
+height width row reg full tail vector rows cols depth position"""
 
 
-@dataclass
-class Kernel:
-    """A kernel being written. The forms' emitters fill it in."""
+class Kernel(Source):
+    """A nest's kernel. The forms' emitters fill it in."""
 
-    plan: Plan
-    code: Writer = field(default_factory=Writer)
-    names: Names = field(default_factory=lambda: Names(_LOCAL_WORDS.split()))
-    buffers: dict[str, Staging] = field(default_factory=dict)
-    tiling: dict[str, str] = field(default_factory=dict)  # what each core works out before its first tile
-
-    def __post_init__(self) -> None:
-        nest, layout = self.plan.nest, self.plan.layout
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(_LOCAL_WORDS.split())
+        nest, layout = plan.nest, plan.layout
+        self.plan, self.schedule, self.dtype = plan, plan.schedule, nest.output.buffer.dtype
+        self.stem = (nest.reductions[0].origin if nest.reductions else nest.origin).operator
+        self.when = plan.stays_resident if plan.reduced_tile_loop and not plan.schedule.streamed else sympy.true
+        self.needed = product(nest.output.buffer.shape) > 0
         self.extents = {
             loop: name for loop, name in ((layout.rows, "rows"), (layout.cols, "cols"), (layout.depth, "depth")) if loop
         }
@@ -92,11 +88,11 @@ class Kernel:
     @contextmanager
     def function(self, summary: str, size_dtype: str = "int64") -> Iterator[None]:
         """Writes the builder, and leaves the writer in the kernel's body."""
-        code, strides = self.code, []
+        strides = []
         parameters = []
         for view, name in self.tensors.items():
             axes = self._axes(view)
-            shape = _tuple([size for size, _, _ in axes])
+            shape = tuple_text([size for size, _, _ in axes])
             # Offsets take the width of the strides, so 32-bit sizes need 64-bit strides spelled out.
             if self._is_dense(view) and (size_dtype == "int64" or len(axes) == 1):
                 parameters.append(f'{name}: T.Tensor({shape}, "{view.buffer.dtype}")')
@@ -106,34 +102,19 @@ class Kernel:
                     for dim, axis in enumerate(axes)
                 ]
                 strides += [each for each in own if each != "1"]
-                parameters.append(f'{name}: T.StridedTensor({shape}, {_tuple(own)}, "{view.buffer.dtype}")')
+                parameters.append(f'{name}: T.StridedTensor({shape}, {tuple_text(own)}, "{view.buffer.dtype}")')
         parameters += [f"{self.extents[loop]}: T.{size_dtype}" for loop in self._passed_extents]
         parameters += [f"{name}: T.{node.dtype}" for node, name in self.scalars.items()]
         sizes = [self.extents[loop] for loop in self.plan.nest.loops if loop not in self._passed_extents]
-        code.line("@functools.cache")
-        options = ', pass_configs={"tl.disable_safe_memory_legalize": True}' if self.plan.layout.form == "simt" else ""
-        code.line(f'@tilelang.jit(target="ascend"{options})')
-        with code.block(f"def build_{NAME_MARK}():"):
-            code.line(f'"""{summary}"""')
-            for name, value in self.constants.items():
-                code.line(f"{name} = {value}")
-            for name, dtype in [
-                *((each, size_dtype) for each in (*sizes, *chain(*self.limits.values()))),
-                *((each, "int64") for each in strides),
-            ]:
-                code.line(f'{name} = T.dynamic("{name}", "{dtype}")')
-            code.line()
-            code.line("@T.prim_func")
-            with code.block(f"def {NAME_MARK}("):
-                for parameter in parameters:
-                    code.line(f"{parameter},")
-            with code.block("):"):
-                yield
-            code.line()
-            code.line(f"return {NAME_MARK}")
+        dynamic = dict.fromkeys([*sizes, *self.limits.values()], size_dtype) | dict.fromkeys(strides, "int64")
+        with self.builder(summary, self.constants, dynamic, parameters, checked=self.plan.layout.form != "simt"):
+            yield
+
+    @property
+    def touched(self) -> list[Buffer]:
+        return [view.buffer for view in self.tensors]
 
     def host_arguments(self) -> list[str]:
-        """What the host passes for each parameter, as Python source."""
         tensors = map(self._host_view, self.tensors)
         scalars = [f"{'float' if node.dtype == 'float32' else 'int'}({python(node.value)})" for node in self.scalars]
         return [*tensors, *(python(loop.extent) for loop in self._passed_extents), *scalars]
@@ -146,27 +127,8 @@ class Kernel:
         offset = f", {python(view.offset)}" if view.offset != 0 else ""
         return f"view({name}, {python_tuple(sizes)}, {python_tuple(strides)}{offset})"
 
-    def let(self, name: str, value: str, dtype: str = "int64") -> None:
-        self.code.line(f"{name} = var({value})" if dtype == "int64" else f'{name} = var({value}, "{dtype}")')
-
-    def work_out(self, name: str, value: str, dtype: str = "int64") -> None:
-        self.tiling[name] = value
-        self.let(name, value, dtype)
-
-    def decode(self, flat: str, digits: Sequence[tuple[str, str, str]], dtype: str = "int64") -> None:
-        """Split a flat counter into (name, count, scale) digits, the last of which moves fastest."""
-        for place, (name, count, scale) in enumerate(digits):
-            faster = " * ".join(count for _, count, _ in digits[place + 1 :])
-            value = f"T.truncdiv({flat}, {faster})" if faster else flat
-            value = f"T.truncmod({value}, {count})" if place else value
-            self.let(name, value if scale == "1" else f"{value} * {scale}", dtype)
-
     def loop_digits(self, loops: Sequence[Loop]) -> list[tuple[str, str, str]]:
         return [(self.indices[loop], self.extents[loop], "1") for loop in loops]
-
-
-def _tuple(items: Sequence[str]) -> str:
-    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def _scalar_name(node: Expr) -> str:

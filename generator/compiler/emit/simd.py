@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.values import Values
 from generator.compiler.ir import COMPARISONS, Const, Expr, Load, Op, Reduce, Scalar
+from generator.compiler.layout import Layout
 from generator.compiler.nest import Loop, View
 
 # One staged statement keeps its whole loop in source order. TileLang still adds the flags and buffer versions, but
@@ -33,7 +34,10 @@ class Registers(Values):
     def __init__(self, kernel: Kernel, staged: dict[View, str]) -> None:
         super().__init__(kernel)
         self.staged = staged
-        self.layout = kernel.plan.layout
+
+    @property
+    def layout(self) -> Layout:
+        return self.kernel.plan.layout
 
     @contextmanager
     def function(self, summary: str) -> Iterator[None]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from generator.compiler.emit.kernel import Kernel
+from generator.compiler.emit.source import Source
 from generator.compiler.nest import View
 from generator.compiler.schedule import Staging
 
 
-def allocate(kernel: Kernel, wanted: str, staging: Staging, shape: str) -> str:
+def allocate(kernel: Source, wanted: str, staging: Staging, shape: str) -> str:
     name = kernel.names.fresh(wanted)
     kernel.buffers[name] = staging
     function = {"UB": "alloc_shared", "L1": "alloc_l1", "L0C": "alloc_l0c"}[staging.memory]
@@ -15,7 +16,7 @@ def allocate(kernel: Kernel, wanted: str, staging: Staging, shape: str) -> str:
     return name
 
 
-def fix_versions(kernel: Kernel) -> None:
+def fix_versions(kernel: Source) -> None:
     """Left to itself, the scheduler may single-buffer the output, or version a buffer that must persist."""
     versions = (
         f"{name}: {'STAGES' if each.versions > 1 else 1}"

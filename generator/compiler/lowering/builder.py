@@ -29,6 +29,7 @@ from generator.compiler.ir import (
     rewrite,
 )
 from generator.compiler.names import Names
+from generator.compiler.routines import Routine
 from generator.contract import FailureError
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -49,7 +50,7 @@ class Builder:
     """Collects stages. `origin`, `shapes` and `dtype` describe the node being lowered and its results."""
 
     def __init__(self, names: Names, hints: dict[sympy.Symbol, float]) -> None:
-        self.stages: list[Stage] = []
+        self.stages: list[Stage | Routine] = []
         self.conditions: list[sympy.Basic] = []
         self.origin = Origin("copy")
         self.shapes: list[Index] = []
@@ -79,9 +80,17 @@ class Builder:
         axes = _axes("i", shape)
         computed = compute_dtype(dtype)
         body = convert(lift(element(_index(axes)), computed), computed)
-        buffer = Buffer(self._names.fresh(self.origin.operator), shape, dtype)
+        buffer = self.buffer(shape, dtype)
         self.stages.append(Stage(buffer, axes, rewrite(body, self._stamp), self.origin, keeps_order))
         return buffer
+
+    def buffer(self, shape: Index, dtype: str) -> Buffer:
+        """An unwritten buffer, for a routine that the rule then appends to `stages`."""
+        return Buffer(self._names.fresh(self.origin.operator), shape, dtype)
+
+    def is_computed(self, buffer: Buffer) -> bool:
+        """Whether a stage gives it, as opposed to the caller."""
+        return any(buffer in (each.writes if isinstance(each, Routine) else [each.buffer]) for each in self.stages)
 
     def result(self, element: Callable[[Index], Value]) -> Buffer:
         return self.map(self.shape, self.dtype, element)

@@ -64,7 +64,7 @@ def _argument(node: Node, builder: Builder, trace: Trace) -> Buffer:
 def _output(value: Any, builder: Builder) -> Buffer:
     if not isinstance(value, Buffer):
         raise unsupported("The compiler covers a forward that returns tensors, or lists, tuples and dicts of them.")
-    return value if any(stage.buffer == value for stage in builder.stages) else copy(builder, value)
+    return value if builder.is_computed(value) else copy(builder, value)
 
 
 def _shape(tensor: torch.Tensor, builder: Builder, trace: Trace) -> Index:

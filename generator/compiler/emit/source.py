@@ -1,0 +1,90 @@
+"""What the source of every kernel has, be it a nest's or a routine's: names, on-chip buffers and a builder function."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import sympy
+
+from generator.compiler.emit.writer import Writer
+from generator.compiler.ir import Buffer, Scalar
+from generator.compiler.names import Names
+from generator.compiler.schedule import Staging
+from generator.contract import Schedule
+
+NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
+_SUPPORT_WORDS = "tilelang functools var ceil_div share spread over_tile require"
+
+
+class Source:
+    """A kernel being written, with all that the host needs to launch it."""
+
+    stem: str  # what it is named after, where the operator has several
+    summary: str
+    schedule: Schedule
+    dtype: str
+    when: sympy.Basic  # the sizes for which it is right
+    needed: sympy.Basic  # the sizes for which there is anything to do
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self.code = Writer()
+        self.names = Names([*_SUPPORT_WORDS.split(), *reserved])
+        self.buffers: dict[str, Staging] = {}
+        self.scalars: dict[Scalar, str] = {}
+        self.tiling: dict[str, str] = {}  # what each core works out before its first tile
+
+    def host_arguments(self) -> list[str]:
+        """What the host passes for each parameter, as Python source."""
+        raise NotImplementedError
+
+    @property
+    def touched(self) -> list[Buffer]:
+        """The buffers in global memory that it reads or writes."""
+        raise NotImplementedError
+
+    @contextmanager
+    def builder(
+        self,
+        summary: str,
+        constants: Mapping[str, int],
+        dynamic: Mapping[str, str],
+        parameters: Sequence[str],
+        checked: bool,
+    ) -> Iterator[None]:
+        code = self.code
+        code.line("@functools.cache")
+        options = "" if checked else ', pass_configs={"tl.disable_safe_memory_legalize": True}'
+        code.line(f'@tilelang.jit(target="ascend"{options})')
+        with code.block(f"def build_{NAME_MARK}():"):
+            code.line(f'"""{summary}"""')
+            for name, value in constants.items():
+                code.line(f"{name} = {value}")
+            for name, dtype in dynamic.items():
+                code.line(f'{name} = T.dynamic("{name}", "{dtype}")')
+            code.line()
+            code.line("@T.prim_func")
+            with code.block(f"def {NAME_MARK}("):
+                for parameter in parameters:
+                    code.line(f"{parameter},")
+            with code.block("):"):
+                yield
+            code.line()
+            code.line(f"return {NAME_MARK}")
+
+    def let(self, name: str, value: str, dtype: str = "int64") -> None:
+        self.code.line(f"{name} = var({value})" if dtype == "int64" else f'{name} = var({value}, "{dtype}")')
+
+    def work_out(self, name: str, value: str, dtype: str = "int64") -> None:
+        self.tiling[name] = value
+        self.let(name, value, dtype)
+
+    def decode(self, flat: str, digits: Sequence[tuple[str, str, str]], dtype: str = "int64") -> None:
+        """Split a flat counter into (name, count, scale) digits, the last of which moves fastest."""
+        for place, (name, count, scale) in enumerate(digits):
+            faster = " * ".join(count for _, count, _ in digits[place + 1 :])
+            value = f"T.truncdiv({flat}, {faster})" if faster else flat
+            value = f"T.truncmod({value}, {count})" if place else value
+            self.let(name, value if scale == "1" else f"{value} * {scale}", dtype)
+
+
+def tuple_text(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
