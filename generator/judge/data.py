@@ -186,6 +186,7 @@ class Drawn(Struct, frozen=True):
     draws: list[Draw] = []
     postprocess: bool = False
     note: str | None = None
+    uncompared: list[int] = []  # outputs that must be written, with any values
     failure: Failure | None = None
 
 

@@ -1,13 +1,13 @@
 """One call of the model, described without data, and the same call at other sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from generator.tasks.recipes import Recipe, Tape
+from generator.tasks.recipes import Recipe, Tape, tensors_in
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Case:
     init: list[Any]
     args: list[Any]
     original: "Case | None" = None  # the task's own case, if this one was resized
+    legalise: Callable[[list[Any]], list[Any]] | None = None  # the task's hook, from drawn arguments to legal ones
 
     @property
     def inputs(self) -> list[Recipe]:
@@ -41,6 +42,16 @@ class Case:
     def sizes(self) -> list[int]:
         return [slot.value for slot in self.slots]
 
+    def arguments(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
+        remaining = iter(inputs)
+        return tree_map_only(Recipe, lambda _: next(remaining), self.args)
+
+    def legal(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        """Drawn inputs as the task wants them. This may run its code."""
+        if not self.legalise:
+            return inputs
+        return [tensor.contiguous() for tensor in tensors_in(self.legalise(self.arguments(inputs)))]
+
     def resized(self, sizes: Sequence[int], name: str | None = None) -> "Case":
         """This case with a new value in each slot."""
         remaining = iter(sizes)
@@ -51,7 +62,7 @@ class Case:
             return next(remaining) if type(leaf) is int else leaf
 
         init, args = tree_map(resize, (self.init, self.args))
-        return Case(name or self.name, init, args, self.original or self)
+        return replace(self, name=name or self.name, init=init, args=args, original=self.original or self)
 
 
 def with_recipes(arguments: Sequence[Any], tape: Tape) -> list[Any]:

@@ -57,7 +57,7 @@ def read_cases(path: Path, forward: inspect.Signature) -> list[list[Any]]:
         try:
             cases.append(_arguments(msgspec.convert(document, Line, strict=False).inputs, forward, opener))
         except (ValueError, TypeError, RuntimeError, OverflowError, msgspec.ValidationError) as error:
-            raise _bad_line(path, line, str(error).splitlines()[0]) from error
+            raise bad_line(path, line, str(error).splitlines()[0]) from error
     if not cases:
         raise bad_task("bad_case", f"{path.name} holds no cases.", path.name)
     return cases
@@ -69,13 +69,13 @@ def _open_beside(path: Path, name: str) -> Stored:
     return open_stored(path.parent / name)
 
 
-def _bad_line(path: Path, line: int, reason: str) -> FailureError:
+def bad_line(path: Path, line: int, reason: str) -> FailureError:
     return bad_task("bad_case", f"{path.name}, line {line}: {reason}", f"{path.name}:{line}")
 
 
 def _documents(path: Path) -> Iterator[tuple[int, Any]]:
     """Each case with the line on which it starts. One may span lines, and an array may hold several."""
-    text, position, line = _text(path), 0, 1
+    text, position, line = text_of(path), 0, 1
     while (start := BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", position, start)
         try:
@@ -83,14 +83,14 @@ def _documents(path: Path) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             # A line that was cut short is only noticed on the next one.
             cut_short = text[start:].partition("\n")[0].strip() not in ("{", "[")
-            raise _bad_line(path, line if cut_short else error.lineno, f"not valid JSON ({error.msg})") from error
+            raise bad_line(path, line if cut_short else error.lineno, f"not valid JSON ({error.msg})") from error
         except (RecursionError, ValueError) as error:
-            raise _bad_line(path, line, f"not usable JSON ({error})") from error
+            raise bad_line(path, line, f"not usable JSON ({error})") from error
         yield from ((line, case) for case in (document if isinstance(document, list) else [document]))
         line += text.count("\n", start, position)
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     if not path.is_file():
         raise bad_task("bad_case", f"The case file {path.name} does not exist.")
     if path.stat().st_size > MAX_FILE_BYTES:

@@ -19,7 +19,9 @@ from generator.tasks.captured_cases import captured_cases
 from generator.tasks.captured_weights import captured_weights, files_beside
 from generator.tasks.case import Case, with_recipes
 from generator.tasks.case_file import MAX_CASES, read_cases
+from generator.tasks.case_table import is_table
 from generator.tasks.errors import bad_task, blamed_on
+from generator.tasks.golden import is_adapter, load_golden
 from generator.tasks.recipes import Tape
 from generator.tasks.stored import SUFFIX, is_stored, open_stored
 from generator.tasks.task import Task, forward_signature, without_data
@@ -36,8 +38,11 @@ def load_task(folder: Path, model_file: str, cases_file: str | None = None) -> T
     if model_class.forward is torch.nn.Module.forward:
         raise bad_task("no_model", f"The Model in {model_file} has no `forward` method.", model_file)
 
+    given = folder / cases_file if cases_file else None
+    if is_adapter(module, folder) and (not given or is_table(given)):
+        return load_golden(module, folder, given)
     init = with_recipes(*_record(module.get_init_inputs, folder)) if hasattr(module, "get_init_inputs") else []
-    groups, weights = _cases_and_weights(module, init, folder / model_file, folder / cases_file if cases_file else None)
+    groups, weights = _cases_and_weights(module, init, folder / model_file, given)
     cases = [Case(str(number), init, args) for number, args in enumerate(groups, 1)]
     return Task(folder, model_class, cases, weights)
 

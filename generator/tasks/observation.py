@@ -6,12 +6,11 @@ from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
 
 from generator.contract import FailureError
 from generator.tasks.case import Case
 from generator.tasks.errors import blamed_on
-from generator.tasks.recipes import Arguments, Recipe, by_name, on_meta, storage_id, tensors_in
+from generator.tasks.recipes import Arguments, by_name, on_meta, storage_id, tensors_in
 from generator.tasks.task import Task
 from generator.tasks.weights import weights_of
 from generator.traits import MATRIX_PRODUCTS
@@ -151,7 +150,7 @@ def observe_own_case(task: Task, case: Case) -> Observation:
         model, args = task.example(case)
         if Observation(tensors_in(args), list(weights_of(model).values())).elements <= CHEAP_ELEMENTS:
             with blamed_on(task.folder, case.name), torch.no_grad():
-                task.model(case, seed=0)(*tree_map_only(Recipe, lambda recipe: recipe.draw(seed=0), case.args))
+                task.model(case, seed=0)(*case.arguments(case.legal([each.draw(seed=0) for each in case.inputs])))
         raise
 
 

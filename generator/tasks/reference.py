@@ -1,12 +1,12 @@
 """Draws a case's inputs and computes what the model makes of them, in chunks where the model allows it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from generator.tasks.axes import Axes
 from generator.tasks.captured import Captured
@@ -46,11 +46,6 @@ def structure_of(output: Any) -> str:
     return "Tensor" if isinstance(output, torch.Tensor) else repr(output)
 
 
-def arguments(case: Case, inputs: Sequence[torch.Tensor]) -> list[Any]:
-    remaining = iter(inputs)
-    return tree_map_only(Recipe, lambda _: next(remaining), case.args)
-
-
 class Reference:
     """The model of one case, with its random weights."""
 
@@ -73,7 +68,7 @@ class Reference:
             return recipe.draw(seed, self._extents.get(number))
 
         with blamed_on(self.task.folder, self.case.name):
-            return [values(number, recipe) for number, recipe in enumerate(self.case.inputs)]
+            return self.case.legal([values(number, recipe) for number, recipe in enumerate(self.case.inputs)])
 
     def as_captured(self, seed: int) -> tuple["Reference", list[torch.Tensor]]:
         """This model with the captured weights, and the captured inputs. What was not captured is drawn."""
@@ -101,10 +96,15 @@ class Reference:
 
     def run(self, inputs: Sequence[torch.Tensor]) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
         """The output's structure, its tensors, and their float64 twins."""
-        with blamed_on(self.task.folder, self.case.name), torch.no_grad(), self._shadow:
-            output = self.model(*arguments(self.case, inputs))
-        own = tensors_in(output)
-        return structure_of(output), own, [self._shadow.twin(tensor) for tensor in own]
+        with blamed_on(self.task.folder, self.case.name), torch.no_grad():
+            oracle = self.task.oracle
+            truth = oracle and tensors_in(oracle(*self.case.arguments(list(map(self._shadow.twin, inputs)))))
+            with nullcontext() if truth else self._shadow:
+                output = self.model(*self.case.arguments(inputs))
+            own = tensors_in(output)
+            if truth and [x.shape for x in truth] != [x.shape for x in own]:
+                raise ValueError("the oracle's outputs have other shapes than the operator's")
+        return structure_of(output), own, truth or [self._shadow.twin(tensor) for tensor in own]
 
 
 def _chunks(inputs: Sequence[torch.Tensor], split: Split, count: int) -> list[list[torch.Tensor]]:

@@ -1,6 +1,7 @@
 """A loaded task: builds its model and arguments for a case, either without data or with seeded values."""
 
 import inspect
+from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,11 @@ class Task:
     model_class: type[nn.Module]
     cases: list[Case]
     weights: dict[str, torch.Tensor] = field(default_factory=dict)  # captured from a real model, by state_dict name
+    oracle: Callable[..., Any] | None = None  # gives the true result from forward's arguments in float64
+    uncompared: dict[int, str] = field(default_factory=dict)  # outputs whose values the task leaves open, by position
+
+    def case(self, name: str) -> Case:
+        return next(case for case in self.cases if case.name == name)
 
     def example(self, case: Case) -> tuple[nn.Module, list[Any]]:
         """The model in eval mode and its positional arguments, with every tensor on the meta device."""

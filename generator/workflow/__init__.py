@@ -21,6 +21,7 @@ from generator.sandbox import (
     open_file,
     remove_tree,
 )
+from generator.workflow.adapting import with_model
 from generator.workflow.answers import feedback_text
 from generator.workflow.attempts import candidate_files, feedback, feedbacks
 from generator.workflow.briefing import read_brief
@@ -93,4 +94,5 @@ __all__ = [
     "survey_devices",
     "wake",
     "why_closed",
+    "with_model",
 ]

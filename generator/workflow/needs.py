@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from generator.gates import spec_file
+from generator.proto import CASE_TABLES, GOLDEN, PROTO, has_proto
 from generator.workflow.project import GIVEN_CASES_SUFFIXES
 
 MAX_SOURCE_BYTES = 2**20
@@ -28,6 +29,9 @@ def needed_files(model: Path) -> Iterator[Path]:
     yield from filter(_is_file, [model.with_suffix(".safetensors"), model.with_name("weights.safetensors")])
     yield from filter(None, [spec_file(model.parent)])
     sources = [model]
+    if has_proto(model.parent):
+        yield from filter(_is_file, (model.with_name(name) for name in (PROTO, GOLDEN, *CASE_TABLES)))
+        sources.append(model.with_name(GOLDEN))
     for source in sources:
         nodes = list(ast.walk(_parse(source)))
         yield from _named_files(nodes, source, model.parent)

@@ -15,7 +15,7 @@ from generator.workflow.folder import RunFolder, files_under
 
 MODEL, CANDIDATE = "model.py", "model_new_tilelang.py"
 # Cases that were given apart from the model. Under this name they go on replacing the model's own.
-GIVEN_CASES_SUFFIXES = (".cases.jsonl", ".cases.safetensors")
+GIVEN_CASES_SUFFIXES = (".cases.jsonl", ".cases.safetensors", ".cases.yaml", ".cases.yml", ".cases.csv")
 GIVEN_CASES = tuple("model" + suffix for suffix in GIVEN_CASES_SUFFIXES)
 GENERATED = (
     CANDIDATE, "design", "docs", "kernel", "performance.json", "timelines", "verdicts.json", "trace.md", "README.md",
@@ -55,7 +55,8 @@ def in_task_folder(request: Request) -> Request:
 
 def given_cases(model_file: str, cases_file: str) -> str:
     """The name under which these cases replace that model's own."""
-    return Path(model_file).stem + GIVEN_CASES_SUFFIXES[cases_file.lower().endswith(".safetensors")]
+    suffix = ".cases" + Path(cases_file).suffix.lower()
+    return Path(model_file).stem + (suffix if suffix in GIVEN_CASES_SUFFIXES else GIVEN_CASES_SUFFIXES[0])
 
 
 def as_submitted(failure: Failure, request: Request) -> Failure:

@@ -8,6 +8,8 @@ from itertools import chain
 from pathlib import Path
 
 from generator.contract import Failure, FailureError, FailureKind, Request
+from generator.proto import GOLDEN, has_proto
+from generator.workflow.adapting import with_model
 from generator.workflow.folder import INBOX, RunFolder
 from generator.workflow.needs import MAX_SOURCE_BYTES, is_plain, needed_files, referred_files
 from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIXES, given_cases
@@ -29,12 +31,15 @@ def stage_task(task: Path, cases: Path | None, folder: Path, hidden: Sequence[Pa
             shutil.copyfile(source, RunFolder(folder).input / name)
     except PermissionError as error:
         raise _bad("no_model", f"{error.filename} cannot be read: permission denied.") from error
-    return Request(task.resolve().name if task.is_dir() else task.stem, model.name, cases_file)
+    request = Request(task.resolve().name if task.is_dir() else task.stem, model.name, cases_file)
+    return with_model(RunFolder(folder).input, request)
 
 
 def _find_model(task: Path) -> Path:
     if task.is_dir():
         sources = [path for path in task.glob("*.py") if path.name not in GENERATED]
+        if task / "model.py" not in sources and has_proto(task):
+            sources = [task / GOLDEN]
         if task / "model.py" not in sources and len(sources) != 1:
             raise _bad("no_model", f"The folder {task} has no model.py. Name the model's file instead.")
         task = sources[0] if len(sources) == 1 else task / "model.py"

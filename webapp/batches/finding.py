@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from generator.proto import GOLDEN, PROTO
 from generator.workflow.needs import CASE_SUFFIXES, MAX_SOURCE_BYTES, needed_files
 from generator.workflow.project import GENERATED, GIVEN_CASES_SUFFIXES, MODEL
 
@@ -35,10 +36,15 @@ def find_tasks(root: Path, names: Iterable[str]) -> list[Task]:
     """`names` are the files under `root`."""
     present = set(names)
     sources = [name for name in present if name.endswith(".py") and not _is_delivered(name, present)]
-    signs = {name: found for name in sources if (found := _signs(root, name, present))}
+    goldens = [name for name in sources if _is_golden(name, present)]
+    folders = tuple(name.removesuffix(GOLDEN) for name in goldens)
+    signs = {name: found for name in sources if not name.startswith(folders) and (found := _signs(root, name, present))}
     doubtful = {name for name, found in signs.items() if found != {"model", "inputs"} and not _is_model_py(name)}
     models = signs.keys() - _imported(root, doubtful, signs)
-    return [Task(name, _has_folder_to_itself(name, models)) for name in sorted(models, key=in_natural_order)]
+    tasks = [Task(name, _has_folder_to_itself(name, models)) for name in models] + [
+        Task(each, True) for each in goldens
+    ]
+    return sorted(tasks, key=lambda task: in_natural_order(task.model))
 
 
 def in_natural_order(name: str) -> list[str | int]:
@@ -58,6 +64,12 @@ def _signs(root: Path, name: str, present: set[str]) -> set[str]:
         "inputs": _DEFINES_INPUTS.search(text) or has_cases,
     }
     return {sign for sign, seen in found.items() if seen}
+
+
+def _is_golden(name: str, present: set[str]) -> bool:
+    """Whether it is a cann-bench task's operator. Once delivered, such a folder has a model.py."""
+    path = PurePosixPath(name)
+    return path.name == GOLDEN and str(path.with_name(PROTO)) in present and str(path.with_name(MODEL)) not in present
 
 
 def _is_model_py(name: str) -> bool:

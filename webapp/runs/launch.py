@@ -70,6 +70,7 @@ def launch_staged(
         raise PermissionDenied(reason)
     authors.require(request.author)
     with uploads.refusing("files"):
+        request = workflow.with_model(folder / "input", request)
         workflow.start(folder, request)
     if candidate is not None:
         with uploads.refusing():

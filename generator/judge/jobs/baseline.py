@@ -17,7 +17,6 @@ from generator.judge.data import AtenCall, Drawing, Graph, Operand, Trial
 from generator.judge.jobs import common
 from generator.tasks import Task
 from generator.tasks.recipes import tensors_in
-from generator.tasks.reference import arguments
 from generator.tasks.task import dtype_name
 from generator.tasks.weights import weights_of
 
@@ -49,7 +48,7 @@ def _trace(task: Task, trial: Trial) -> Graph:
     model, args = task.example(case)
     inputs = tensors_in(args)
     with torch.no_grad():
-        traced = make_fx(lambda *tensors: model(*arguments(case, tensors)), pre_dispatch=True)(*inputs)
+        traced = make_fx(lambda *tensors: model(*case.arguments(tensors)), pre_dispatch=True)(*inputs)
     given = [*inputs, *weights_of(model).values()]
     known = {node: Operand("value", n) for n, node in enumerate(traced.graph.find_nodes(op="placeholder"))}
     calls: list[AtenCall] = []

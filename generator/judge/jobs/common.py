@@ -23,7 +23,7 @@ def load(files: TaskFiles) -> Task:
 
 
 def case_of(task: Task, trial: Trial) -> Case:
-    return task.cases[int(trial.case) - 1].resized(trial.sizes, trial.name)
+    return task.case(trial.case).resized(trial.sizes, trial.name)
 
 
 def working_on(name: str, scratch: Path) -> None:

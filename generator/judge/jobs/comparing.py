@@ -28,7 +28,8 @@ def _compare_entry(job: Comparing, entry: Entry, scratch: Path) -> Compared:
     for pool in pools(draws):
         for number in range(len(draws[0].outputs)):
             compared = compare_output(number, *sides_of(job, entry, pool, number), draws[pool[0]].signed)
-            results.append(_with_origin(compared, entry, pool[0]))
+            if number not in entry.drawn.uncompared or (compared.failure and compared.failure.kind == "unwritten"):
+                results.append(_with_origin(compared, entry, pool[0]))
     worst = max(results, key=lambda each: excess(each.precision) if each.precision else -1, default=Compared())
     return next((each for each in results if each.failure), worst)
 

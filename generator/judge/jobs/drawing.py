@@ -18,7 +18,7 @@ from generator.judge.jobs.draws import Draws
 from generator.tasks import Task
 from generator.tasks.errors import blamed_on
 from generator.tasks.recipes import tensors_in
-from generator.tasks.reference import Expected, Reference, arguments
+from generator.tasks.reference import Expected, Reference
 from generator.tasks.weights import weights_of
 
 # An output this small says too little about the error, so it is pooled over more seeds.
@@ -64,7 +64,10 @@ class _Drawer:
             self._draw_captured()
         else:
             self._draw_fresh()
-        weights = weights_of(self.reference.model)
+        weights, uncompared = weights_of(self.reference.model), self.task.uncompared
+        if uncompared:
+            names = ", ".join(uncompared.values())
+            self.draws.notes.append(f"The values of {names} were not compared: the task says `compare: false`.")
         return Drawn(
             given=[common.spec_of(tensor) for tensor in [*self.reference.seen.inputs, *weights.values()]],
             names=[*self.names, *weights],
@@ -73,6 +76,7 @@ class _Drawer:
             draws=self.draws.kept,
             postprocess=hasattr(self.reference.model, "postprocess_output"),
             note=" ".join(self.draws.notes) or None,
+            uncompared=list(uncompared),
         )
 
     def _draw_captured(self) -> None:
@@ -124,6 +128,8 @@ class _Drawer:
         """Draws inputs and changes some. None if the model then raises, or its result blows up."""
         inputs = [telling.changed(x, change) if n in numbers else x for n, x in enumerate(self._next_inputs())]
         try:
+            with blamed_on(self.task.folder, self.case.name):
+                inputs = self.case.legal(inputs)
             expected = self.draws.compute(self.reference, inputs)
         except FailureError:
             return None
@@ -134,9 +140,10 @@ class _Drawer:
         pairs = enumerate(zip(earlier, self._next_inputs(), strict=True))
         fixed = [n for n, (a, b) in pairs if a.is_floating_point() and a.numel() and _same_bits(a, b)]
         if fixed and (expected := self._try(fixed, telling.unpredictable, peak)):
-            names = ", ".join(self.names[number] for number in fixed[:5])
-            self.draws.notes.append(f"No seed changes {names}, so other values were added.")
-            self.draws.keep(expected, change="other values")
+            now = self.draws.inputs(len(self.draws.kept))  # The task's hook may have put its own values back.
+            if names := [self.names[number] for number in fixed if not _same_bits(now[number], earlier[number])]:
+                self.draws.notes.append(f"No seed changes {', '.join(names[:5])}, so other values were added.")
+                self.draws.keep(expected, change="other values")
 
     def _tell_apart(self) -> None:
         """Adds the draws on which all zeros, or an input itself, is no longer right."""
@@ -196,7 +203,7 @@ def _postprocessed(task: Task, entry: Entry, job: Postprocessing, scratch: Path)
     for number, draw in enumerate(entry.drawn.draws):
 
         def inputs(draw_number: int = number) -> list[object]:
-            return arguments(case, [common.given(job.inputs, entry, draw_number, n) for n in range(entry.drawn.inputs)])
+            return case.arguments([common.given(job.inputs, entry, draw_number, n) for n in range(entry.drawn.inputs)])
 
         with blamed_on(task.folder, case.name), torch.no_grad():
             containers = model(*inputs())

@@ -15,7 +15,6 @@ from generator.judge.jobs import common
 from generator.judge.jobs.diagnosis.examining import failing_draws, worst_draw
 from generator.judge.jobs.diagnosis.specimen import Specimen
 from generator.tasks.recipes import tensors_in
-from generator.tasks.reference import arguments
 from generator.tasks.weights import weights_of
 
 ELEMENTS = 2**22
@@ -108,5 +107,5 @@ def _run(job: Examining, draw: int, steps: _Steps) -> torch.Tensor:
         for weight, values in zip(weights_of(model).values(), given[len(case.inputs) :], strict=True):
             weight.copy_(values)
         with steps:
-            output = model(*arguments(case, given[: len(case.inputs)]))
+            output = model(*case.arguments(given[: len(case.inputs)]))
     return tensors_in(output)[job.output]

@@ -18,7 +18,7 @@ MAX_ELEMENTS = 2**48  # PyTorch's own count of bytes overflows not far above
 
 def propose_choice(choosing: Choosing, scratch: Path) -> list[Trial]:
     task, choice = load(choosing.task), choosing.choice
-    case = task.cases[int(choice.case) - 1]
+    case = task.case(choice.case)
     if choice.sizes is not None:
         case = _at_sizes(task, case, choice.sizes)
     return [_as_in(choice.name, replace(t, name=choice.name)) for t in with_reductions(task, case, choosing.full_size)]
@@ -46,7 +46,7 @@ def _at_sizes(task: Task, case: Case, sizes: tuple[int, ...]) -> Case:
 
 def resize(job: Resizing, scratch: Path) -> Resized:
     task = load(job.task)
-    own = task.cases[int(job.name.partition(".")[0]) - 1]
+    own = task.case(job.name.partition(".")[0])
     failing = own.resized(job.sizes)
     # The case's own sizes show its axes best: a length of 1 could be a broadcast, and two equal ones could be one.
     axes = Axes(task, own)
