@@ -170,6 +170,7 @@ class Scalar(Expr):
 
     value: sympy.Expr
     dtype: str
+    name: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -306,6 +307,11 @@ def axes_of(index: Size) -> set[sympy.Symbol]:
 def integer(index: Value) -> Expr:
     """An index, a size or a computed position as an int64 value."""
     return convert(lift(index, "int64"), "int64")
+
+
+def setting(name: str, value: Any, dtype: str = "int64") -> Scalar:
+    """A number that is passed by name even where it is a constant, so that all its values share a kernel."""
+    return Scalar(sympy.sympify(value), dtype, name)
 
 
 def lift(value: Value, dtype: str) -> Expr:

@@ -134,5 +134,7 @@ class Kernel(Source):
 def _scalar_name(node: Expr) -> str:
     """After the attributes that it is made of. One made of sizes alone has a name that no rank changes."""
     assert isinstance(node, Scalar)
+    if node.name:
+        return node.name
     names = sorted(str(symbol) for symbol in node.value.free_symbols if not re.fullmatch(r"n\d+", str(symbol)))
     return "_".join(names) + ("" if node.value.is_Symbol else "_term") if names else "count"

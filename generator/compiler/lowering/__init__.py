@@ -1,7 +1,12 @@
 """From an exported ATen graph to the loop IR. Importing the rule modules registers their operators."""
 
-from generator.compiler.lowering import contractions, elementwise, indexing, reductions, views
+import importlib
+import pkgutil
+
 from generator.compiler.lowering.builder import RULES
 from generator.compiler.lowering.graph import lower
 
-__all__ = ["RULES", "contractions", "elementwise", "indexing", "lower", "reductions", "views"]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["RULES", "lower"]
