@@ -5,6 +5,7 @@ from typing import Literal
 
 from generator.compiler.ir import COMPARISONS, FLOATS, Expr, Load, Op, Position, Reduce, Window, walk
 from generator.compiler.nest import Loop, Nest, View
+from generator.compiler.positions import free_axes
 
 SIMD_OPERATIONS = {
     *("add", "sub", "mul", "div", "max", "min", "neg", "abs", "exp", "log", "sqrt", "select", "and", "or", "not"),
@@ -30,8 +31,9 @@ class Layout:
 
 def layout_of(nest: Nest) -> Layout:
     """SIMT is the general form: it takes whatever the Cube and the SIMD registers cannot."""
-    in_registers = nest.output.buffer.dtype in FLOATS and all(map(_has_instruction, walk([nest.body])))
-    return (in_registers and (_cube(nest) or _tiled(nest))) or Layout("simt")
+    if nest.output.buffer.dtype not in FLOATS:
+        return Layout("simt")
+    return _cube(nest) or (all(map(_has_instruction, walk([nest.body]))) and _tiled(nest)) or Layout("simt")
 
 
 def _has_instruction(node: Expr) -> bool:
@@ -61,12 +63,15 @@ def _tiled(nest: Nest) -> Layout | None:
 
 
 def _cube(nest: Nest) -> Layout | None:
+    """The last reduced loop is the depth. Any others, such as a convolution's taps, add one product each."""
     reductions = nest.reductions
-    if len(reductions) != 1 or not reductions[0].contraction or len(nest.reduced) != 1 or len(nest.kept) < 2:
+    if len(reductions) != 1 or not reductions[0].contraction or len(nest.kept) < 2:
+        return None
+    if not all(map(_has_instruction, walk([nest.body], lambda node: () if node is reductions[0] else node.operands))):
         return None
     if nest.output.moves_with_reduction or (operands := _operands(nest, reductions[0])) is None:
         return None
-    cols, depth = nest.kept[-1], nest.reduced[0]
+    cols, depth = nest.kept[-1], nest.reduced[-1]
     left, right = sorted(operands, key=lambda view: cols in view.loops)
     rows = next((loop for loop in reversed(nest.kept) if loop in left.loops and loop not in right.loops), None)
     if rows is None or cols in left.loops or cols not in right.loops:
@@ -76,8 +81,17 @@ def _cube(nest: Nest) -> Layout | None:
         view.stride(depth) and 1 in (view.stride(depth), view.stride(own))
         for view, own in ((left, rows), (right, cols))
     )
+    loadable &= all(_moves_whole_tiles(factor, nest, layout) for factor in reductions[0].body.operands)
     epilogue = [*nest.views_read([nest.body]), nest.output]
     return layout if loadable and all(_copies_as_tile(view, layout) for view in epilogue) else None
+
+
+def _moves_whole_tiles(factor: Expr, nest: Nest, layout: Layout) -> bool:
+    """A computed position can say where a tile starts if it follows from the loops around the tile alone."""
+    if not isinstance(factor, Load) or factor.checked or factor.guard is not None:
+        return False
+    from_data = any(isinstance(node, Load | Window) for node in walk(factor.lookups))
+    return not from_data and all(nest.axes[axis] in layout.outer(nest) for axis in free_axes(factor))
 
 
 def _operands(nest: Nest, contraction: Reduce) -> list[View] | None:

@@ -21,6 +21,7 @@ CUBE_EXTENT_LIMIT = 2**30  # TileLang pads L1 tiles with 32-bit arithmetic
 
 _TILES = [*range(16384, 1023, -1024), 512, 256]
 _CUBE_TILES = [(256, 256), (128, 256), (256, 128), (128, 128), (64, 128), (64, 64)]
+_NARROW_CUBE_TILES = [(256, 64), (128, 64), *((rows, cols) for rows in (32, 16) for cols in (256, 128, 64))]
 
 
 @dataclass(frozen=True)
@@ -168,8 +169,9 @@ def _cube_schedules(nest: Nest, layout: Layout, hints: dict[sympy.Symbol, float]
     """Tiles in the order of their estimated time on the variant's largest case. Any of them is right for any size."""
     assert layout.rows and layout.cols and layout.depth and layout.left
     extents: list[Size] = [layout.rows.extent, layout.cols.extent, layout.depth.extent]
+    batches = [loop for loop in layout.outer(nest) if not loop.reduced]
     rows, cols, depth, batch = (
-        int(size.xreplace(hints)) for size in (*extents, product(each.extent for each in layout.outer(nest)))
+        int(size.xreplace(hints)) for size in (*extents, product(each.extent for each in batches))
     )
     item = ITEM_BYTES[layout.left.buffer.dtype]
     products_per_cycle, bytes_per_cycle = (256 if item == 4 else 4096), 100
@@ -179,4 +181,10 @@ def _cube_schedules(nest: Nest, layout: Layout, hints: dict[sympy.Symbol, float]
         return waves * max(tile[0] * tile[1] / products_per_cycle, sum(tile) * item / bytes_per_cycle)
 
     step = next(size for size in (64, 128, 256) if size >= min(depth, 512 // item))
-    return [Schedule("cube", (*tile, step), CUBE_CORES, STAGES) for tile in sorted(_CUBE_TILES, key=cycles)]
+    tiles = sorted(_CUBE_TILES, key=cycles)
+    if len(nest.reduced) > 1:
+        # Many short products: padding is paid for in each, and so is the start of its copies.
+        steps = [size for size in (256, 128, 64, 32, 16) if size * item <= 512]
+        step = min(steps, key=lambda size: math.ceil(depth / size) * (size + 16))
+        tiles = sorted(_CUBE_TILES + _NARROW_CUBE_TILES, key=lambda tile: cycles(tile) * (1 + 1024 / math.prod(tile)))
+    return [Schedule("cube", (*tile, step), CUBE_CORES, STAGES) for tile in tiles]

@@ -2,7 +2,9 @@
 
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.simd import IN_SOURCE_ORDER, Registers
+from generator.compiler.emit.simt import Threads
 from generator.compiler.emit.staging import allocate, copy_in, copy_out, declare_disjoint_stores, fix_versions
+from generator.compiler.ir import Load
 from generator.compiler.nest import Loop, View
 
 
@@ -16,11 +18,13 @@ def emit_cube(kernel: Kernel) -> None:
         left, right, accumulator = _allocate_cube(kernel)
         product, staged = _allocate_vector(kernel)
         fix_versions(kernel)
-        digits = kernel.loop_digits(plan.layout.outer(plan.nest))
+        digits = kernel.loop_digits([loop for loop in plan.layout.outer(plan.nest) if not loop.reduced])
         digits += [("row_start", "row_tiles", "TILE_M"), ("col_start", "col_tiles", "TILE_N")]
         kernel.work_out("row_tiles", "T.ceildiv(rows, TILE_M)")
         kernel.work_out("col_tiles", "T.ceildiv(cols, TILE_N)")
         kernel.work_out("tiles", " * ".join(count for _, count, _ in reversed(digits)))
+        if len(plan.nest.reduced) > 1:
+            kernel.work_out("chunks", " * ".join(count for _, count, _ in _chunk_digits(kernel)), "int32")
         with code.block("for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):"):
             declare_disjoint_stores(kernel)
             kernel.let("tile", "T.int64(step) * CORES + core")
@@ -52,21 +56,40 @@ def _allocate_vector(kernel: Kernel) -> tuple[str, dict[View, str]]:
     return product, staged
 
 
+def _chunk_digits(kernel: Kernel) -> list[tuple[str, str, str]]:
+    return [*kernel.loop_digits(kernel.plan.nest.reduced[:-1]), ("depth_start", "T.ceildiv(depth, TILE_K)", "TILE_K")]
+
+
 def _multiply(kernel: Kernel, left: str, right: str, accumulator: str) -> None:
     code, layout = kernel.code, kernel.plan.layout
+    is_single = len(kernel.plan.nest.reduced) == 1
     assert layout.left and layout.right
     origin = kernel.plan.nest.reductions[0].origin
     if origin.place:
         code.line(f"# {origin.place}: {origin.code}")
-    with code.block("for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):"):
-        code.line("depth_start = chunk * TILE_K")
+    chunks = "T.ceildiv(depth, TILE_K)" if is_single else "chunks"
+    with code.block(f"for chunk in T.Pipelined({chunks}, num_stages=STAGES):"):
+        if is_single:
+            code.line("depth_start = chunk * TILE_K")
+        else:
+            kernel.decode("chunk", _chunk_digits(kernel), "int32")
+        found = _computed_positions(kernel)
         code.line("# Whatever a tile lacks at the matrix's edge is filled with zeros.")
-        _load_operand(kernel, layout.left, left)
-        _load_operand(kernel, layout.right, right)
+        _load_operand(kernel, layout.left, found[layout.left], left)
+        _load_operand(kernel, layout.right, found[layout.right], right)
         code.line(f"T.gemm({left}, {right}, {accumulator}, transpose_B=True, clear_accum=chunk == 0)")
 
 
-def _load_operand(kernel: Kernel, view: View, target: str) -> None:
+def _computed_positions(kernel: Kernel) -> dict[View, list[str]]:
+    """For each operand, the positions of its tile that no stride gives."""
+    nest, scalars = kernel.plan.nest, Threads(kernel)
+    factors = [each for each in nest.reductions[0].body.operands if isinstance(each, Load)]
+    scalars.cited = nest.reductions[0].origin.place
+    with scalars.scope(kernel.plan.layout.outer(nest)):
+        return {nest.views[each]: [f"T.int32({scalars.value(at)})" for at in each.lookups] for each in factors}
+
+
+def _load_operand(kernel: Kernel, view: View, found: list[str], target: str) -> None:
     layout = kernel.plan.layout
     spans: dict[Loop | None, str] = {
         layout.rows: "row_start : row_start + TILE_M",
@@ -74,7 +97,7 @@ def _load_operand(kernel: Kernel, view: View, target: str) -> None:
         layout.depth: "depth_start : depth_start + TILE_K",
     }
     loops = kernel.loops_of(view)
-    region = ", ".join(spans.get(loop) or kernel.indices[loop] for loop in loops)
+    region = ", ".join([*found, *(spans.get(loop) or kernel.indices[loop] for loop in loops)])
     transposed = "" if loops[-1] == layout.depth else ", transpose=True"
     kernel.code.line(f"T.copy({kernel.tensors[view]}[{region}], {target}{transposed})")
 

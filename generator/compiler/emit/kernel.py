@@ -71,7 +71,8 @@ class Kernel(Source):
         """Each axis of a tensor parameter: its size's name in the kernel, then its size and stride on the host."""
         axes = [(self.extents[loop], loop.extent, view.stride(loop)) for loop in self.loops_of(view)]
         if view.lookups:
-            return axes + [(limit, *each) for limit, each in zip(self.limits[view], view.lookups, strict=True)]
+            found = [(limit, *each) for limit, each in zip(self.limits[view], view.lookups, strict=True)]
+            return found + axes if self.plan.layout.form == "cube" else axes + found
         layout = self.plan.layout
         is_single = not axes if layout.form == "simt" else not {layout.rows, layout.cols} & set(view.loops)
         return [*axes, ("1", ONE, ONE)] if is_single else axes

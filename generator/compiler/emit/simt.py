@@ -27,7 +27,7 @@ _SPELLINGS = {
 
 def emit_simt(kernel: Kernel) -> None:
     code, nest = kernel.code, kernel.plan.nest
-    threads = _Threads(kernel)
+    threads = Threads(kernel)
     summary = "One thread for each output position; neighbouring threads take neighbouring positions."
     with kernel.function(summary), code.block("with T.Kernel(CORES) as core:"):
         kernel.tiling["positions"] = " * ".join(kernel.extents[loop] for loop in nest.kept) or "1"
@@ -43,7 +43,7 @@ def emit_simt(kernel: Kernel) -> None:
                 threads.store()
 
 
-class _Threads(Values):
+class Threads(Values):
     def hoist(self, roots: Sequence[Expr]) -> None:
         axes = self.kernel.plan.nest.axes
         self.known.update(
@@ -74,7 +74,7 @@ class _Threads(Values):
         if isinstance(node, Window):
             return self._window(node)
         if isinstance(node, Op):
-            args = [self._operand(arg) for arg in node.args]
+            args = [self.operand(arg) for arg in node.args]
             text = _operation(node.name, args, node.dtype)
             # TileLang would paste a plain integer expression into every use, inner loops included.
             return f"var({text})" if node.dtype == "int64" else _opaque(text, node.dtype)
@@ -106,7 +106,7 @@ class _Threads(Values):
                 )
             yield
 
-    def _operand(self, node: Expr) -> str:
+    def operand(self, node: Expr) -> str:
         return self.known[node] if node in self.known else self.number(node)
 
     def _element(self, view: View, *lookup: str) -> str:
@@ -115,7 +115,7 @@ class _Threads(Values):
 
     def _load(self, load: Load) -> str:
         view = self.kernel.plan.nest.views[load]
-        positions = [self._operand(lookup) for lookup in load.lookups]
+        positions = [self.operand(lookup) for lookup in load.lookups]
         for position, limit in zip(positions, self.kernel.limits[view], strict=True) if load.checked else ():
             in_range = f"T.And({position} >= 0, {position} < {limit})"
             self.code.line(f'require({in_range}, "index out of range for {self.kernel.tensors[view]}")')
@@ -124,7 +124,7 @@ class _Threads(Values):
         if load.guard is None:
             return element
         zero = self.number(lift(0, load.dtype))
-        return f'var(T.if_then_else({self._operand(load.guard)}, {element}, {zero}), "{load.dtype}")'
+        return f'var(T.if_then_else({self.operand(load.guard)}, {element}, {zero}), "{load.dtype}")'
 
     def _window(self, window: Window) -> str:
         self.cite(window.origin)
@@ -133,7 +133,7 @@ class _Threads(Values):
         with ExitStack() as stack, self.scope():
             for counter, extent in zip(window.counters, window.extents, strict=True):
                 self.known[Position(counter)] = tap = self.kernel.names.fresh("tap")
-                stack.enter_context(self.code.block(f"for {tap} in T.serial({self._operand(extent)}):"))
+                stack.enter_context(self.code.block(f"for {tap} in T.serial({self.operand(extent)}):"))
                 self.hoist([window.body])
             self.code.line(f"{total} = {_operation(window.name, [total, self.value(window.body)], window.dtype)}")
         return total

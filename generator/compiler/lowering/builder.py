@@ -1,6 +1,7 @@
 """What a rule builds its stages with, and the table of rules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -72,6 +73,17 @@ class Builder:
         known = value.xreplace(self._hints)
         self.conditions.append(sympy.Eq(value, known))
         return int(known) if value.is_integer else float(known)
+
+    def hint(self, size: Size) -> int:
+        """What `size` is in this case. It may choose between lowerings that are each right for every size."""
+        return int(size.xreplace(self._hints))
+
+    @contextmanager
+    def named(self, step: str) -> Iterator[None]:
+        """Names the stages inside, and their kernels, after a step of the operator."""
+        whole, self.origin = self.origin, replace(self.origin, operator=step)
+        yield
+        self.origin = whole
 
     def dim(self, dim: Any, rank: int) -> int:
         return int(self.constant(dim)) % max(rank, 1)

@@ -44,7 +44,7 @@ def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) 
         inspect.signature(lowering).bind(builder, *args, **kwargs)
     except TypeError:
         raise builder.refuse("with these arguments") from None
-    results = result if isinstance(result, list | tuple) else [result]
+    results = [each for each in result if each is not None] if isinstance(result, list | tuple) else [result]
     builder.shapes = [_shape(each, builder, trace) for each in results]
     builder.dtype = _dtype(results[0], builder)
     return lowering(builder, *args, **kwargs)
