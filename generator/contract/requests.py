@@ -1,6 +1,8 @@
 """What is asked for, and where it runs."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from generator.contract.vocabulary import Author, DesignPath, Dtype, Executor, Family, Paradigm, Target
 
@@ -30,6 +32,9 @@ class Device(Struct, frozen=True):
     soc: str  # the vendor's name for the chip
 
 
+NpuFunction = Annotated[str, Meta(pattern=r"\Anpu_\w{1,60}\Z")]  # it is shown as it is
+
+
 class Profile(Struct, frozen=True):
     """What kind of operator a task is, judged by what it computes."""
 
@@ -40,3 +45,4 @@ class Profile(Struct, frozen=True):
     dtypes: list[Dtype]
     written: list[str] = []  # the inputs and buffers that the model changes in place, by the model's names for them
     inferred_paradigms: list[Paradigm] | None = None  # set only where spec.yaml's replaced them in `paradigms`
+    npu_functions: list[NpuFunction] = []  # those of `torch_npu` that the model calls

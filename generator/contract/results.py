@@ -40,6 +40,7 @@ class Result(Struct, frozen=True):
     rubric: Review | None = None  # the 100-point review
     other_authors: list[Author] = []  # who could be asked instead, when the compiler has refused
     only_case: str | None = None  # the one case that was asked for, so a pass does not verify the task
+    npu_functions: list[str] = []  # of `torch_npu`: for these, the reference is our reading of their documentation
 
 
 class PhaseRecord(Struct, frozen=True):

@@ -17,6 +17,7 @@ import torch
 from torch.utils import _pytree as pytree
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
+from generator import npu_reference
 from generator.emulator import chip
 
 DLPACK_CPU, DLPACK_EXTENSION = 1, 12
@@ -66,6 +67,7 @@ def install() -> list[torch.library.Library]:
     backend = _backend_module()
     _setup_privateuseone_for_python_backend("npu", backend)
     sys.modules["torch_npu"] = _module("torch_npu", npu=backend)
+    npu_reference.install()
     everything, aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
     everything.fallback(_run_on_host, "PrivateUse1")
     for operator in TAKEN_OVER:

@@ -1,7 +1,7 @@
 """Checks that the workflow makes on an author's work. They read text and typed facts, and run none of it."""
 
 from generator.gates.design import check_design, design_requirements
-from generator.gates.in_place import check_in_place, unverified_update
+from generator.gates.in_place import check_in_place
 from generator.gates.reading import check_reading
 from generator.gates.review import check_review, review_requirements, score
 from generator.gates.spec import spec_file, with_spec
@@ -15,9 +15,8 @@ __all__ = [
     "check_reading",
     "check_review",
     "design_requirements",
-
     "review_requirements",
     "score",
     "spec_file",
-    "unverified_update", "with_spec",
-]  # fmt: skip
+    "with_spec",
+]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from generator.contract import CaseVerdict, Failure, Gate, Profile
+from generator.contract import CaseVerdict, Gate, Profile
 from generator.gates.copies import misordered
 from generator.gates.document import Document
 from generator.gates.topics import Fact, Topic, sections_on, shortcomings
@@ -35,35 +35,16 @@ def check_in_place(
         return Gate("in_place", "not_applicable", f"The model changes no input or buffer in place{declared}.")
     name, changes = design_file(files, profile), f"The model changes {', '.join(profile.written)} in place."
     document, has_design = Document(files.get(name, "")), required or name in files
-    problems = [*islice(_in_code(files, name, document, profile), MAX_PROBLEMS), *_found(verdicts, profile)]
+    problems = [*islice(_in_code(files, name, document, profile), MAX_PROBLEMS), *_found(verdicts)]
     if has_design:
         topic = _topic(profile)
         problems += shortcomings(topic, sections_on(document, [topic])[topic])
     if problems:
         return Gate("in_place", "failed", changes, list(dict.fromkeys(problems)))
-    if verdicts or not has_design:
-        return Gate(
-            "in_place", "not_checked", f"{changes} No copy is out of order, but the new values were not judged."
-        )
-    return Gate("in_place", "passed", f"{changes} The design states the order, and no copy in it is out of order.")
-
-
-def unverified_update(profile: Profile, failure: Failure | None) -> Failure | None:
-    """What ends an attempt that the judge had nothing else against.
-
-    The judge wants every input unchanged, so it fails a kernel that makes the update and passes one that drops it.
-    """
-    if not profile.written or (failure and not _is_the_update(failure, profile)):
-        return None
-    message = (
-        f"The model changes {', '.join(profile.written):.200} in place, and the judge cannot verify that. Have "
-        "`forward` leave its arguments and buffers alone, and return the new values."
-    )
-    return Failure("B", "not_modelled", message)
-
-
-def _is_the_update(failure: Failure, profile: Profile) -> bool:
-    return failure.kind == "input_changed" and (failure.place or "").partition(" at ")[0] in profile.written
+    if not has_design and not verdicts:
+        return Gate("in_place", "not_checked", f"{changes} No copy is out of order, but nothing was judged.")
+    stated = "The design states the order, and no copy in it" if has_design else "No copy"
+    return Gate("in_place", "passed", f"{changes} {stated} is out of order.")
 
 
 def _topic(profile: Profile) -> Topic:
@@ -90,12 +71,12 @@ def _in_code(files: Mapping[str, str], name: str, document: Document, profile: P
     yield from found
 
 
-def _found(verdicts: Sequence[CaseVerdict], profile: Profile) -> Iterator[str]:
+def _found(verdicts: Sequence[CaseVerdict]) -> Iterator[str]:
     """The first race in global memory, and the first change to a tensor that the model leaves alone."""
     failures = [verdict.failure for verdict in verdicts if verdict.failure]
     races = (each for each in failures if each.kind == "race" and each.finding and each.finding.memory == "GM")
     if race := next(races, None):
         yield f"Give each element one core, and store it after its loads. The judge found: {race.message}"
-    changes = (each for each in failures if each.kind == "input_changed" and not _is_the_update(each, profile))
+    changes = (each for each in failures if each.kind == "input_changed")
     if change := next(changes, None):
         yield f"Store only to the tensors that the model changes. The judge found: {change.message}"

@@ -160,7 +160,8 @@ class Batch:
             found |= {"timing": ran.timing, "timing_error": ran.timing_error}
             if captured := entry.drawn.draws[0].captured:
                 found |= {"captured": captured, "redrawn": len(entry.drawn.draws) - 1}
-            failure = provenance.explained(compared.failure, entry.script, entry.drawn.names)
+            failure = provenance.with_update_named(compared.failure, entry.drawn)
+            failure = provenance.explained(failure, entry.script, entry.drawn.names)
             self.verdicts.append(verdict(self.calls[entry.number], failure, inputs_note=entry.drawn.note, **found))
             self.timelines[entry.trial.name] = ran.timelines
         return results
@@ -205,6 +206,8 @@ class Batch:
 
 
 def _mismatch(call: Call, drawn: Drawn) -> Failure | None:
+    if call.script.structure == drawn.structure and (failure := provenance.check_aliases(call.script, drawn)):
+        return failure
     if call.script.structure != drawn.structure or any(len(d.outputs) != len(call.script.outputs) for d in drawn.draws):
         message = f"The candidate returns {call.script.structure[:200]}, but the model returns {drawn.structure[:200]}."
         return Failure("A", "wrong_output", message)

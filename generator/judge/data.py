@@ -75,6 +75,7 @@ class Trial(Struct, frozen=True):
     given: list[Spec]  # its inputs, then its weights
     outputs: list[Spec] | None  # None if only data could tell
     cube_operations: dict[str, Count]  # by input dtype
+    written: dict[Count, Count] = {}  # which of `given` the model changes in place, and about how many bytes of each
     seed: Count = 0  # set only once the candidate's Python has run
 
 
@@ -107,8 +108,11 @@ class Launch(Struct, frozen=True):
 
 
 class Output(Struct, frozen=True):
+    """A tensor that the call returns or, after those, one that the model changes and that is not returned."""
+
     start: Pointer
     spec: Spec
+    strides: list[Count] = []  # only a view of a changed tensor need not be contiguous
 
     def mismatch(self, number: int, wanted: Spec) -> Failure | None:
         message = f"Output {number} is {self.spec}, but the model's is {wanted}."
@@ -168,6 +172,14 @@ class Drawing(Struct, frozen=True):
     trials: list[Trial]
 
 
+class Alias(Struct, frozen=True):
+    """Where an output lies in an input or a weight that the model changes."""
+
+    given: Count
+    offset: Count  # in bytes
+    strides: list[Count]
+
+
 class Draw(Struct, frozen=True):
     signed: bool  # the inputs' signs were flipped at random, since the task's own have one sign
     outputs: list[Spec]
@@ -187,6 +199,7 @@ class Drawn(Struct, frozen=True):
     postprocess: bool = False
     note: str | None = None
     uncompared: list[int] = []  # outputs that must be written, with any values
+    aliases: dict[Count, Alias] = {}  # by output
     failure: Failure | None = None
 
 

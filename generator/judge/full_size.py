@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from generator.contract import CaseTiming, CaseVerdict, Failure, KernelFinding, Walk, WalkGap
 from generator.emulator.chip import LAUNCH_US
-from generator.judge.data import Walked
+from generator.judge.data import Fresh, Walked
 from generator.judge.planning import Call
 
 INT32_ELEMENTS = 2**31
@@ -30,7 +30,8 @@ def with_walk(verdict: CaseVerdict, call: Call, walked: Walked) -> CaseVerdict:
     if walked.failure:
         return replace(verdict, status="failed", failure=_at_full_size(walked.failure, verdict, full))
     gaps: list[WalkGap] = list(walked.gaps) if set(full.programs) <= set(call.programs) else ["kernels", *walked.gaps]
-    unjudged = [number for number in range(len(full.script.outputs)) if number not in walked.covered]
+    buffers = [full.script.buffers[output.start.buffer] for output in full.script.outputs]
+    unjudged = [n for n, buffer in enumerate(buffers) if n not in walked.covered and isinstance(buffer, Fresh)]
     timing = walked.timed.timing or _scaled(verdict.timing, call, full)
     scaled = bool(timing and not walked.timed.timing)
     sentences = [
@@ -39,7 +40,7 @@ def with_walk(verdict: CaseVerdict, call: Call, walked: Walked) -> CaseVerdict:
         *([OTHER_NUMBERS] if _floats(full) != _floats(call) else []),
         f"Not checked: that output {', '.join(map(str, unjudged))} is wholly written."
         if unjudged
-        else "Every output is wholly written.",
+        else f"Every {'new ' * bool(full.trial.written)}output is wholly written.",
         f"The time is for the full size{', scaled up from the size that ran' if scaled else ''}.",
     ]
     walk = Walk("partial" if gaps or unjudged else "whole", timing is not None, gaps, " ".join(sentences), scaled)

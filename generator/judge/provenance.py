@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from generator.contract import Failure
 from generator.emulator.kernel import Kernel
-from generator.judge.data import Fresh, Given, Pointer, Script, Trial
+from generator.judge.data import Alias, Drawn, Fresh, Given, Pointer, Script, Trial
 
 RECORDED_KINDS = {"candidate_error", "degradation", "unsupported", "wrong_output", "memory"}
 FORGED = Failure("A", "degradation", "The record of the candidate's launches is not one that a call can leave.")
@@ -50,7 +50,8 @@ def _results(trial: Trial, script: Script) -> Iterator[tuple[int, int]]:
     for number, output in enumerate(script.outputs):
         buffer = script.buffers[output.start.buffer]
         constant = over_nothing and isinstance(buffer, Fresh) and buffer.fill is not None
-        if 0 not in output.spec.shape and not constant:
+        updated = isinstance(buffer, Given) and buffer.number in trial.written  # whose values tell if it was written
+        if 0 not in output.spec.shape and not constant and not updated:
             yield number, output.start.buffer
 
 
@@ -84,6 +85,17 @@ def check_stores(trial: Trial, script: Script, kernels: Mapping[int, Kernel]) ->
     return None
 
 
+def check_aliases(script: Script, drawn: Drawn) -> Failure | None:
+    """An output lies in a changed tensor exactly where the model's does."""
+    for number, output in enumerate(script.outputs):
+        buffer, wanted = script.buffers[output.start.buffer], drawn.aliases.get(number)
+        found = Alias(buffer.number, output.start.offset, output.strides) if isinstance(buffer, Given) else None
+        if 0 not in output.spec.shape and (found != wanted or (output.strides and not found)):
+            where = f"the model's view of {drawn.names[wanted.given]} itself" if wanted else "new, contiguous memory"
+            return Failure("A", "wrong_output", f"Output {number} must be {where}.", place=f"output {number}")
+    return None
+
+
 def _is_foreign(buffer: Given | Fresh) -> bool:
     return isinstance(buffer, Fresh) and buffer.kept and buffer.fill is None and 0 not in buffer.spec.shape
 
@@ -98,6 +110,15 @@ def explained(failure: Failure | None, script: Script, names: list[str]) -> Fail
         message = "No kernel was given an input or a weight, so the result does not come from the task's data."
         return replace(failure, failure_class="A", kind="degradation", message=f"{message} {failure.message}")
     return replace(failure, message=f"{failure.message} No kernel was given {', '.join(unused[:5])}.")
+
+
+def with_update_named(failure: Failure | None, drawn: Drawn) -> Failure | None:
+    """A changed tensor is numbered as an output even if it is not returned."""
+    for number, alias in drawn.aliases.items():
+        if failure and (failure.place or "").startswith(f"output {number} "):
+            note = f"Output {number} is {drawn.names[alias.given]}, which the model changes in place."
+            return replace(failure, message=f"{failure.message} {note}")
+    return failure
 
 
 def _degraded(message: str) -> Failure:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy
 import torch
 
+from generator import npu_reference
 from generator.contract import FailureError
 from generator.tasks.captured_cases import captured_cases
 from generator.tasks.captured_weights import captured_weights, files_beside
@@ -30,6 +31,7 @@ from generator.tasks.task import Task, forward_signature, without_data
 def load_task(folder: Path, model_file: str, cases_file: str | None = None) -> Task:
     """Load a task without allocating its tensors. A `cases_file` wins over the model's input functions."""
     folder = folder.absolute()
+    npu_reference.install()
     with blamed_on(folder):
         module = import_file(folder / model_file, "submitted_model")
     model_class = getattr(module, "Model", None)

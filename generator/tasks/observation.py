@@ -1,5 +1,6 @@
 """Runs a case without data and notes what the model does: its operators, their cost and what indexes what."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from generator import npu_reference
 from generator.contract import FailureError
 from generator.tasks.case import Case
 from generator.tasks.errors import blamed_on
 from generator.tasks.recipes import Arguments, by_name, on_meta, storage_id, tensors_in
 from generator.tasks.task import Task
+from generator.tasks.updates import overwritten, results_of
 from generator.tasks.weights import weights_of
-from generator.traits import MATRIX_PRODUCTS
+from generator.traits import MATRIX_PRODUCTS, SCATTERS
 
 CHEAP_ELEMENTS = 2**22
 
@@ -46,11 +49,12 @@ class Call:
 
     @property
     def overwritten(self) -> list[torch.Tensor]:
-        """The operands whose elements it changes. `unsqueeze_` and its kin change only a shape."""
-        if torch.Tag.inplace_view in self.operator.tags:
-            return []
-        changed = (each for each in self.operator._schema.arguments if each.alias_info and each.alias_info.is_write)
-        return tensors_in([self.arguments.get(each.name) for each in changed])
+        return overwritten(self.operator, self.arguments)
+
+    def bytes_changed(self, target: torch.Tensor) -> int:
+        """A scatter is taken to change as many elements as its index or its values have."""
+        others = [operand.numel() for operand in self.operands if operand is not target]
+        return max(others) * target.itemsize if self.name in SCATTERS and others else target.nbytes
 
     def indexed(self) -> Iterator[tuple[torch.Tensor, int]]:
         """Each tensor that serves as an index, with the length of the axis that it points into."""
@@ -75,12 +79,22 @@ class Observation:
     outputs: list[torch.Tensor] | None = None  # None if the model needs data to go on
     input_names: list[str] = field(default_factory=list)
     weight_names: list[str] = field(default_factory=list)
+    npu_functions: list[str] = field(default_factory=list)  # the calls of `torch_npu`
 
     @property
-    def written(self) -> list[int]:
-        """The positions, among the inputs and then the weights, of those that the model changes in place."""
-        changed = {storage_id(tensor) for call in self.calls for tensor in call.overwritten}
-        return [number for number, tensor in enumerate(self.inputs + self.weights) if storage_id(tensor) in changed]
+    def written(self) -> dict[int, int]:
+        """How many bytes the model changes in place, by position among the inputs and then the weights."""
+        changed: Counter[int] = Counter()
+        for call in self.calls:
+            for tensor in call.overwritten:
+                changed[storage_id(tensor)] += call.bytes_changed(tensor)
+        given = enumerate(self.inputs + self.weights)
+        return {number: min(x.nbytes, changed[storage_id(x)]) for number, x in given if storage_id(x) in changed}
+
+    @property
+    def results(self) -> list[torch.Tensor]:
+        given = self.inputs + self.weights
+        return results_of(self.outputs or [], [given[number] for number in self.written])
 
     @property
     def elements(self) -> int:
@@ -134,7 +148,7 @@ def observe(task: Task, case: Case) -> Observation:
     seen.input_names, seen.weight_names = task.input_names(case), list(weights)
     with blamed_on(task.folder, case.name), torch.no_grad():
         try:
-            with _Watch(seen.calls):
+            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions):
                 seen.outputs = tensors_in(model(*args))
         except Exception as error:
             if not isinstance(error, NotImplementedError) and "meta" not in str(error).lower():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from msgspec.structs import replace
 
 from generator.contract import Profile
 from generator.tasks.observation import Call, Observation
@@ -16,7 +17,8 @@ def classify(observations: Sequence[Observation]) -> Profile:
     dtypes = {dtype_name(tensor.dtype) for seen in observations for tensor in seen.inputs + seen.weights}
     names = (call.name for seen in observations for call in seen.calls if _computes(call))
     written = dict.fromkeys((seen.input_names + seen.weight_names)[n] for seen in observations for n in seen.written)
-    return profile(traits, list(dict.fromkeys(name.removeprefix("native_") for name in names)), dtypes, list(written))
+    found = profile(traits, list(dict.fromkeys(name.removeprefix("native_") for name in names)), dtypes, list(written))
+    return replace(found, npu_functions=sorted({name for seen in observations for name in seen.npu_functions}))
 
 
 def _computes(call: Call) -> bool:

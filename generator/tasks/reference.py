@@ -1,21 +1,24 @@
 """Draws a case's inputs and computes what the model makes of them, in chunks where the model allows it."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from generator.contract import Failure, FailureError
 from generator.tasks.axes import Axes
 from generator.tasks.captured import Captured
 from generator.tasks.case import Case
 from generator.tasks.errors import blamed_on
 from generator.tasks.observation import observe
-from generator.tasks.recipes import Recipe, tensors_in
+from generator.tasks.recipes import Recipe, storage_id, tensors_in
 from generator.tasks.shadow import Shadow
 from generator.tasks.task import Task
+from generator.tasks.updates import results_of
+from generator.tasks.weights import weights_of
 
 # Float64 chunks of this size stay in the cache and reuse their memory, which makes them several times faster.
 CHUNK_ELEMENTS = 2**18
@@ -83,7 +86,7 @@ class Reference:
         if self.split is None:
             structure, own, wide = self.run(inputs)
             return Expected(structure, [twin.to(like.dtype) for twin, like in zip(wide, own, strict=True)], own)
-        golden, own = ([torch.empty(x.shape, dtype=x.dtype) for x in self.seen.outputs or ()] for _ in range(2))
+        golden, own = ([torch.empty(x.shape, dtype=x.dtype) for x in self.seen.results] for _ in range(2))
         first, dim = next(iter(self.split.inputs.items()))
         elements = max(x.numel() for x in [*own, *(inputs[number] for number in self.split.inputs)])
         count = max(1, min(elements // CHUNK_ELEMENTS, inputs[first].shape[dim] // 2))  # a slice of 1 may be squeezed
@@ -95,16 +98,40 @@ class Reference:
         return Expected(structure, golden, own)
 
     def run(self, inputs: Sequence[torch.Tensor]) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
-        """The output's structure, its tensors, and their float64 twins."""
+        """The output's structure, the results, and their float64 twins. The weights are left as they were."""
+        given, written = [*inputs, *weights_of(self.model).values()], self.seen.written
+        before = {number: given[number].detach().clone() for number in written if number >= len(inputs)}
+        self._shadow.changed.clear()
+        try:
+            structure, own, wide = self._call(inputs, [given[number] for number in written])
+            self._require_foreseen(given)
+            return structure, [x.detach().clone() for x in own] if before else own, wide
+        finally:
+            for number, values in before.items():
+                given[number].detach().copy_(values)
+                self._shadow = Shadow()
+
+    def _call(
+        self, inputs: Sequence[torch.Tensor], changed: list[torch.Tensor]
+    ) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
         with blamed_on(self.task.folder, self.case.name), torch.no_grad():
-            oracle = self.task.oracle
+            oracle = None if changed else self.task.oracle  # it gives only what is returned
             truth = oracle and tensors_in(oracle(*self.case.arguments(list(map(self._shadow.twin, inputs)))))
             with nullcontext() if truth else self._shadow:
                 output = self.model(*self.case.arguments(inputs))
-            own = tensors_in(output)
+            own = results_of(tensors_in(output), changed)
             if truth and [x.shape for x in truth] != [x.shape for x in own]:
                 raise ValueError("the oracle's outputs have other shapes than the operator's")
         return structure_of(output), own, truth or [self._shadow.twin(tensor) for tensor in own]
+
+    def _require_foreseen(self, given: Sequence[torch.Tensor]) -> None:
+        """Which tensors change, and which results lie in them, is found without data."""
+        names = self.seen.input_names + self.seen.weight_names
+        foreseen = self.seen.written if self.seen.outputs is not None else {}
+        for number, (name, tensor) in enumerate(zip(names, given, strict=False)):
+            if number not in foreseen and storage_id(tensor) in self._shadow.changed:
+                message = f"The model changes {name} in place, and its steps depend on a tensor's values."
+                raise FailureError(Failure("B", "not_modelled", f"{message} The judge cannot verify that."))
 
 
 def _chunks(inputs: Sequence[torch.Tensor], split: Split, count: int) -> list[list[torch.Tensor]]:
@@ -117,7 +144,11 @@ def _find_split(task: Task, case: Case) -> Split | None:
     axes = Axes(task, case)
     splits = [(index, split) for index in range(len(axes.axes)) if (split := _split_along(axes, index))]
     splits.sort(key=lambda found: (-min(axes.lengths[found[0]], 32), min(found[1].inputs.values())))
-    return next((split for index, split in splits if _is_exact(axes, index, split)), None)
+    for index, split in splits:
+        with suppress(FailureError):  # a chunk may be too short for the indices that point into it
+            if _is_exact(axes, index, split):
+                return split
+    return None
 
 
 def _split_along(axes: Axes, index: int) -> Split | None:
@@ -126,14 +157,14 @@ def _split_along(axes: Axes, index: int) -> Split | None:
     inputs = {slot.tensor: slot.axis for slot in slots if slot.tensor is not None and slot.axis is not None}
     plain = all(slot.value == axis.length and not slot.in_constructor for slot in slots)
     whole, part = axes.observe(axes.lengths), axes.observe(axes.changed(axes.lengths, index, 2))
-    if not (plain and axis.step == 1 and len(inputs) == len(slots) and whole and part and whole.outputs):
+    if not (plain and axis.step == 1 and len(inputs) == len(slots) and whole and part and whole.results):
         return None
     if [call.operator for call in whole.calls] != [call.operator for call in part.calls]:
         return None
-    if len(whole.outputs) != len(part.outputs or ()):
+    if len(whole.results) != len(part.results):
         return None
     dims = []
-    for before, after in zip(whole.outputs, part.outputs or (), strict=True):
+    for before, after in zip(whole.results, part.results, strict=True):
         moved = [
             (dim, *pair) for dim, pair in enumerate(zip(before.shape, after.shape, strict=False)) if len({*pair}) > 1
         ]
@@ -150,11 +181,10 @@ def _is_exact(axes: Axes, index: int, split: Split) -> bool:
     if seen is None or seen.elements > WHOLE_ELEMENTS:
         return False
     small = Reference(axes.task, axes.case.resized(axes.sizes(lengths)), seed=0)
-    inputs = small.draw(seed=0)
-    whole = small.run(inputs)[2]
+    whole = small.run(small.draw(seed=0))[2]
     if len(whole) != len(split.outputs):  # their number follows a size, as a split's does
         return False
-    parts = zip(*(small.run(chunk)[2] for chunk in _chunks(inputs, split, 3)), strict=True)
+    parts = zip(*(small.run(chunk)[2] for chunk in _chunks(small.draw(seed=0), split, 3)), strict=True)
     joined = [torch.cat(pieces, dim) for pieces, dim in zip(parts, split.outputs, strict=True)]
     telling = all((output != output.flatten()[0]).any() for output in whole)  # a constant would agree by chance
     return telling and all(torch.allclose(a, b, 1e-10, 1e-13, True) for a, b in zip(whole, joined, strict=True))

@@ -11,7 +11,8 @@ from torch.utils._pytree import tree_map, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
 
 from generator.tasks.observation import MATRIX_PRODUCTS
-from generator.tasks.recipes import aten, tensors_in
+from generator.tasks.recipes import aten, by_name, storage_id, tensors_in
+from generator.tasks.updates import overwritten
 
 COMPARISONS = {aten.lt, aten.le, aten.gt, aten.ge, aten.eq, aten.ne}
 
@@ -26,6 +27,7 @@ class Shadow(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self._twins = WeakIdKeyDictionary()
+        self.changed: set[int] = set()  # the storages that were changed in place
 
     def twin(self, tensor: torch.Tensor) -> torch.Tensor:
         if tensor not in self._twins:
@@ -39,7 +41,8 @@ class Shadow(TorchDispatchMode):
             # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
             wide_args = (wide_args[0], torch.tensor(args[1], dtype=torch.float64).to(args[0].dtype).item())
         result = _own(func, args, kwargs)
-        if func is aten.view.dtype or not tensors_in(result):
+        self.changed.update(map(storage_id, targets := overwritten(func, by_name(func, args, kwargs))))
+        if func is aten.view.dtype or not (targets or tensors_in(result)):
             return result
         for own, twin in zip(tensors_in(result), tensors_in(func(*wide_args, **wide_kwargs)), strict=True):
             if func is aten._to_copy.default and own.is_floating_point() and own.itemsize < 4:

@@ -30,7 +30,6 @@ def check_design(step: Step, files: Mapping[str, bytes], handed: Sequence[str] |
 
 def check_attempt(step: Step, attempt: Attempt) -> None:
     """After the judge, whatever it said."""
-    attempt.failure = gates.unverified_update(_profile(step), attempt.failure) or attempt.failure
     work, owes_design = _work(step, attempt), attempt.author != "outside"
     unread = Gate("reading", "not_applicable", "The compiler follows its own rules, and reads no guide.")
     attempt.review = gates.score(work)

@@ -209,6 +209,7 @@ class State(Struct):
             rubric=attempt.review,
             other_authors=self._other_authors(),
             only_case=self.request.case,
+            npu_functions=self.profile.npu_functions if self.profile else [],
         )
 
     def _other_authors(self) -> list[Author]:

@@ -183,4 +183,7 @@ def verdict(result: Result) -> str:
         return f"Case {result.only_case} passed on {executor(result)}. That one case does not verify the task."
     unseen = f" and {plural(result.unseen_sizes.passed, 'unseen size')}" if result.unseen_sizes.passed else ""
     caveat = " It has not run on an NPU." if result.executed_on == "emulator" else ""
+    if result.npu_functions:
+        called = ", ".join(f"torch_npu.{name}" for name in result.npu_functions)
+        caveat += f" The reference for {called} is Opwright's reading of the vendor's documentation."
     return f"Passed on {executor(result)}: {cases_passed(result.cases)}{unseen}.{caveat}"

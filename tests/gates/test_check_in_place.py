@@ -95,8 +95,8 @@ def test_the_judges_findings_count_and_an_outside_author_owes_no_design():
     assert gates.check_in_place({}, MOMENTUM, [], required=False).status == "not_checked"
 
 
-@pytest.mark.parametrize(("tensor", "is_fault"), [("param", False), ("gradient", True)])
-def test_making_the_update_is_not_the_authors_fault(tensor, is_fault):
-    change = Failure("A", "input_changed", "changed", "1", f"{tensor} at element 0")
+def test_a_change_to_another_tensor_fails_and_a_judged_update_passes():
+    change = Failure("A", "input_changed", "changed", "1", "gradient at element 0")
     gate = gates.check_in_place({}, MOMENTUM, [replace(PASSED, status="failed", failure=change)], required=False)
-    assert (gate.status == "failed", gates.unverified_update(MOMENTUM, change) is None) == (is_fault, is_fault)
+    assert gate.status == "failed"
+    assert gates.check_in_place({}, MOMENTUM, [PASSED], required=False).status == "passed"

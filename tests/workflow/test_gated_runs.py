@@ -102,8 +102,8 @@ def test_a_kernel_that_drops_an_in_place_update_does_not_pass(new_run):
     context = new_run(MODEL.replace("x * 2", "x.mul_(2).clone()").replace("100_003", "7"), author="outside")
     workflow.submit(context.folder, {"model_new_tilelang.py": HONEST.encode()})
     result = workflow.run_all(context)
-    assert (result.status, result.failure.kind) == ("errored", "not_modelled")
-    assert "changes x in place" in result.failure.message
+    assert (result.status, result.failure.kind) == ("failed", "precision")
+    assert "Output 1 is x, which the model changes in place." in result.failure.message
 
 
 def test_a_bad_spec_ends_the_run_as_bad_input(new_run):

@@ -7,10 +7,13 @@ from pathlib import Path
 import torch
 
 from generator.contract import Failure, FailureError
-from generator.judge.data import CURRENT_FILE, Entry, Spec, TaskFiles, Trial
+from generator.judge.data import CURRENT_FILE, Alias, Entry, Spec, TaskFiles, Trial
 from generator.sandbox import open_file
 from generator.tasks import Case, Task, load_task
+from generator.tasks.observation import Observation
+from generator.tasks.recipes import storage_id
 from generator.tasks.task import dtype_name
+from generator.tasks.updates import strides_of
 
 # Repeated, this is a NaN in every float dtype, and one that no arithmetic on ordinary numbers gives.
 POISON = 0x7FFD
@@ -32,6 +35,16 @@ def working_on(name: str, scratch: Path) -> None:
 
 def spec_of(tensor: torch.Tensor) -> Spec:
     return Spec(dtype_name(tensor.dtype), list(tensor.shape))
+
+
+def aliases_in(seen: Observation) -> dict[int, Alias]:
+    given = seen.inputs + seen.weights
+    changed = {storage_id(given[number]): number for number in seen.written}
+    return {
+        number: Alias(changed[storage_id(x)], int(x.storage_offset()) * x.itemsize, strides_of(x))
+        for number, x in enumerate(seen.results)
+        if storage_id(x) in changed
+    }
 
 
 def dtype_of(spec: Spec) -> torch.dtype:

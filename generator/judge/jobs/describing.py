@@ -123,7 +123,7 @@ def _resized(axes: Axes, lengths: tuple[int, ...], purpose: str) -> Trial:
 
 
 def trial_of(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
-    size = sum(tensor.nbytes for tensor in [*seen.inputs, *seen.weights, *(seen.outputs or ())])
+    size = sum(tensor.nbytes for tensor in [*seen.inputs, *seen.weights, *seen.results])
     return Trial(
         name=case.name,
         case=case.name,
@@ -134,8 +134,9 @@ def trial_of(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
         bytes=size,
         purpose=purpose,
         given=list(map(spec_of, [*seen.inputs, *seen.weights])),
-        outputs=None if seen.outputs is None else list(map(spec_of, seen.outputs)),
+        outputs=None if seen.outputs is None else list(map(spec_of, seen.results)),
         cube_operations=_cube_operations(seen),
+        written=seen.written,
     )
 
 

@@ -57,7 +57,7 @@ class _Drawer:
         self.reference = Reference(task, self.case, _seed(trial))
         self.names = task.input_names(self.case)
         self.is_own = trial.purpose in ("own", "reduced")  # an unseen size may be trivial, as a sum of one element is
-        self.draws = Draws(scratch, number, self.names, with_shortcuts=self.is_own)
+        self.draws = Draws(scratch, number, self.reference.seen, with_shortcuts=self.is_own)
 
     def draw_all(self) -> Drawn:
         if self.task.captured(self.case):
@@ -77,6 +77,7 @@ class _Drawer:
             postprocess=hasattr(self.reference.model, "postprocess_output"),
             note=" ".join(self.draws.notes) or None,
             uncompared=list(uncompared),
+            aliases=common.aliases_in(self.reference.seen),
         )
 
     def _draw_captured(self) -> None:
@@ -212,6 +213,7 @@ def _postprocessed(task: Task, entry: Entry, job: Postprocessing, scratch: Path)
                 raw = (common.result(folder, entry, number, n, side) for n in range(len(draw.outputs)))
                 output = tree_map_only(torch.Tensor, lambda _, raw=raw: next(raw), containers)  # type: ignore[misc]
                 tensors = tensors_in(model.postprocess_output(output, inputs()))  # type: ignore[operator]
+                tensors += raw  # what the model changes and does not return
                 for n, tensor in enumerate(tensors):
                     common.save(tensor, scratch / common.output_file(entry.number, number, n, side))
         yield replace(draw, outputs=[common.spec_of(tensor) for tensor in tensors])

@@ -6,13 +6,18 @@ import torch
 
 from generator.judge.data import EXPECTED, INPUTS, Draw, Spec
 from generator.judge.jobs import common, telling
+from generator.tasks.observation import Observation
 from generator.tasks.reference import Expected, Reference
 from generator.tasks.weights import weights_of
 
 
 class Draws:
-    def __init__(self, scratch: Path, entry: int, names: list[str], with_shortcuts: bool) -> None:
-        self.scratch, self.entry, self.names = scratch, entry, names
+    def __init__(self, scratch: Path, entry: int, seen: Observation, with_shortcuts: bool) -> None:
+        self.scratch, self.entry = scratch, entry
+        weights = enumerate(zip(seen.weight_names, seen.weights, strict=True), len(seen.inputs))
+        changed = {number: pair for number, pair in weights if number in seen.written}
+        self.names = [*seen.input_names, *(name for name, _ in changed.values())]  # what could pass for an output
+        self._changed_weights = {number: common.spec_of(weight) for number, (_, weight) in changed.items()}
         self.kept: list[Draw] = []
         self.structure = ""
         self.notes: list[str] = []
@@ -45,7 +50,11 @@ class Draws:
 
     def passing(self, expected: Expected) -> set[telling.Shortcut]:
         """The trivial answers that are right for the draw that was just computed."""
-        return set(telling.shortcuts(self.inputs(len(self.kept)), expected.golden, expected.own))
+        weights = (
+            common.mapped(self.scratch / INPUTS, common.given_file(self.entry, self._weights[1], number), spec)
+            for number, spec in self._changed_weights.items()
+        )
+        return set(telling.shortcuts([*self.inputs(len(self.kept)), *weights], expected.golden, expected.own))
 
     def _rule_out(self, passing: set[telling.Shortcut], change: str) -> None:
         before = self.shortcuts or passing

@@ -15,11 +15,11 @@ from torch import nn
 from generator.contract import Failure, FailureError
 from generator.emulator import hook
 from generator.judge import data
-from generator.judge.data import Fresh, Given, Recorded, Recording, Script
+from generator.judge.data import Fresh, Given, Recorded, Recording, Script, Trial
 from generator.judge.jobs import common, disguise
 from generator.judge.jobs.building import briefly
 from generator.judge.jobs.watching import DegradationError, Watch
-from generator.tasks import Case, Task, model_error
+from generator.tasks import Task, model_error
 from generator.tasks.loading import import_file
 from generator.tasks.recipes import tensors_in
 from generator.tasks.task import without_data
@@ -36,7 +36,7 @@ def record(job: Recording, scratch: Path) -> Recorded:
         common.working_on(trial.name, scratch)
         calls = 1 if trial.purpose != "own" else 2 if number else CALLS_OF_FIRST_CASE
         try:
-            scripts.append(recorder.script(task, common.case_of(task, trial), candidate, calls))
+            scripts.append(recorder.script(task, trial, candidate, calls))
         except (Exception, SystemExit) as error:
             scripts.append(Script(failure=_failure(error, job.candidate)))
     return Recorded(recorder.names, scripts)
@@ -74,23 +74,24 @@ class _Recorder:
         self._numbers: dict[Any, int] = {}  # by function, and by the digest of its saved form
         self._watch = Watch([])
 
-    def script(self, task: Task, case: Case, candidate: type[nn.Module], calls: int) -> Script:
+    def script(self, task: Task, trial: Trial, candidate: type[nn.Module], calls: int) -> Script:
         """What the last of several calls with the same tensors does, which must be what each of them does."""
+        case = common.case_of(task, trial)
         reference, args = task.example(case)
         model = without_data(_disguised(candidate), case)
         given = [*tensors_in(args), *_matching_weights(reference, model)]
-        first = script = self._call(model, args, given)
+        first = script = self._call(model, args, given, trial)
         for number in range(2, calls + 1):
             functions = len(self._numbers)
-            if not _repeats(first, script := self._call(model, args, given)):
+            if not _repeats(first, script := self._call(model, args, given, trial)):
                 message = f"Call {number} with the same inputs does not launch and return what the first call did."
                 raise DegradationError(f"{message} Nothing but kernels and workspace may be kept between calls.")
             if len(self._numbers) > functions:  # it traces its kernel in every call, which is too slow to go on with
                 break
         return script
 
-    def _call(self, model: nn.Module, args: list[Any], given: list[torch.Tensor]) -> Script:
-        self._watch = Watch(given)
+    def _call(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial) -> Script:
+        self._watch = Watch(given, trial.written)
         return self._watch.script(lambda: model(*args))
 
     def launched(self, function: Any, arguments: list[Any]) -> None:

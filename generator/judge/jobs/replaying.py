@@ -18,6 +18,7 @@ from generator.judge.data import (
     Given,
     Launch,
     Number,
+    Output,
     Pointer,
     Replayed,
     Replaying,
@@ -96,13 +97,19 @@ def replay_draw(job: Replaying, entry: Entry, draw: int, scratch: Path, execute:
     script, memory = entry.script, initial_memory(job, entry, draw)
     execute(memory)
     for buffer, after in zip(script.buffers, memory, strict=True):
-        if isinstance(buffer, Given):
+        if isinstance(buffer, Given) and buffer.number not in entry.trial.written:
             _check_unchanged(
                 common.given(job.inputs, entry, draw, buffer.number), after, entry.drawn.names[buffer.number]
             )
     for number, output in enumerate(script.outputs):
-        values = _from(output.start, memory)[: common.size_of(output.spec)]
-        common.save(values, scratch / common.output_file(entry.number, draw, number, "actual"))
+        common.save(_values(output, memory), scratch / common.output_file(entry.number, draw, number, "actual"))
+
+
+def _values(output: Output, memory: Memory) -> torch.Tensor:
+    rest = _from(output.start, memory)
+    if output.strides:
+        return rest.view(common.dtype_of(output.spec)).as_strided(output.spec.shape, output.strides)
+    return rest[: common.size_of(output.spec)]
 
 
 def initial_memory(job: Replaying, entry: Entry, draw: int) -> Memory:
@@ -153,6 +160,9 @@ def _check_unchanged(before: torch.Tensor, after: torch.Tensor, name: str) -> No
 
 
 def minimum_bytes(trial: Trial, script: Script) -> int:
-    """What any kernel must move: each input that this one uses, and each output, once."""
-    used = [trial.given[buffer.number] for buffer in script.buffers if isinstance(buffer, Given)]
-    return sum(map(common.size_of, used + [output.spec for output in script.outputs]))
+    """What any kernel must move: each input that this one uses, and each output, once; and an update, in and out."""
+    used = {buffer.number for buffer in script.buffers if isinstance(buffer, Given)} - trial.written.keys()
+    made = [output.spec for output in script.outputs if isinstance(script.buffers[output.start.buffer], Fresh)]
+    return sum(map(common.size_of, [*(trial.given[number] for number in used), *made])) + 2 * sum(
+        trial.written.values()
+    )

@@ -1,7 +1,7 @@
 """Watches one call of a candidate's `forward`: it may take views, allocate and launch, and nothing else."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 from unittest import mock
 
@@ -16,6 +16,7 @@ from generator.judge.jobs.disguise import AsIfOnNpu
 from generator.tasks.recipes import UNINITIALISED, aten, by_name, on_meta, storage_id, tensors_in
 from generator.tasks.reference import structure_of
 from generator.tasks.task import dtype_name
+from generator.tasks.updates import results_of, strides_of
 
 FILLS = {aten.zeros: 0, aten.zeros_like: 0, aten.new_zeros: 0, aten.ones: 1, aten.ones_like: 1, aten.new_ones: 1}
 ALLOCATORS = {*UNINITIALISED, *FILLS, aten.new_empty_strided, aten.full, aten.full_like, aten.new_full}
@@ -36,8 +37,10 @@ class DegradationError(Exception):
 class Watch(TorchDispatchMode):
     """Follows each tensor to the memory behind it."""
 
-    def __init__(self, given: list[torch.Tensor]) -> None:
+    def __init__(self, given: list[torch.Tensor], written: Iterable[int] = ()) -> None:
+        """`written` are the numbers of the given tensors that the model changes in place."""
         super().__init__()
+        self._changed = [given[number] for number in written]
         self._alive = list(given)  # a storage's id means nothing once it is freed
         self._known: dict[int, Given | Fresh] = {storage_id(x): Given(number) for number, x in enumerate(given)}
         self._used: list[int] = []
@@ -50,7 +53,8 @@ class Watch(TorchDispatchMode):
             output = forward()
         if self._violation:  # the candidate caught it
             raise self._violation
-        outputs = [self._output(number, tensor) for number, tensor in enumerate(tensors_in(output))]
+        results = results_of(tensors_in(output), self._changed)
+        outputs = [self._output(number, tensor) for number, tensor in enumerate(results)]
         buffers = [self._known[storage] for storage in self._used]
         return Script(buffers, list(self._launches), outputs, structure_of(output))
 
@@ -100,9 +104,9 @@ class Watch(TorchDispatchMode):
 
     def _output(self, number: int, tensor: torch.Tensor) -> Output:
         start = self._pointer(tensor)
-        if not tensor.is_contiguous():
+        if not tensor.is_contiguous() and storage_id(tensor) not in map(storage_id, self._changed):
             raise FailureError(Failure("A", "wrong_output", f"Output {number} is not contiguous."))
-        return Output(start, common.spec_of(tensor))
+        return Output(start, common.spec_of(tensor), strides_of(tensor))
 
     def _pointer(self, tensor: torch.Tensor) -> Pointer:
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):

@@ -36,4 +36,5 @@ def draw_simple(task: Task, trial: Trial, number: int, seed: int, scratch: Path)
             common.save(tensor, scratch / EXPECTED / common.output_file(number, 0, place, side))
     draws = [Draw(False, [common.spec_of(tensor) for tensor in expected.own])]
     names, postprocess = [*task.input_names(case), *weights], hasattr(reference.model, "postprocess_output")
-    return Drawn(specs, names, len(inputs), expected.structure, draws, postprocess)
+    aliases = common.aliases_in(reference.seen)
+    return Drawn(specs, names, len(inputs), expected.structure, draws, postprocess, aliases=aliases)
