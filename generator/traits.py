@@ -7,6 +7,7 @@ from typing import get_args
 from generator.contract import Dtype, Family, Paradigm, Profile
 
 MATRIX_PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot"}
+CONVOLUTIONS = {"convolution", "convolution_backward"}
 SOFTMAXES = {"softmax", "log_softmax", "safe_softmax"}
 NORMS = {"native_layer_norm", "native_group_norm", "native_batch_norm", "fused_rms_norm"}
 GATHERS = {"gather", "index", "index_select", "embedding", "take", "nonzero", "repeat_interleave", "masked_select"}
@@ -21,12 +22,12 @@ POINTWISE = {
     "floor_divide",
 }  # fmt: skip
 NAMED = {
-    "matmul": MATRIX_PRODUCTS, "convolution": {"convolution"}, "softmax": SOFTMAXES, "norm": NORMS,
+    "matmul": MATRIX_PRODUCTS, "convolution": CONVOLUTIONS, "softmax": SOFTMAXES, "norm": NORMS,
     "gather": GATHERS, "scatter": SCATTERS, "rearrangement": REARRANGEMENTS, "pointwise": POINTWISE,
 }  # fmt: skip
 # Each family, with what marks it. The first that fits is the task's.
 FAMILIES: list[tuple[str, Family]] = [
-    ("convolution", "other"), ("matmul", "matmul"), ("softmax", "softmax"), ("norm", "normalization"),
+    ("convolution", "convolution"), ("matmul", "matmul"), ("softmax", "softmax"), ("norm", "normalization"),
     ("reduction", "reduction"), ("gather", "gather"), ("scatter", "gather"), ("other", "other"),
     ("rearrangement", "other"), ("pointwise", "elementwise"),
 ]  # fmt: skip
@@ -49,7 +50,7 @@ MARKED_BY: dict[Paradigm, str] = {
     "MaskPredicate": r"where|masked_(fill|select|scatter)|tri[lu]",
     "SortSelect": r"sort|topk|kthvalue|(nan)?median",
     "Histogram": r"histc|histogram.*|bincount",
-    "SlidingWindow": r"(adaptive_)?(avg|max)_pool\dd.*|im2col|convolution",
+    "SlidingWindow": r"(adaptive_)?(avg|max)_pool\dd.*|im2col|convolution.*",
     "Recurrence": r"cum(sum|prod|max|min)(_helper)?|logcumsumexp",
     "Spectral": r"fft_.*",
     "RandomSampling": r"bernoulli|multinomial|normal|uniform|exponential",

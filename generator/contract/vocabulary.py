@@ -10,7 +10,7 @@ TimingMethod = Literal["model", "device"]  # an estimate, or a measurement
 Author = Literal["compiler", "llm", "outside"]
 Status = Literal["queued", "running", "waiting", "passed", "failed", "errored", "cancelled"]
 DesignPath = Literal["simple", "complex"]
-Family = Literal["elementwise", "reduction", "softmax", "normalization", "matmul", "gather", "other"]
+Family = Literal["elementwise", "reduction", "softmax", "normalization", "matmul", "convolution", "gather", "other"]
 Paradigm = Literal[
     "Elementwise", "Broadcast", "Reduction", "Contraction", "LayoutTransform", "IndexGather", "ScatterUpdate",
     "ArgReduce", "ReductionComposite", "Padding", "AtomicUpdate", "Interpolation", "MaskPredicate", "SortSelect",

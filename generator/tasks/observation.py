@@ -11,12 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from generator import npu_reference
 from generator.contract import FailureError
 from generator.tasks.case import Case
+from generator.tasks.convolutions import Convolution
 from generator.tasks.errors import blamed_on
 from generator.tasks.recipes import Arguments, by_name, on_meta, storage_id, tensors_in
 from generator.tasks.task import Task
 from generator.tasks.updates import overwritten, results_of
 from generator.tasks.weights import weights_of
-from generator.traits import MATRIX_PRODUCTS, SCATTERS
+from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS, SCATTERS
 
 CHEAP_ELEMENTS = 2**22
 
@@ -37,14 +38,19 @@ class Call:
         return tensors_in(self.arguments)
 
     @property
+    def convolution(self) -> Convolution | None:
+        if self.name not in CONVOLUTIONS or not self.results:
+            return None
+        return Convolution(self.arguments, tuple(self.arguments.get("grad_output", self.results[0]).shape))
+
+    @property
     def operations(self) -> int:
         if self.operator.is_view or not self.results:
             return 0
         if self.name in MATRIX_PRODUCTS:
             return 2 * self.results[0].numel() * self.operands[-2].shape[-1]
-        if self.name == "convolution":
-            places = self.operands[0] if self.arguments["transposed"] else self.results[0]
-            return 2 * places.numel() * self.arguments["weight"].shape[1:].numel()
+        if convolution := self.convolution:
+            return convolution.operations
         return max(tensor.numel() for tensor in self.operands + self.results)
 
     @property
@@ -109,7 +115,12 @@ class Observation:
     @property
     def matrices(self) -> int:
         """How many matrices the model's products yield."""
-        return sum(x.shape[:-2].numel() for call in self.calls if call.name in MATRIX_PRODUCTS for x in call.results)
+        results = (x for call in self.calls if call.name in MATRIX_PRODUCTS for x in call.results)
+        return sum(x.shape[:-2].numel() for x in results) + sum(each.matrices for each in self.convolutions)
+
+    @property
+    def convolutions(self) -> list[Convolution]:
+        return [each for call in self.calls if (each := call.convolution)]
 
     def extents(self) -> dict[int, int]:
         """For each input that the model indexes with, the length of the shortest axis that it points into."""
@@ -137,6 +148,8 @@ class _Watch(TorchDispatchMode):
         keep_real = needs_data or (constant and "size" not in call.arguments)
         result = func(*args, **(kwargs or {})) if keep_real else on_meta(func, args, kwargs or {})
         call.results.extend(tensors_in(result))
+        if convolution := call.convolution:
+            convolution.check()
         return result
 
 

@@ -10,9 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
 
-from generator.tasks.observation import MATRIX_PRODUCTS
 from generator.tasks.recipes import aten, by_name, storage_id, tensors_in
 from generator.tasks.updates import overwritten
+from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS
 
 COMPARISONS = {aten.lt, aten.le, aten.gt, aten.ge, aten.eq, aten.ne}
 
@@ -58,9 +58,10 @@ class Shadow(TorchDispatchMode):
 
 def _own(operator: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """A 16-bit product is accumulated in float32 and rounded once, as PyTorch does, but 25 times faster."""
-    if operator.overloadpacket.__name__ in {*MATRIX_PRODUCTS, "convolution"} and "out" not in kwargs:
+    if operator.overloadpacket.__name__ in MATRIX_PRODUCTS | CONVOLUTIONS and "out" not in kwargs:
         dtypes = {tensor.dtype for tensor in tensors_in((args, kwargs))}
         if dtypes in ({torch.float16}, {torch.bfloat16}):
             args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
-            return operator(*args, **kwargs).to(dtypes.pop())
+            dtype = dtypes.pop()
+            return tree_map_only(torch.Tensor, lambda result: result.to(dtype), operator(*args, **kwargs))
     return operator(*args, **kwargs)

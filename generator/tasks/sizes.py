@@ -38,9 +38,10 @@ def reductions(axes: Axes) -> list[Lengths]:
 def _shrunk(axes: Axes, favoured: int, favour: int) -> Lengths:
     lengths = axes.lengths
     summed = [index for index in range(len(lengths)) if _is_summed(axes, index) and (index != favoured or favour == 1)]
+    weights = [_expendability(axes, index) for index in range(len(lengths))]
 
     def priority(index: int) -> tuple[bool, float]:
-        length = lengths[index]
+        length = lengths[index] * weights[index]
         return index in summed and length > SUMMED_LENGTH, length / favour if index == favoured else length
 
     while not _within(axes.observe(lengths), REDUCED_ELEMENTS, REDUCED_OPERATIONS):
@@ -57,6 +58,18 @@ def _is_summed(axes: Axes, index: int) -> bool:
     after = axes.observe(axes.changed(axes.lengths, index, axes.lengths[index] + 1))
     assert before
     return after is not None and [x.shape for x in before.outputs or ()] == [x.shape for x in after.outputs or ()]
+
+
+def _expendability(axes: Axes, index: int) -> float:
+    """A convolution loses its batch first, and last what fills its tiles: its channels and the length of a row."""
+    before = axes.observe(axes.lengths)
+    after = axes.observe(axes.changed(axes.lengths, index, axes.lengths[index] + 1))
+    pairs = list(zip(before.convolutions, after.convolutions, strict=False)) if before and after else []
+    if any(old.weight != new.weight for old, new in pairs):
+        return 1 / 8
+    if any(old.input[0] != new.input[0] for old, new in pairs):
+        return 256
+    return 1 / 8 if any(old.input[-1] != new.input[-1] for old, new in pairs) else 1
 
 
 def _halved(length: int) -> int:

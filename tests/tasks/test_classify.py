@@ -34,7 +34,7 @@ def profile(function, result):
         ("x.argmax(0)", "reduction", "Reduction ArgReduce"),
         ("x.cumsum(0)", "other", "Recurrence"),
         ("F.max_pool2d(x[None], 2)", "other", "SlidingWindow"),
-        ("F.conv1d(x[None], x[:, :, None])", "other", "Contraction SlidingWindow"),
+        ("F.conv1d(x[None], x[:, :, None])", "convolution", "Contraction SlidingWindow"),
         ("F.pad(x, [1, 1])", "other", "LayoutTransform Padding"),
         ("x.mul_(2)", "elementwise", "Elementwise Stateful"),
     ],

@@ -14,7 +14,7 @@ from webapp.archive.records import Record
 SHARES = {"operator": 0.5, "family": 0.25, "paradigm": 0.15, "dtype": 0.05, "target": 0.05}
 LEAST_SCORE = 0.4
 # Two tasks of one of these families need the same kind of kernel, however their models are written.
-_TELLING_FAMILIES = ("softmax", "normalization", "matmul", "gather")
+_TELLING_FAMILIES = ("softmax", "normalization", "matmul", "convolution", "gather")
 _MOSTLY = 0.5
 
 

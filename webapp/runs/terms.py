@@ -57,6 +57,7 @@ TERMS = {
     "reduction": pgettext_lazy("term", "reduction"),
     "normalization": pgettext_lazy("term", "normalization"),
     "matmul": pgettext_lazy("term", "matmul"),
+    "convolution": pgettext_lazy("term", "convolution"),
     "other": pgettext_lazy("term", "other"),
     "row": pgettext_lazy("term", "row"),
     "column": pgettext_lazy("term", "column"),

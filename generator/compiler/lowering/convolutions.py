@@ -48,6 +48,12 @@ class Convolution:
         self.groups = sympy.sympify(options.groups)
         split, whole = self._per_group(weight_shape[0]), weight_shape[1]
         self.inputs, self.outputs = (split, whole) if transposed else (whole, split)  # channels, in each group
+        # Tracing does not check these, and a kernel would read past its tensors.
+        builder.conditions += [
+            sympy.Eq(x.shape[-self.rank - 1], self.groups * self.inputs),
+            sympy.Eq(weight_shape[0], self.groups * split),
+            *(length > 0 for length in shape[-self.rank :]),
+        ]
 
     def _per_group(self, channels: Size) -> Size:
         share = FloorDiv(channels, self.groups)
@@ -66,6 +72,12 @@ class Convolution:
             sizes = self.x.shape[dim - self.rank], self.shape[dim - self.rank]
             slides.append(kind(AXIS_NAMES[dim - self.rank], *sizes, taps, stride, dilation, *padding))
         return slides
+
+    def lengths_agree(self) -> list[sympy.Basic]:
+        """Whether the result is as long as a convolution that is not transposed makes it."""
+        slides = self._slides(packed=True)
+        spare = [each.packed_size - (each.taps - 1) * each.dilation - 1 for each in slides]
+        return [sympy.Eq(each.length, FloorDiv(room, each.stride) + 1) for each, room in zip(slides, spare, strict=True)]
 
     def apply(self, weight: Buffer, bias: Buffer | None = None) -> Buffer:
         # With one channel a group on either side, there is no matrix to multiply.
@@ -217,6 +229,8 @@ def convolution(
 ) -> Buffer:
     if weight.dtype != x.dtype:
         raise builder.refuse(f"with {x.dtype} inputs and {weight.dtype} weights")
+    if bias:
+        builder.conditions.append(sympy.Eq(bias.shape[0], builder.shape[1 - len(weight.shape)]))
     options = Options(stride, padding, dilation, groups)
     return Convolution(builder, x, weight.shape, builder.shape, options, is_transposed).apply(weight, bias)
 
@@ -241,6 +255,8 @@ def gradients(
     backward = Convolution(builder, gradient, weight.shape, x.shape, options, not is_transposed)
     source, result = (gradient, x) if is_transposed else (x, gradient)
     forward = Convolution(builder, source, weight.shape, result.shape, options, False)
+
+    builder.conditions += [sympy.Eq(gradient.shape[0], x.shape[0]), *forward.lengths_agree()]
 
     def summed(index: Index) -> Expr:
         extents = gradient.shape[:1] + gradient.shape[2:]

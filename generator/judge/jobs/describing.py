@@ -14,7 +14,7 @@ from generator.tasks.observation import Observation, observe, observe_own_case
 from generator.tasks.profile import classify
 from generator.tasks.recipes import Recipe
 from generator.tasks.task import dtype_name
-from generator.traits import MATRIX_PRODUCTS
+from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS
 
 MAX_ELEMENTS = 2**25
 MAX_OPERATIONS = 2**34
@@ -143,6 +143,6 @@ def trial_of(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
 def _cube_operations(seen: Observation) -> dict[str, int]:
     operations: Counter[str] = Counter()
     for call in seen.calls:
-        if call.name in {*MATRIX_PRODUCTS, "convolution"}:
+        if call.name in MATRIX_PRODUCTS | CONVOLUTIONS:
             operations[dtype_name(call.operands[0].dtype)] += call.operations
     return dict(operations)

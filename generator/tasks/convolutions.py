@@ -1,0 +1,53 @@
+"""What a convolution or its gradient costs, and the shapes that PyTorch rejects only when it has data."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from generator.tasks.recipes import Arguments
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """The shapes of one call. For a gradient, `result` is that of the gradient that it is given."""
+
+    arguments: Arguments
+    result: tuple[int, ...]
+
+    @property
+    def input(self) -> tuple[int, ...]:
+        return tuple(self.arguments["input"].shape)
+
+    @property
+    def weight(self) -> tuple[int, ...]:
+        return tuple(self.arguments["weight"].shape)
+
+    @property
+    def operations(self) -> int:
+        """Each weight meets each position once, and again for each gradient."""
+        positions = self.input if self.arguments["transposed"] else self.result
+        products = sum(self.arguments.get("output_mask", [True])[:2])
+        return 2 * products * math.prod(positions) * math.prod(self.weight[1:])
+
+    @property
+    def matrices(self) -> int:
+        """Each row of the result is one product for each row of the window."""
+        return self.result[0] * math.prod(self.result[2:-1]) * math.prod(self.weight[2:-1])
+
+    def check(self) -> None:
+        groups, (split, whole, *_) = self.arguments["groups"], self.weight
+        inputs, outputs = (split, whole * groups) if self.arguments["transposed"] else (whole * groups, split)
+        lengths = [self._length(dim) for dim in range(len(self.weight) - 2)]
+        bias = self.arguments.get("bias")
+        fits = self.input[1] == inputs and split % groups == 0 and (bias is None or bias.shape == (outputs,))
+        if not fits or min(*lengths, *self.weight) < 1 or self.result != (self.input[0], outputs, *lengths):
+            raise ValueError(f"No convolution takes {self.input} to {self.result} with weights of {self.weight}.")
+
+    def _length(self, dim: int) -> int:
+        def along(name: str) -> Any:
+            return self.arguments[name][dim % len(self.arguments[name])]
+
+        size, reach = self.input[2 + dim], (self.weight[2 + dim] - 1) * along("dilation") - 2 * along("padding")
+        if self.arguments["transposed"]:
+            return (size - 1) * along("stride") + reach + along("output_padding") + 1 if size else 0
+        return (size - reach - 1) // along("stride") + 1 if size else 0
