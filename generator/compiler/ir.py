@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 Size: TypeAlias = sympy.Expr
 Index = tuple[Size, ...]
 
-FLOATS = ("float32", "float16", "bfloat16")
+HALVES = ("float16", "bfloat16")
+FLOATS = ("float32", *HALVES)
+NARROW_INTEGERS = ("int16", "int8", "uint8")
 ITEM_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "bool": 1, "uint8": 1}
 ITEM_BYTES |= {f"int{8 * size}": size for size in (1, 2, 4, 8)}
 ZERO, ONE = sympy.Integer(0), sympy.Integer(1)
@@ -319,7 +321,11 @@ def lift(value: Value, dtype: str) -> Expr:
         return value
     if isinstance(value, sympy.Basic) and value.free_symbols:
         return convert(Position(value), dtype) if axes_of(value) else Scalar(value, dtype)
-    return Const({"float32": float, "bool": bool}.get(dtype, int)(value), dtype)
+    if dtype in ("float32", "bool"):
+        return Const(float(value) if dtype == "float32" else bool(value), dtype)
+    span = 256 ** ITEM_BYTES[dtype]
+    least = 0 if dtype == "uint8" else -span // 2
+    return Const((int(value) - least) % span + least, dtype)  # as in PyTorch, a number that does not fit wraps
 
 
 def apply(name: str, *values: Value) -> Expr:

@@ -1,4 +1,4 @@
-"""Rules for operators whose every element depends on one element of each argument."""
+"""How an elementwise rule reads its arguments, and the rules that compare, choose and combine masks."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,13 @@ from functools import partial
 from typing import Any
 
 import sympy
+import torch
 
 from generator.compiler.ir import (
     COMPARISONS,
     FLOATS,
+    HALVES,
+    NARROW_INTEGERS,
     Buffer,
     Expr,
     Index,
@@ -25,149 +28,79 @@ from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 
 Formula = Callable[..., Value]
-HALVES = ("float16", "bfloat16")
 
 
-def _element(value: Any, index: Index, dtype: str) -> Any:
-    return convert(value.at(index), dtype) if isinstance(value, Buffer) else value
+def element_of(value: Any, index: Index, dtype: str) -> Any:
+    """An argument at `index`, in a compute dtype. A plain number or an option stays as it is."""
+    if isinstance(value, Buffer):
+        return convert(value.at(index), dtype)
+    if isinstance(value, sympy.Basic) and dtype in (*NARROW_INTEGERS, "bool"):
+        return convert(lift(value, "int32" if value.is_integer else "float32"), dtype)
+    return value
 
 
-def _lower(formula: Formula, builder: Builder, *args: Any, **kwargs: Any) -> Buffer:
-    """Evaluate `formula` on the broadcast arguments, in the result's dtype."""
-    dtype = compute_dtype(builder.dtype)
-    if dtype == "bool":
-        raise builder.refuse("on bool tensors")
+def pointwise(formula: Formula, builder: Builder, *args: Any, **kwargs: Any) -> Buffer:
+    """Evaluate `formula` on the broadcast arguments, in the result's dtype. Bools count as 0 and 1."""
+    dtype = "int32" if builder.dtype == "bool" else compute_dtype(builder.dtype)
 
     def element(index: Index) -> Value:
-        named = {name: _element(value, index, dtype) for name, value in kwargs.items()}
-        return formula(*(_element(value, index, dtype) for value in args), **named)
+        named = {name: element_of(value, index, dtype) for name, value in kwargs.items()}
+        return formula(*(element_of(value, index, dtype) for value in args), **named)
 
     return builder.result(element)
 
 
-def _scaled(value: Value, factor: Value) -> Value:
-    return value if factor == 1 else value * factor
+def common_dtype(*values: Any) -> str:
+    """PyTorch's promotion, in which a number or a tensor without dimensions decides only the kind."""
 
+    def stand_in(value: Any) -> Any:
+        if isinstance(value, Buffer):
+            return torch.empty([0] * len(value.shape[:1]), dtype=getattr(torch, value.dtype))
+        return (0 if value.is_integer else 0.0) if isinstance(value, sympy.Basic) else value
 
-def _elu(x: Expr, alpha: Value = 1, scale: Value = 1, input_scale: Value = 1) -> Expr:
-    return select(x > 0, _scaled(x, scale), _scaled(f.expm1(lift(_scaled(x, input_scale), x.dtype)), alpha * scale))
-
-
-def _whole(name: str, x: Expr) -> Expr:
-    return apply(name, x) if x.dtype == "float32" else x
-
-
-def _hardsigmoid(x: Expr) -> Expr:
-    return f.clamp(x + 3, 0, 6) * (1 / 6)
-
-
-FORMULAS: dict[str, Formula] = {
-    **{name: partial(apply, name) for name in ("abs", "neg", "exp", "log", "sqrt", "sin", "cos", "tan")},
-    **{name: partial(_whole, name) for name in ("floor", "ceil", "trunc")},
-    "add": lambda x, other, alpha=1: x + _scaled(other, alpha),
-    "sub": lambda x, other, alpha=1: x - _scaled(other, alpha),
-    "rsub": lambda x, other, alpha=1: other - _scaled(x, alpha),
-    "mul": lambda x, other: x * other,
-    "square": lambda x: x * x,
-    "reciprocal": lambda x: 1 / x,
-    "rsqrt": lambda x: 1 / f.sqrt(x),
-    "addcmul": lambda x, left, right, value=1: x + _scaled(left * right, value),
-    "addcdiv": lambda x, left, right, value=1: x + _scaled(left / right, value),
-    "lerp": lambda x, end, weight: x + (end - x) * weight,
-    "maximum": partial(apply, "max"),
-    "minimum": partial(apply, "min"),
-    "clamp": lambda x, min=None, max=None: f.clamp(x, min, max),
-    "clamp_min": partial(apply, "max"),
-    "clamp_max": partial(apply, "min"),
-    "sign": lambda x: select(x > 0, 1, select(x < 0, -1, 0, x.dtype), x.dtype),
-    "exp2": lambda x: f.exp(x * math.log(2)),
-    "expm1": f.expm1,
-    "log2": lambda x: f.log(x) * (1 / math.log(2)),
-    "log10": lambda x: f.log(x) * (1 / math.log(10)),
-    "log1p": f.log1p,
-    "erf": f.erf,
-    "tanh": f.tanh,
-    "sigmoid": lambda x: f.times_sigmoid(1, -x),
-    "log_sigmoid": lambda x: -f.softplus(-x),
-    "silu": lambda x: f.times_sigmoid(x, -x),
-    "gelu": lambda x, approximate="none": f.gelu_tanh(x) if approximate == "tanh" else f.gelu(x),
-    "relu": lambda x: apply("max", x, 0),
-    "relu6": lambda x: f.clamp(x, 0, 6),
-    "leaky_relu": lambda x, negative_slope=0.01: select(x > 0, x, x * negative_slope),
-    "hardtanh": lambda x, min_val=-1, max_val=1: f.clamp(x, min_val, max_val),
-    "hardsigmoid": _hardsigmoid,
-    "hardswish": lambda x: x * _hardsigmoid(x),
-    "elu": _elu,
-    "selu": lambda x: _elu(x, 1.6732632423543772, 1.0507009873554805),
-    "softplus": lambda x, beta=1, threshold=20: select(x * beta > threshold, x, f.softplus(x * beta) / beta),
-    "mish": lambda x: x * f.tanh(f.softplus(x)),
-}
-for _name, _formula in FORMULAS.items():
-    rule(_name)(partial(_lower, _formula))
-
-
-@rule("div")
-def divide(builder: Builder, x: Buffer, other: Any, rounding_mode: str | None = None) -> Buffer:
-    if rounding_mode is not None:
-        raise builder.refuse("with a rounding mode")
-    return _lower(lambda left, right: left / right, builder, x, other)
-
-
-@rule("round")
-def round_to_even(builder: Builder, x: Buffer, decimals: int = 0) -> Buffer:
-    if decimals != 0:
-        raise builder.refuse("to a number of decimals")
-    return _lower(partial(_whole, "nearbyint"), builder, x)
-
-
-@rule("pow")
-def power(builder: Builder, base: Any, exponent: Any) -> Buffer:
-    exponent = builder.constant(exponent)
-    if not isinstance(exponent, Buffer) and exponent in range(1, 65):
-        return _lower(lambda x: f.integer_power(x, int(exponent)), builder, base)
-    if builder.dtype not in FLOATS:
-        raise builder.refuse("on integers with this exponent")
-    if not isinstance(exponent, Buffer) and -exponent in range(1, 65):
-        return _lower(lambda x: 1 / f.integer_power(x, int(-exponent)), builder, base)
-    if exponent in (0.5, -0.5):
-        return _lower(FORMULAS["sqrt" if exponent > 0 else "rsqrt"], builder, base)
-    return _lower(partial(apply, "pow"), builder, base, exponent)
-
-
-def _is_float(value: Any) -> bool:
-    if isinstance(value, Buffer):
-        return value.dtype in FLOATS
-    return not value.is_integer if isinstance(value, sympy.Basic) else isinstance(value, float)
+    return str(torch.result_type(*map(stand_in, values))).removeprefix("torch.")
 
 
 def _compare(name: str, builder: Builder, x: Buffer, other: Any) -> Buffer:
-    dtype = "float32" if _is_float(x) or _is_float(other) else "int64"
-    if x.dtype in HALVES and not isinstance(other, Buffer):
+    common = common_dtype(x, other)
+    dtype = "int32" if common == "bool" else compute_dtype(common)
+    if common in HALVES and not isinstance(other, Buffer):
         # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
-        other = Op(f"round_to_{x.dtype}", (lift(other, dtype),), dtype)
-    return builder.result(lambda index: apply(name, _element(x, index, dtype), _element(other, index, dtype)))
+        other = Op(f"round_to_{common}", (lift(other, dtype),), dtype)
+    return builder.result(lambda index: apply(name, element_of(x, index, dtype), element_of(other, index, dtype)))
 
 
-@rule("isnan")
-def is_nan(builder: Builder, x: Buffer) -> Buffer:
-    return builder.result(lambda at: apply("ne", x.at(at), x.at(at)) if x.dtype in FLOATS else False)
+def _classify(test: Callable[[Expr], Expr], of_integers: bool, builder: Builder, x: Buffer) -> Buffer:
+    return builder.result(lambda at: test(x.at(at)) if x.dtype in FLOATS else of_integers)
 
 
-@rule("isinf")
-def is_infinite(builder: Builder, x: Buffer) -> Buffer:
-    return builder.result(lambda at: apply("eq", abs(x.at(at)), math.inf) if x.dtype in FLOATS else False)
+rule("isnan")(partial(_classify, f.is_nan, False))
+rule("isinf")(partial(_classify, f.is_infinite, False))
+rule("isposinf")(partial(_classify, lambda x: f.equal(x, math.inf), False))
+rule("isneginf")(partial(_classify, lambda x: f.equal(x, -math.inf), False))
+rule("isfinite")(partial(_classify, lambda x: abs(x) < math.inf, True))
+
+
+@rule("signbit")
+def sign_bit(builder: Builder, x: Buffer) -> Buffer:
+    return builder.result(lambda at: (f.bits(x.at(at)) if x.dtype in FLOATS else convert(x.at(at), "int64")) < 0)
 
 
 def _logical(name: str, builder: Builder, *args: Any) -> Buffer:
-    if builder.dtype != "bool":
-        raise builder.refuse("on integers")
-    return builder.result(lambda index: apply(name, *(_element(value, index, "bool") for value in args)))
+    return builder.result(lambda index: apply(name, *(element_of(value, index, "bool") for value in args)))
+
+
+def _bitwise(name: str, builder: Builder, *args: Any) -> Buffer:
+    if builder.dtype == "bool":
+        return _logical(name, builder, *args)
+    return pointwise(partial(apply, name), builder, *args)
 
 
 for _name in COMPARISONS:
     rule(_name)(partial(_compare, _name))
-for _name in ("and", "or", "not"):
-    rule(f"logical_{_name}", f"bitwise_{_name}", f"__{_name}__")(partial(_logical, _name))
+for _name in ("and", "or", "xor", "not"):
+    rule(f"logical_{_name}")(partial(_logical, _name))
+    rule(f"bitwise_{_name}", *[f"__{_name}__"] * (_name != "not"))(partial(_bitwise, _name))
 
 
 @rule("where")
@@ -175,7 +108,7 @@ def where(builder: Builder, condition: Buffer, chosen: Any, otherwise: Any) -> B
     dtype = compute_dtype(builder.dtype)
     return builder.result(
         lambda at: select(
-            _element(condition, at, "bool"), _element(chosen, at, dtype), _element(otherwise, at, dtype), dtype
+            element_of(condition, at, "bool"), element_of(chosen, at, dtype), element_of(otherwise, at, dtype), dtype
         )
     )
 
@@ -183,23 +116,3 @@ def where(builder: Builder, condition: Buffer, chosen: Any, otherwise: Any) -> B
 @rule("masked_fill")
 def masked_fill(builder: Builder, x: Buffer, mask: Buffer, value: Any) -> Buffer:
     return where(builder, mask, value, x)
-
-
-@rule("to", "_to_copy", "type_as")
-def cast(builder: Builder, x: Buffer, *_target: Any, **_options: Any) -> Buffer:
-    def element(index: Index) -> Expr:
-        value = convert(x.at(index), compute_dtype(builder.dtype))
-        narrows = builder.dtype in HALVES and builder.dtype != x.dtype
-        return Op(f"round_to_{builder.dtype}", (value,), "float32") if narrows else value
-
-    return builder.result(element)
-
-
-@rule("full", "full_like")
-def full(builder: Builder, _like: Any, fill_value: Value, **_options: Any) -> Buffer:
-    return builder.result(lambda _: fill_value)
-
-
-rule("zeros", "zeros_like")(partial(full, fill_value=0))
-rule("ones", "ones_like")(partial(full, fill_value=1))
-rule("scalar_tensor")(lambda builder, value, **_options: full(builder, (), value))

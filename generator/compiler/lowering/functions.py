@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from generator.compiler.ir import Expr, Value, apply, select
+from generator.compiler.ir import Expr, Op, Value, apply, lift, select
 
 # erf(x) = tanh(x P(x^2)) to 1.4e-7, relative: a minimax fit on [0, 4], past which erf is 1 in float32.
 _ERF_ARGUMENT = (
@@ -28,6 +28,38 @@ def log(x: Expr) -> Expr:
 
 def sqrt(x: Expr) -> Expr:
     return apply("sqrt", x)
+
+
+def equal(x: Expr, other: Value) -> Expr:
+    return apply("eq", x, other)
+
+
+def is_nan(x: Expr) -> Expr:
+    return apply("ne", x, x)
+
+
+def is_infinite(x: Expr) -> Expr:
+    return equal(abs(x), math.inf)
+
+
+def whole(rounding: str, x: Expr) -> Expr:
+    """`rounding` is "floor", "ceil", "trunc" or "nearbyint", which takes a half to the even side."""
+    return apply(rounding, x) if x.dtype == "float32" else x
+
+
+def bits(x: Expr) -> Expr:
+    return Op("reinterpret", (x,), "int32")
+
+
+def from_bits(x: Expr) -> Expr:
+    return Op("reinterpret", (x,), "float32")
+
+
+def copysign(x: Value, sign: Value) -> Expr:
+    size = abs(lift(x, "float32"))
+    if isinstance(sign, int | float):
+        return size * math.copysign(1, sign)
+    return select(bits(lift(sign, "float32")) < 0, -size, size)
 
 
 def clamp(x: Expr, low: Value | None, high: Value | None) -> Expr:
@@ -81,6 +113,47 @@ def log1p(x: Expr) -> Expr:
 
 def softplus(x: Expr) -> Expr:
     return apply("max", x, 0) + log1p(exp(-abs(x)))
+
+
+def logaddexp(x: Expr, y: Expr) -> Expr:
+    # Equal infinities have no difference.
+    return apply("max", x, y) + log1p(exp(-abs(select(equal(x, y), 0, x - y))))
+
+
+def hypot(x: Expr, y: Expr) -> Expr:
+    """Scaled by the longer side, whose square could overflow."""
+    longer = apply("max", abs(x), abs(y))
+    ratio = select(equal(longer, 0), 0, apply("min", abs(x), abs(y)) / longer)
+    return select(apply("or", is_infinite(x), is_infinite(y)), math.inf, longer * sqrt(ratio * ratio + 1))
+
+
+def _half_exp(x: Expr) -> Expr:
+    """exp(x) / 2, which is still finite where exp(x) has just overflowed."""
+    root = exp(x * 0.5)
+    return root * 0.5 * root
+
+
+def sinh(x: Expr) -> Expr:
+    series = x * polynomial(x * x, [1 / math.factorial(power) for power in (1, 3, 5, 7)])
+    return select(abs(x) < 0.5, series, _half_exp(x) - _half_exp(-x))
+
+
+def cosh(x: Expr) -> Expr:
+    return _half_exp(x) + _half_exp(-x)
+
+
+def asinh(x: Expr) -> Expr:
+    size, square = abs(x), x * x
+    near = log1p(size + square / (sqrt(square + 1) + 1))
+    return copysign(select(size > 1e9, log(size) + math.log(2), near), x)
+
+
+def acosh(x: Expr) -> Expr:
+    return select(x > 1e9, log(x) + math.log(2), log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)))
+
+
+def atanh(x: Expr) -> Expr:
+    return (log1p(x) - log1p(-x)) * 0.5
 
 
 def integer_power(x: Expr, exponent: int) -> Expr:
