@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from generator.compiler.ir import COMPARISONS, FLOATS, Expr, Load, Op, Position, Reduce, Window, walk
+from generator.compiler.ir import COMPARISONS, Const, Expr, Load, Op, Position, Reduce, Scalar, Window, walk
 from generator.compiler.nest import Loop, Nest, View
 from generator.compiler.positions import free_axes
 
 SIMD_OPERATIONS = {
     *("add", "sub", "mul", "div", "max", "min", "neg", "abs", "exp", "log", "sqrt", "select", "and", "or", "not"),
-    *("round_to_float16", "round_to_bfloat16", *COMPARISONS),
+    *("round_to_float16", "round_to_bfloat16", "floor", "ceil", "trunc", "nearbyint", *COMPARISONS),
+    *("cast", "reinterpret", "xor", "shift_left", "shift_right"),
 }
+_ON_PREDICATES = ("and", "or", "xor", "not", "select")
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,20 @@ class Layout:
 
 def layout_of(nest: Nest) -> Layout:
     """SIMT is the general form: it takes whatever the Cube and the SIMD registers cannot."""
-    if nest.output.buffer.dtype not in FLOATS:
+    if nest.output.buffer.dtype == "int64":
         return Layout("simt")
     return _cube(nest) or (all(map(_has_instruction, walk([nest.body]))) and _tiled(nest)) or Layout("simt")
 
 
 def _has_instruction(node: Expr) -> bool:
-    if isinstance(node, Position | Window):
+    """A lane has 32 bits, and only floats are reduced in registers."""
+    if isinstance(node, Position | Window) or node.dtype == "int64":
         return False
     if isinstance(node, Op):
-        return node.name in SIMD_OPERATIONS and (node.name != "select" or node.dtype == "float32")
-    return node.dtype == "float32" and not (isinstance(node, Load) and node.lookups)
+        return node.name in SIMD_OPERATIONS and (node.args[0].dtype != "bool" or node.name in _ON_PREDICATES)
+    if isinstance(node, Load):
+        return not node.lookups
+    return isinstance(node, Const) or node.dtype == "float32" or (isinstance(node, Scalar) and node.dtype == "int32")
 
 
 def _copies_as_tile(view: View, layout: Layout) -> bool:

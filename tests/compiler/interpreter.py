@@ -32,6 +32,13 @@ OPERATIONS = {
     "round_to_bfloat16": lambda x: x.bfloat16(),
     "floordiv": torch.floor_divide,
     "mod": torch.remainder,
+    "truncdiv": lambda x, divisor: torch.div(x, divisor, rounding_mode="trunc"),
+    "truncmod": torch.fmod,
+    "nonzero": lambda divisor: divisor,
+    "integer_pow": torch.pow,
+    "shift_left": torch.bitwise_left_shift,
+    "shift_right": torch.bitwise_right_shift,
+    "reinterpret": lambda x: x.view(torch.int32 if x.is_floating_point() else torch.float32),
 }
 REDUCTIONS = {"add": torch.sum, "max": torch.amax, "min": torch.amin, "mul": torch.prod}
 INDEX_FUNCTIONS = {

@@ -1,11 +1,12 @@
-"""The register code inside `T.SimdVF`: float32 arithmetic on 64 lanes of a tile in UB."""
+"""The register code inside `T.SimdVF`: 32-bit arithmetic on 64 lanes of a tile in UB."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from generator.compiler.emit import lanes
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.values import Values
-from generator.compiler.ir import COMPARISONS, Const, Expr, Load, Op, Reduce, Scalar
+from generator.compiler.ir import COMPARISONS, NARROW_INTEGERS, Const, Expr, Load, Op, Reduce, Scalar, convert
 from generator.compiler.layout import Layout
 from generator.compiler.nest import Loop, View
 
@@ -13,7 +14,9 @@ from generator.compiler.nest import Loop, View
 # skips a search for a better order that takes seconds and, in these loops, has none to find.
 IN_SOURCE_ORDER = "T.Stage(0)"
 
-_INSTRUCTIONS = {"log": "vln", "and": "pand", "or": "por", "not": "pnot"}
+_INSTRUCTIONS = {"log": "ln", "shift_left": "shl", "shift_right": "shr"}
+_ROUNDINGS = {"floor": "ROUND_F", "ceil": "ROUND_C", "trunc": "ROUND_Z", "nearbyint": "ROUND_R"}
+_OVERFLOWING = ("add", "sub", "mul", "neg", "abs", "not", "shift_left")
 _COMMUTATIVE = ("add", "mul", "max", "min")
 
 
@@ -26,6 +29,13 @@ def _with_immediate(node: Op) -> tuple[Expr, Expr] | None:
     if node.name in (*_COMMUTATIVE, *COMPARISONS) and _is_number(node.args[1]):
         return node.args[0], node.args[1]
     return (node.args[1], node.args[0]) if node.name in _COMMUTATIVE and _is_number(node.args[0]) else None
+
+
+def _cut_quotient(node: Expr) -> Op | None:
+    """A quotient that `node` cuts to a whole number. It must be rounded correctly, or 6 / 3 could give 1."""
+    if isinstance(node, Op) and node.name in ("floor", "ceil", "trunc", "cast"):
+        return quotient if isinstance(quotient := node.args[0], Op) and quotient.name == "div" else None
+    return None
 
 
 class Registers(Values):
@@ -61,6 +71,7 @@ class Registers(Values):
             yield
 
     def needs(self, node: Expr) -> Iterable[Expr]:
+        node = _cut_quotient(node) or node
         return pair[:1] if isinstance(node, Op) and (pair := _with_immediate(node)) else node.operands
 
     def loops_needed(self, view: View) -> Iterable[Loop]:
@@ -69,19 +80,23 @@ class Registers(Values):
     def spell(self, node: Expr) -> str:
         if isinstance(node, Load):
             return self._load(self.kernel.plan.nest.views[node])
-        return self._operation(node) if isinstance(node, Op) else self.broadcast(node)
+        if not isinstance(node, Op):
+            return self.broadcast(node)
+        overflows = node.dtype in NARROW_INTEGERS and node.name in _OVERFLOWING
+        return lanes.wrap(self._operation(node), node.dtype) if overflows else self._operation(node)
+
+    def number(self, node: Expr) -> str:
+        return super().number(Const(node.value, lanes.lane_dtype(node.dtype)) if isinstance(node, Const) else node)
 
     def broadcast(self, number: Expr) -> str:
-        return f'T.simd.vdup({self.number(number)}, "float32", full)'
+        if isinstance(number, Const) and number.dtype == "bool":
+            return "T.simd.pset(32)" if number.value else "T.simd.pnot(full, full)"
+        return f'T.simd.vdup({self.number(number)}, "{lanes.lane_dtype(number.dtype)}", full)'
 
     def store(self, view: View, node: Expr) -> None:
-        value, dtype = self.value(_unrounded(node, view.buffer.dtype)), view.buffer.dtype
-        if self.layout.cols in view.loops:
-            distribution = "NORM_B32" if dtype == "float32" else "PK_B32"
-        else:
-            distribution = "ONEPT_B32" if dtype == "float32" else "ONEPT_B16"
-        narrowed = value if dtype == "float32" else _narrow(value, dtype)
-        self.code.line(f'T.simd.vsts({self._address(view)}, {narrowed}, full, "{distribution}")')
+        dtype = view.buffer.dtype
+        value = self.value(_as_stored(node, dtype))
+        self.code.line(lanes.store(self._address(view), value, dtype, self.layout.cols in view.loops))
 
     def accumulate(self, reductions: Sequence[Reduce], along: Loop) -> dict[Reduce, str]:
         """One pass over the tile. Each lane of the returned registers holds its own partial result."""
@@ -115,13 +130,11 @@ class Registers(Values):
 
     def _address(self, view: View) -> str:
         spanned = {self.layout.rows: "row", self.layout.cols: "reg * LANES"}
-        return f"{self.staged[view]}[{', '.join(at for loop, at in spanned.items() if loop in view.loops) or 0}]"
+        tile = f"as_bytes({self.staged[view]})" if view.buffer.dtype == "bool" else self.staged[view]
+        return f"{tile}[{', '.join(at for loop, at in spanned.items() if loop in view.loops) or 0}]"
 
     def _load(self, view: View) -> str:
-        address, along_lanes = self._address(view), self.layout.cols in view.loops
-        if view.buffer.dtype == "float32":
-            return f"T.simd.vld({address})" if along_lanes else f'T.simd.vld({address}, "BRC_B32")'
-        return _widen(f'T.simd.vld({address}, "{"UNPK_B16" if along_lanes else "BRC_B16"}")')
+        return lanes.load(self._address(view), view.buffer.dtype, self.layout.cols in view.loops)
 
     def _operation(self, node: Op) -> str:
         if pair := _with_immediate(node):
@@ -129,27 +142,36 @@ class Registers(Values):
             if node.name in COMPARISONS:
                 return f'T.simd.vcmps({register}, {number}, full, "{node.name}")'
             return f"T.simd.v{node.name}s({register}, {number}, full)"
-        args = [self.known[arg] for arg in node.args]
+        args = self._arguments(node)
+        unit = "p" if node.dtype == "bool" else "v"
         if node.name == "select":
-            return f"T.simd.vsel({args[1]}, {args[2]}, {args[0]})"
+            return f"T.simd.{unit}sel({args[1]}, {args[2]}, {args[0]})"
+        if node.name == "cast":
+            return lanes.cast(args[0], node.args[0].dtype, node.dtype)
+        if node.name == "reinterpret":
+            return lanes.reinterpret(args[0], node.dtype)
+        if node.name in _ROUNDINGS:
+            return f'whole({args[0]}, "{_ROUNDINGS[node.name]}", full)'
         if node.name in COMPARISONS:
             return f'T.simd.vcmp({args[0]}, {args[1]}, full, "{node.name}")'
         if node.name.startswith("round_to_"):
-            return _widen(_narrow(args[0], node.name.removeprefix("round_to_")))
+            return lanes.widen(lanes.narrow(args[0], node.name.removeprefix("round_to_")))
         # The default division is correctly rounded but some twenty instructions long; the bare one is within an ulp.
         options = ', precision="ftz_true"' if node.name == "div" else ""
-        return f"T.simd.{_INSTRUCTIONS.get(node.name, f'v{node.name}')}({', '.join(args)}, full{options})"
+        return f"T.simd.{unit}{_INSTRUCTIONS.get(node.name, node.name)}({', '.join(args)}, full{options})"
+
+    def _arguments(self, node: Op) -> list[str]:
+        if (quotient := _cut_quotient(node)) is None:
+            return [self.known[arg] for arg in node.args]
+        name = self.kernel.names.fresh("exact_quotient")
+        self.code.line(f"{name} = T.simd.vdiv({', '.join(self.known[arg] for arg in quotient.args)}, full)")
+        return [name]
 
 
-def _unrounded(node: Expr, dtype: str) -> Expr:
-    """A store rounds anyway."""
-    return node.args[0] if isinstance(node, Op) and node.name == f"round_to_{dtype}" else node
-
-
-def _widen(register: str) -> str:
-    return f'T.simd.vcvt({register}, "float32", full)'
-
-
-def _narrow(register: str, dtype: str) -> str:
-    # Saturating is the default, but PyTorch overflows to infinity.
-    return f'T.simd.vcvt({register}, "{dtype}", full, sat=False)'
+def _as_stored(node: Expr, dtype: str) -> Expr:
+    """A store rounds a float and cuts an integer anyway, and takes a predicate as ones and zeros."""
+    if isinstance(node, Op):
+        cuts = node.name == "cast" and dtype in NARROW_INTEGERS and node.args[0].dtype != "float32"
+        if cuts or node.name == f"round_to_{dtype}":
+            return node.args[0]
+    return convert(node, "int32") if dtype == "bool" else node

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from generator.compiler.emit.integers import STATEMENTS
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.values import Values
-from generator.compiler.ir import Const, Expr, Load, Op, Position, Reduce, Scalar, Window, lift, walk
+from generator.compiler.ir import NARROW_INTEGERS, Const, Expr, Load, Op, Position, Reduce, Scalar, Window, lift, walk
 from generator.compiler.nest import Loop, View
 from generator.compiler.positions import free_axes
 
@@ -19,6 +20,9 @@ _SPELLINGS = {
     "and": "T.And({0}, {1})",
     "or": "T.Or({0}, {1})",
     "not": "T.Not({0})",
+    "xor": "{0} != {1}",
+    "erfc": 'T.call_pure_extern("float32", "erfcf", {0})',
+    "fmod": 'T.call_pure_extern("float32", "fmodf", {0}, {1})',
     "select": "T.Select({0}, {1}, {2})",
     "round_to_float16": "T.float32(T.float16({0}))",
     "round_to_bfloat16": "T.float32(T.bfloat16({0}))",
@@ -62,7 +66,7 @@ class Threads(Values):
         if isinstance(node, Window):
             return [each for each in _invariants(node) if not _is_inline(each)]
         # A cast of a constant would be folded with every digit kept.
-        rounds = isinstance(node, Op) and node.name.startswith("round_to_")
+        rounds = isinstance(node, Op) and node.name.startswith(("round_to_", "reinterpret"))
         return [operand for operand in node.operands if rounds or not _is_inline(operand)]
 
     def loops_needed(self, view: View) -> Iterable[Loop]:
@@ -74,11 +78,19 @@ class Threads(Values):
         if isinstance(node, Window):
             return self._window(node)
         if isinstance(node, Op):
-            args = [self.operand(arg) for arg in node.args]
-            text = _operation(node.name, args, node.dtype)
+            text = self._compute(node)
             # TileLang would paste a plain integer expression into every use, inner loops included.
             return f"var({text})" if node.dtype == "int64" else _opaque(text, node.dtype)
         return _opaque(self.number(node), node.dtype)
+
+    def _compute(self, node: Op) -> str:
+        args, dtype = [self.operand(arg) for arg in node.args], node.dtype
+        if dtype in NARROW_INTEGERS and node.name not in ("cast", "select"):
+            # C computes in 32 bits and TileLang does not know it, so the widening and the wrap are spelled out.
+            args, dtype = [f"T.int32({arg})" for arg in args], "int32"
+        statements = STATEMENTS.get(node.name)
+        text = statements(self.kernel, dtype, *args) if statements else _operation(node.name, args, dtype)
+        return text if dtype == node.dtype else f"T.{node.dtype}({text})"
 
     def reduce(self, reductions: Sequence[Reduce]) -> None:
         self.hoist([each.body for each in reductions])
@@ -150,7 +162,7 @@ def _invariants(window: Window) -> list[Expr]:
 
 def _opaque(text: str, dtype: str) -> str:
     """In a variable, out of reach of TileLang's rewrites, which ignore NaN and rounding: `(a + b) - b` to `a`."""
-    return f'var({text}, "{dtype}")' if dtype in ("float32", "bool") else text
+    return f'var({text}, "{dtype}")'
 
 
 def _is_zero(node: Expr) -> bool:
@@ -165,6 +177,10 @@ def _is_inline(node: Expr) -> bool:
 def _operation(name: str, args: Sequence[str], dtype: str) -> str:
     if name == "cast":
         return f"T.{dtype}({args[0]})"
+    if name == "reinterpret":
+        return f'T.reinterpret({args[0]}, "{dtype}")'
+    if name in ("and", "or", "xor", "not") and dtype != "bool":
+        return f"T.bitwise_{name}({', '.join(args)})"
     if name in ("max", "min") and dtype == "float32":
         # The device's scalar max and min drop a NaN; PyTorch's keep it.
         left, right = args

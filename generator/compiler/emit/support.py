@@ -33,3 +33,15 @@ def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
 def require(condition: Any, message: str) -> Any:
     """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
     return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
+
+
+def whole(lanes: Any, rounding: str, full: Any) -> Any:
+    """Rounds floats by way of int32, keeping the sign of a zero. From 2^23 on, every float is whole already."""
+    rounded = T.simd.vcvt(T.simd.vcvt(lanes, "int32", full, rounding), "float32", full)
+    signed = T.simd.vsel(rounded, T.simd.vmuls(lanes, 0.0, full), T.simd.vcmps(rounded, 0.0, full, "ne"))
+    return T.simd.vsel(signed, lanes, T.simd.vcmps(T.simd.vabs(lanes, full), 2.0**23, full, "lt"))
+
+
+def as_bytes(tile: Any) -> Any:
+    """A UB buffer of bools, as registers load and store it."""
+    return T.Tensor(tile.shape, "int8", tile.data, scope=tile.scope())

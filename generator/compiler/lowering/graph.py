@@ -11,6 +11,7 @@ from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.trace import Trace, operator_name
 from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
 from generator.compiler.lowering.builder import RULES, Builder
+from generator.compiler.lowering.constants import constant
 from generator.compiler.lowering.views import copy
 from generator.compiler.names import Names
 from generator.contract import FailureError
@@ -54,11 +55,9 @@ def _argument(node: Node, builder: Builder, trace: Trace) -> Buffer:
     tensor = node.meta["val"]
     if node.name in trace.tensors:
         return Buffer(trace.tensors[node.name], _shape(tensor, builder, trace), _dtype(tensor, builder))
-    constant = trace.constants[node.name]
-    if constant.numel() != 1 or constant.is_meta:
+    if (values := trace.constants[node.name]).is_meta:
         raise unsupported(FOREIGN_TENSOR, builder.origin.place)
-    dtype = "float32" if constant.is_floating_point() else _dtype(tensor, builder)
-    return builder.map(_shape(tensor, builder, trace), dtype, lambda _: constant.item())
+    return constant(builder, values, _shape(tensor, builder, trace), _dtype(tensor, builder))
 
 
 def _output(value: Any, builder: Builder) -> Buffer:
