@@ -25,6 +25,7 @@ from generator.compiler.ir import (
 )
 from generator.compiler.layout import layout_of
 from generator.compiler.nest import Nest, build_nest
+from generator.compiler.pieces import pieces
 from generator.compiler.routines import Routine
 
 Stored = frozenset[Buffer]
@@ -87,6 +88,7 @@ class _Fuser:
         aliases = {alias: held for alias, held in aliases.items() if alias not in stored}
         steps = absorbed(steps, kept={*self.outputs, *aliases.values()})
         results = [each for step in steps for each in (step.results if isinstance(step, Routine) else [step.buffer])]
+        steps = [each for step in steps for each in ([step] if isinstance(step, Routine) else pieces(step, self.hints))]
         kernels = [step if isinstance(step, Routine) else _nest_of(step) for step in steps]
         return Fused(kernels, list(dict.fromkeys([*results, *self.outputs])), self.outputs, aliases)
 

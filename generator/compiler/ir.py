@@ -13,6 +13,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import sympy
+from torch.utils._sympy.functions import FloorDiv, Max, Min, PythonMod
 
 if TYPE_CHECKING:
     from generator.compiler.routines import Routine
@@ -53,6 +54,24 @@ class Digit(sympy.Function):
     """`Digit(flat, stride, extent, total)` is `flat // stride % extent`: one coordinate of a position below `total`."""
 
     is_integer = True
+
+    @classmethod
+    def eval(cls, flat: Size, stride: Size, extent: Size, total: Size) -> Size | None:
+        if total == 0 or flat == 0:
+            return ZERO
+        return None if axes_of(flat) else PythonMod(FloorDiv(flat, stride), extent)
+
+
+class Clamp(sympy.Function):
+    """`Clamp(position, size)` is in range wherever its value is chosen; elsewhere the nearest end stands in for it."""
+
+    is_integer = True
+
+    @classmethod
+    def eval(cls, position: Size, size: Size) -> Size | None:
+        if size == 1:
+            return ZERO
+        return None if axes_of(position) else Max(Min(position, size - 1), 0)
 
 
 @dataclass(frozen=True)
@@ -280,6 +299,7 @@ class Stage:
     body: Expr
     origin: Origin
     keeps_order: bool = False  # the same elements in the same order as its source: only the shape differs
+    place: Index = ()  # if it writes only a box of the buffer: where each element goes
 
     @property
     def is_view(self) -> bool:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import sympy
 
+from generator.compiler.digits import Extents, recombined, resolved
 from generator.compiler.ir import (
     ONE,
     ZERO,
     Axis,
     Buffer,
-    Digit,
     Expr,
     Load,
     Origin,
@@ -109,13 +109,15 @@ def own_leaves(roots: Sequence[Expr]) -> list[Expr]:
 def build_nest(stage: Stage, body: Expr) -> Nest | None:
     """The loops that compute `stage` from the fused `body`, or None if no single nest can."""
     counters = {counter for node in walk([body]) if isinstance(node, Window) for counter in node.counters}
-    body = rewrite(body, lambda node: _strided(node, counters))
-    axes = [axis for axis in stage.axes if axis.extent != 1]
+    inner = [axis for node in walk([body]) if isinstance(node, Reduce) for axis in node.axes]
+    extents = {axis.symbol: axis.extent for axis in (*stage.axes, *inner)}
+    body = rewrite(body, lambda node: _strided(node, extents, counters))
+    axes = [axis for axis in stage.axes if axis.extent != 1 or stage.place]
     if (reduced := _reduced_axes(axes, body)) is None:
         return None
     body = _over_shared_axes(body, reduced)
     kept = [axis for axis in axes if axis not in reduced]
-    store = _flattened(stage.buffer.at([axis.symbol for axis in stage.axes]))
+    store = _flattened(stage.buffer.at(stage.place or [axis.symbol for axis in stage.axes]))
     offsets = [sympy.expand(_own_index(node)) for node in (store, *walk([body]))]
     offsets = [offset for offset in offsets if offset != 0]
     groups = [
@@ -141,14 +143,15 @@ def _own_index(node: Expr) -> Size:
     return node.index[0] if isinstance(node, Load) else node.value if isinstance(node, Position) else ZERO
 
 
-def _strided(node: Expr, counters: Collection[sympy.Symbol]) -> Expr:
+def _strided(node: Expr, extents: Extents, counters: Collection[sympy.Symbol]) -> Expr:
     """`node` with only strides left in its index. Any other arithmetic becomes operations, and lookups in a load."""
     if isinstance(node, Position):
-        return computed(node.value, whole_strides=True)
+        return computed(resolved(node.value, extents), whole_strides=True)
     if not isinstance(node, Load):
         return node
-    if is_strided((flat := _flattened(node)).index[0], counters):
-        return flat
+    if is_strided(offset := sympy.expand(resolved(flat_offset(node), extents)), counters):
+        return replace(node, index=(offset,))
+    node = replace(node, index=tuple(resolved(at, extents) for at in node.index))
     found = dict(zip(node.lookup_dims, node.lookups, strict=True))
     found |= {
         dim: computed(at, whole_strides=True) for dim, at in enumerate(node.index) if not is_strided(at, counters)
@@ -158,26 +161,12 @@ def _strided(node: Expr, counters: Collection[sympy.Symbol]) -> Expr:
     return _flattened(replace(node, index=index, lookups=tuple(found[dim] for dim in dims), lookup_dims=dims))
 
 
+def flat_offset(load: Load) -> Size:
+    return recombined(sympy.expand(flatten(load.index, load.buffer.shape)))
+
+
 def _flattened(node: Load) -> Load:
-    return replace(node, index=(_recombined(sympy.expand(flatten(node.index, node.buffer.shape))),))
-
-
-def _recombined(offset: Size) -> Size:
-    """Put a flat position back together where the buffer holds its digits densely, as a reshaped tensor does."""
-    for last in offset.atoms(Digit):
-        flat, stride, *_ = last.args
-        if stride != 1:
-            continue
-        step = offset.coeff(last)
-        digits = [digit for digit in offset.atoms(Digit) if digit.args[0] == flat]
-        if step != 0 and all(same(offset.coeff(digit), step * digit.args[1]) for digit in digits) and _complete(digits):
-            return _recombined(sympy.expand(offset.xreplace(dict.fromkeys(digits, ZERO)) + step * flat))
-    return offset
-
-
-def _complete(digits: Sequence[Digit]) -> bool:
-    """Whether no digit is missing, as one would be if the buffer were broadcast along it."""
-    return same(product(digit.args[2] for digit in digits), digits[0].args[3])
+    return replace(node, index=(flat_offset(node),))
 
 
 def _reduced_axes(axes: Sequence[Axis], body: Expr) -> list[Axis] | None:

@@ -6,7 +6,7 @@ from functools import cache, partial, reduce
 import sympy
 from torch.utils._sympy import functions as sizes
 
-from generator.compiler.ir import ZERO, Digit, Expr, Position, Size, Window, apply, axes_of, integer
+from generator.compiler.ir import ZERO, Clamp, Digit, Expr, Position, Size, Window, apply, axes_of, integer
 
 _OPERATIONS = {
     "add": (sympy.Add,),
@@ -37,6 +37,8 @@ def computed(index: Size, whole_strides: bool = False) -> Expr:
         flat, stride, extent, total = index.args
         quotient = part(flat) if stride == 1 else apply("floordiv", part(flat), stride)
         return quotient if stride * extent == total else apply("mod", quotient, extent)
+    if isinstance(index, Clamp):
+        return apply("min", apply("max", part(index.args[0]), 0), index.args[1] - 1)
     if index.is_Pow:
         return reduce(partial(apply, "mul"), [part(index.base)] * int(index.exp))
     operands = list(index.args)

@@ -51,6 +51,7 @@ INDEX_FUNCTIONS = {
     "CleanDiv": operator.floordiv,
     "Mod": operator.mod,
     "PythonMod": operator.mod,
+    "Clamp": lambda position, size: position.clamp(0, size - 1),
     "Digit": lambda flat, stride, extent, _total: flat // stride % extent,
 }
 

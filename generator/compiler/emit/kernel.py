@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import sympy
 
 from generator.compiler.emit.source import Source, tuple_text
-from generator.compiler.ir import ONE, Buffer, Expr, Scalar, Size, dense_strides, product, same, walk
+from generator.compiler.ir import ONE, Buffer, Expr, Load, Scalar, Size, dense_strides, product, same, walk
 from generator.compiler.names import python, python_tuple
 from generator.compiler.nest import Loop, View
 from generator.compiler.schedule import Plan
@@ -25,7 +25,7 @@ class Kernel(Source):
         self.plan, self.schedule, self.dtype = plan, plan.schedule, nest.output.buffer.dtype
         self.stem = (nest.reductions[0].origin if nest.reductions else nest.origin).operator
         self.when = plan.stays_resident if plan.reduced_tile_loop and not plan.schedule.streamed else sympy.true
-        self.needed = product(nest.output.buffer.shape) > 0
+        self.needed = product(loop.extent for loop in nest.output.loops) > 0
         self.extents = {
             loop: name for loop, name in ((layout.rows, "rows"), (layout.cols, "cols"), (layout.depth, "depth")) if loop
         }
@@ -35,7 +35,9 @@ class Kernel(Source):
             self.extents[loop] = self.names.fresh(stem)
             self.indices[loop] = self.names.fresh(f"{self.extents[loop]}_index")
         self.tensors = {nest.output: self.names.fresh("out")}
-        self.tensors = {view: self.names.fresh(view.buffer.name) for view in nest.inputs} | self.tensors
+        # A plain copy names no tensor, so that one kernel copies them all.
+        stem = "source" if isinstance(nest.body, Load) and not nest.body.lookups else None
+        self.tensors = {view: self.names.fresh(stem or view.buffer.name) for view in nest.inputs} | self.tensors
         self.limits = {
             view: [self.names.fresh(f"{name}_limit") for _ in view.lookups] for view, name in self.tensors.items()
         }

@@ -32,16 +32,22 @@ def _wrapped(position: Expr, size: Size) -> Expr:
     return select(position < 0, position + size, position, "int64")
 
 
-@rule("index")
+@rule("index", "_unsafe_index")
 def subscript(builder: Builder, x: Buffer, indices: Sequence[Buffer | None]) -> Buffer:
-    """`x[index]` or `x[:, index]`, where a negative position counts from the end."""
-    (dim, index), *others = ((dim, each) for dim, each in enumerate(indices) if each)
-    if others:
-        raise builder.refuse("with more than one index tensor")
-    end = dim + len(index.shape)
-    return builder.result(
-        lambda at: _lookup(builder, x, dim, at[:dim], _wrapped(index.at(at[dim:end]), x.shape[dim]), at[end:])
-    )
+    """`x[rows, :, cols]`, where the index tensors broadcast and a negative position counts from the end."""
+    given = {dim: each for dim, each in enumerate(indices) if each}
+    if any(x.shape[dim] == 0 for dim in given) and 0 not in builder.shape:
+        raise builder.refuse("along an empty axis, where no index is valid")
+    # The indices' axes take the place of the indexed ones if those are neighbours, and otherwise come first.
+    start = min(given) if max(given) - min(given) < len(given) else 0
+    end = start + max(len(each.shape) for each in given.values())
+
+    def element(index: Index) -> Expr:
+        others = iter(index[:start] + index[end:])
+        found = {dim: _wrapped(each.at(index[start:end]), x.shape[dim]) for dim, each in given.items()}
+        return x.pick([found[dim] if dim in found else next(others) for dim in range(len(x.shape))], checked=True)
+
+    return builder.result(element)
 
 
 @rule("take_along_dim")

@@ -50,17 +50,19 @@ def reverse_axes(builder: Builder, x: Buffer) -> Buffer:
 
 
 @rule("view", "reshape", "_unsafe_view", "flatten", "unflatten", "unsqueeze", "view_as", "reshape_as")
-def reshape(builder: Builder, x: Buffer, *_shape: Any) -> Buffer:
+def reshape(builder: Builder, x: Buffer, *_sizes: Any, shape: Index | None = None) -> Buffer:
+    shape = builder.shape if shape is None else shape
+
     def source(index: Index) -> list[Size]:
         positions: list[Size] = []
-        for old, new in _matching_groups(x.shape, builder.shape):
-            flat, sizes = flatten(index[new], builder.shape[new]), x.shape[old]
+        for old, new in _matching_groups(x.shape, shape):
+            flat, sizes = flatten(index[new], shape[new]), x.shape[old]
             plain = sum(size != 1 for size in sizes) == 1
             digits = zip(dense_strides(sizes), sizes, strict=True)
             positions += [flat if plain else Digit(flat, stride, size, product(sizes)) for stride, size in digits]
         return positions
 
-    return builder.map(builder.shape, x.dtype, lambda index: x.at(source(index)), keeps_order=True)
+    return builder.map(shape, x.dtype, lambda index: x.at(source(index)), keeps_order=True)
 
 
 def _matching_groups(old: Index, new: Index) -> list[tuple[slice, slice]]:
@@ -84,11 +86,15 @@ def squeeze(builder: Builder, x: Buffer, dim: Any = None) -> Buffer:
     return reshape(builder, x)
 
 
-def _window(builder: Builder, x: Buffer, shape: Index, dim: int, start: Size, step: int = 1) -> Buffer:
-    return builder.map(shape, x.dtype, lambda at: x.at([*at[:dim], start + at[dim] * step, *at[dim + 1 :]]))
+def with_position(index: Index, dim: int, position: Size) -> Index:
+    return (*index[:dim], position, *index[dim + 1 :])
 
 
-def _from_start(position: Any, size: Size) -> Size:
+def _window(builder: Builder, x: Buffer, shape: Index, dim: int, start: Size, step: Any = 1) -> Buffer:
+    return builder.map(shape, x.dtype, lambda at: x.at(with_position(at, dim, start + at[dim] * step)))
+
+
+def from_start(position: Any, size: Size) -> Size:
     position = sympy.sympify(position)
     if position.is_nonnegative or position.is_negative:
         return position + size if position.is_negative else position
@@ -98,9 +104,9 @@ def _from_start(position: Any, size: Size) -> Size:
 @rule("slice")
 def slice_(builder: Builder, x: Buffer, dim: Any = 0, start: Any = None, end: Any = None, step: Any = 1) -> Buffer:
     dim = builder.dim(dim, len(x.shape))
-    first = ZERO if start is None else _from_start(start, x.shape[dim])
+    first = ZERO if start is None else from_start(start, x.shape[dim])
     # A start past the end needs no clamp: the result is empty.
-    return _window(builder, x, builder.shape, dim, Max(first, 0), builder.constant(step))
+    return _window(builder, x, builder.shape, dim, Max(first, 0), step)
 
 
 @rule("narrow")
@@ -111,12 +117,12 @@ def narrow(builder: Builder, x: Buffer, dim: Any, start: Any, length: Any) -> Bu
 @rule("select")
 def select(builder: Builder, x: Buffer, dim: Any, index: Any) -> Buffer:
     dim = builder.dim(dim, len(x.shape))
-    position = _from_start(index, x.shape[dim])
+    position = from_start(index, x.shape[dim])
     builder.conditions += [position >= 0, position < x.shape[dim]]
     return builder.result(lambda at: x.at([*at[:dim], position, *at[dim:]]))
 
 
-@rule("chunk", "split", "split_with_sizes")
+@rule("chunk", "split", "split_with_sizes", "unsafe_split", "unsafe_chunk")
 def split(builder: Builder, x: Buffer, _sections: Any, dim: Any = 0) -> list[Buffer]:
     dim = builder.dim(dim, len(x.shape))
     starts = [sum((shape[dim] for shape in builder.shapes[:part]), ZERO) for part in range(len(builder.shapes))]
