@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 import sympy
 
@@ -109,7 +110,7 @@ class Kernel(Source):
         parameters += [f"{self.extents[loop]}: T.{size_dtype}" for loop in self._passed_extents]
         parameters += [f"{name}: T.{node.dtype}" for node, name in self.scalars.items()]
         sizes = [self.extents[loop] for loop in self.plan.nest.loops if loop not in self._passed_extents]
-        dynamic = dict.fromkeys([*sizes, *self.limits.values()], size_dtype) | dict.fromkeys(strides, "int64")
+        dynamic = dict.fromkeys([*sizes, *chain(*self.limits.values())], size_dtype) | dict.fromkeys(strides, "int64")
         with self.builder(summary, self.constants, dynamic, parameters, checked=self.plan.layout.form != "simt"):
             yield
 
