@@ -189,7 +189,7 @@ def test_a_failed_review_holds_back_a_model_and_a_broken_repair_is_not_delivered
 
 def test_a_failed_review_is_only_reported_to_an_outside_author(run):
     answer = run.send(candidate(untidy=""))
-    assert (answer.status, [gate.problems for gate in answer.gates]) == ("passed", [["Tidy coding"]])
+    assert (answer.status, [(gate.name, gate.status) for gate in answer.gates]) == ("passed", [("review", "failed")])
 
 
 def test_one_error_three_times_running_is_class_c(run):

@@ -49,7 +49,8 @@ def _replace(folder: Path, contents: dict[str, bytes]) -> None:
         if old.is_dir():
             workflow.remove_tree(old)
     for name, content in contents.items():
-        if not name.startswith(workflow.KERNEL_HEADERS):  # they are TileLang's, not ours to ship
+        # The headers are TileLang's, not ours to ship, and the one attempt only repeats what is delivered.
+        if not name.startswith((workflow.KERNEL_HEADERS, "attempts/")):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(_CLOCK.sub(b"", content) if name == "trace.md" else content)
 
