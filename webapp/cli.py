@@ -13,7 +13,7 @@ from webapp import home
 from webapp.commands import BAD_INPUT, BROKEN, CommandError
 
 OURS = (
-    "serve", "worker", "backup", "restore", "prune", "generate", "verify", "doctor", "batch", "archive", "token",
+    "serve", "worker", "backup", "restore", "prune", "generate", "verify", "doctor", "bench", "archive", "token",
     "user",
 )  # fmt: skip
 INTERRUPTED = 130
@@ -27,7 +27,7 @@ commands:
   worker                  start a worker alone
   generate TASK           run a model.py or a task folder through all phases, here and now
   verify TASK CANDIDATE   judge your own model_new_tilelang.py, or a task folder's
-  batch FOLDER|ZIP        queue a run of each task in it, and optionally wait for the table
+  bench FOLDER|ZIP        run every task in it, and print the table; resumes after a stop
   emulate SCRIPT [ARGS]   run a Python script that uses TileLang on "npu" tensors, with no NPU
   archive ...             search the finished tasks, import task folders, or export them
   knowledge ...           search the knowledge base, add to it, or connect a coding agent

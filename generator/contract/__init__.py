@@ -44,7 +44,7 @@ from generator.contract.times import (
     Timing,
     Track,
 )
-from generator.contract.usage import Usage
+from generator.contract.usage import Resources, Usage
 from generator.contract.verdicts import CapturedPart, CaseCounts, CaseVerdict, Precision, VendorBuild, Walk, WalkGap
 from generator.contract.vocabulary import (
     Author,
@@ -117,6 +117,7 @@ __all__ = [
     "Reproduction",
     "Request",
     "Resource",
+    "Resources",
     "Result",
     "Review",
     "RooflinePoint",

@@ -9,7 +9,7 @@ from generator.contract.failures import Failure
 from generator.contract.gates import Gate, Review
 from generator.contract.knowledge import Cards, SimilarTask
 from generator.contract.times import Timing
-from generator.contract.usage import Usage
+from generator.contract.usage import Resources, Usage
 from generator.contract.verdicts import CaseCounts, VendorBuild
 from generator.contract.vocabulary import Author, DesignPath, Executor, Status, Target
 
@@ -36,6 +36,7 @@ class Result(Struct, frozen=True):
     budgets: Budgets = Budgets()  # what is left
     stop: Stop | None = None
     tokens: Usage | None = None
+    resources: Resources = Resources()
     gates: list[Gate] = []
     rubric: Review | None = None  # the 100-point review
     other_authors: list[Author] = []  # who could be asked instead, when the compiler has refused

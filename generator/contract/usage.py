@@ -1,8 +1,15 @@
-"""What calls to a language model have used."""
+"""What a run has used: of its host, and of a language model."""
 
 from typing import Self
 
 from msgspec import Struct
+
+
+class Resources(Struct, frozen=True):
+    """Of a job, or of all a run's jobs. Their peak is an upper bound: the sum of the peaks of those that overlapped."""
+
+    cpu_seconds: float = 0.0
+    peak_bytes: int = 0
 
 
 class Usage(Struct, frozen=True):

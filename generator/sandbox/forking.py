@@ -11,7 +11,7 @@ from typing import Self
 
 import msgspec
 
-from generator.contract import Failure, FailureError
+from generator.contract import Failure, FailureError, Resources
 from generator.sandbox import wire
 from generator.sandbox.job import GIB, MIB, CancelledError, Job, T
 from generator.sandbox.wire import Order, Reply
@@ -57,7 +57,7 @@ class ForkingSandbox(ABC):
         order = wire.encode(self._order(job)) + b"\n"
         # Silence means that the parent died with this job in its queue; a new parent gets one more try.
         if answer := self._exchange(job, order) or self._exchange(job, order):
-            return _unpack(answer, returns)
+            return _unpack(answer, returns, job)
         with self._lock:
             self._check_wanted(job)
             raise FailureError(self._explain_silence())
@@ -115,9 +115,12 @@ def _await_death(warden: socket.socket) -> None:
         warden.recv(1)  # The warden answers only when it has reaped the job.
 
 
-def _unpack(answer: bytes, returns: type[T]) -> T:
+def _unpack(answer: bytes, returns: type[T], job: Job) -> T:
+    used, _, rest = answer.partition(b"\n")
     try:
-        reply = wire.decode(answer, Reply)
+        if job.account:
+            job.account(wire.decode(used, Resources))
+        reply = wire.decode(rest, Reply)
         if reply.failure is None:
             return wire.decode(reply.value, returns)
         failure = reply.failure

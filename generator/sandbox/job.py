@@ -1,12 +1,12 @@
 """What a job is, and what any sandbox promises to do with one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any, Protocol, TypeVar
 
-from generator.contract import Device
+from generator.contract import Device, Resources
 
 T = TypeVar("T")
 MIB = 2**20
@@ -26,6 +26,7 @@ class Job:
     log: Path | None = None  # receives standard output and error
     cancel: Event | None = None  # setting it kills the job
     device: Device | None = None  # the run's own, as "npu:0"; never for a job that runs submitted Python
+    account: Callable[[Resources], None] | None = None  # is told what the job used, unless it is cancelled
 
 
 class CancelledError(Exception):

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
+from generator.contract import Resources
 from generator.sandbox import child, places, usage, wire
 from generator.sandbox.confine import check, libc
 from generator.sandbox.job import GIB, MIB
@@ -59,6 +60,7 @@ class Warden:
         self.pipes = self.output, self.stack, self.reply = Pipe(LOG_BYTES, log), Pipe(MIB), Pipe(REPLY_BYTES)
         self.baseline = usage.of_process(os.getpid())["memory"]
         self.earlier_kills = usage.out_of_memory_kills()
+        self.used = Resources()
         self.deadline = time.monotonic() + order.seconds
         self.pid = fork(lambda: child.run(order, *(pipe.writer for pipe in self.pipes)))
 
@@ -130,7 +132,8 @@ class Warden:
         os.kill(self.pid, signal.SIGKILL)  # it may not have its own group yet
         with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
-        _, status = os.waitpid(self.pid, 0)
+        _, status, used = os.wait4(self.pid, 0)
+        self.used = Resources(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024)
         with suppress(ChildProcessError):
             while True:  # orphans come to this process; only without seccomp can one have left the group
                 if os.waitpid(-1, os.WNOHANG) == (0, 0):
@@ -149,12 +152,14 @@ class Warden:
 
 
 def serve(connection: int, log: int) -> None:
-    """Read one order from the owner, run it and answer."""
+    """Read one order from the owner, run it, and answer with a line of what it used and then the reply."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     check(libc.prctl(PR_SET_CHILD_SUBREAPER, 1))
     with socket.socket(fileno=connection) as owner, suppress(ConnectionError):
         if line := owner.makefile("rb").readline():
-            owner.sendall(Warden(wire.decode(line, Order), owner, log).watch())
+            warden = Warden(wire.decode(line, Order), owner, log)
+            reply = warden.watch()
+            owner.sendall(wire.encode(warden.used) + b"\n" + reply)
 
 
 def fork(function: Callable[[], None]) -> int:

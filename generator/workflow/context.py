@@ -6,12 +6,13 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from generator.authors.endpoints import Endpoint
-from generator.contract import Device, Failure, FailureError, FailureKind, Knowledge, PhaseRecord, Recorder
+from generator.contract import Device, Failure, FailureError, FailureKind, Knowledge, PhaseRecord, Recorder, Resources
 from generator.sandbox import CancelledError, Job, Sandbox
 from generator.sandbox.job import T
 from generator.workflow.folder import RunFolder
@@ -45,6 +46,7 @@ class Step:
         self.parallelism = context.sandbox.parallelism
         self._started = time.monotonic()
         self._lock = threading.Lock()
+        self._held: list[tuple[float, float, int]] = []  # when each job started and ended, and its peak memory
 
     @property
     def seconds(self) -> float:
@@ -90,9 +92,19 @@ class Step:
         started = time.monotonic()
         try:
             job = replace(job, log=self.folder.log(self.number), cancel=self.context.cancel)
-            return self.context.sandbox.run(job, returns)
+            return self.context.sandbox.run(replace(job, account=partial(self._account, started)), returns)
         finally:
             with self._lock:
                 spent = self.state.job_times.setdefault(job.function, JobTime())
                 spent.jobs += 1
                 spent.seconds = round(spent.seconds + time.monotonic() - started, 3)
+
+    def _account(self, started: float, used: Resources) -> None:
+        with self._lock:
+            overlapping = [each for each in self._held if each[1] > started]
+            moments = [started, *(start for start, _, _ in overlapping if start > started)]
+            beside = max(sum(size for start, end, size in overlapping if start <= at < end) for at in moments)
+            self._held.append((started, time.monotonic(), used.peak_bytes))
+            total = self.state.resources
+            peak = max(total.peak_bytes, used.peak_bytes + beside)
+            self.state.resources = Resources(round(total.cpu_seconds + used.cpu_seconds, 3), peak)

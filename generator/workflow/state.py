@@ -24,6 +24,7 @@ from generator.contract import (
     PhaseRecord,
     Profile,
     Request,
+    Resources,
     Result,
     Review,
     SimilarTask,
@@ -131,6 +132,7 @@ class State(Struct):
     waiting: bool = False  # rather than ending, after phase 7
     cards_written: list[str] = []
     job_times: dict[str, JobTime] = {}  # by job function
+    resources: Resources = Resources()
 
     @property
     def best(self) -> Attempt | None:
@@ -205,6 +207,7 @@ class State(Struct):
             budgets=budgets.left(self),
             stop=self.stop,
             tokens=self.usage if self.request.author == "llm" else None,
+            resources=self.resources,
             gates=attempt.gates,
             rubric=attempt.review,
             other_authors=self._other_authors(),

@@ -80,7 +80,7 @@ def test_a_busy_server_is_restored_whole(tmp_path, tmp_path_factory, postgres):
         post(server, "runs/1/review/", outcome="accepted")
         (tmp_path / "old/tasks").mkdir()
         (tmp_path / "old/tasks/double.py").write_text(SMALL_MODEL)
-        assert old("batch", "tasks", "--executor", "npu").returncode == 0
+        assert old("bench", "tasks", "--queue", "--executor", "npu").returncode == 0
         unchanging = ["runs/1/", "runs/1/review/", "runs/1/comments/", "runs/1/files/", "archive/?origin=accepted"]
         before = {path: server.get(path) for path in unchanging}
         slow, stop = server.launch(SLOW_MODEL), threading.Event()

@@ -133,6 +133,6 @@ def test_an_agent_writes_what_the_compiler_refuses_and_a_command_continues_its_r
 
 def test_the_command_waits_for_a_batch_and_prints_its_table(server, tmp_path):
     (tmp_path / "[bold]typo.py").write_text(SMALL_MODEL.replace("x):", "x)"))
-    done = server.opwright("batch", str(tmp_path), "--wait")
+    done = server.opwright("bench", str(tmp_path))
     assert done.returncode == 1, done.stderr
     assert re.search(r"\[bold\]typo.py +\d+ +failed .*expected ':'", done.stdout) and "1 (1 failed)" in done.stdout

@@ -101,7 +101,7 @@ def test_the_command_finds_the_same_in_a_folder_and_follows_no_link(opwright, tm
     folder = write(tmp_path / "my suite", SUITE)
     (folder / "level1/6_Link.py").symlink_to(write(tmp_path, {"private.py": SMALL_MODEL}) / "private.py")
     opwright("token", "create", "ann")
-    done = opwright("batch", "my suite", "--user", "ann", "--format", "json")
+    done = opwright("bench", "my suite", "--queue", "--user", "ann", "--format", "json")
     batch = json.loads(done.stdout)
     rows = {row["task"]: row for row in batch["rows"]}
     assert "symbolic link" in rows.pop("level1/6_Link.py")["failure"]

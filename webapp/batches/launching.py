@@ -1,12 +1,14 @@
 """Launching, cancelling and resuming a batch, for the pages, REST, MCP and the command line alike."""
 
+import hashlib
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from msgspec.structs import replace
 from rest_framework.exceptions import PermissionDenied, ValidationError
@@ -17,7 +19,7 @@ from webapp.batches.finding import Task, find_tasks, in_natural_order
 from webapp.batches.models import Batch, Entry
 from webapp.batches.unpacking import Tree
 from webapp.candidates import authors
-from webapp.runs import control, queue
+from webapp.runs import control, lifecycle, queue
 from webapp.runs.launch import launch_staged, refusal
 from webapp.runs.lifecycle import staging_folder
 from webapp.runs.models import MAX_NAME, RESUMABLE, UNFINISHED, Run, storable
@@ -33,13 +35,27 @@ class _UnfitError(Exception):
     """One task cannot be launched. The rest go on."""
 
 
-def launch_batch(user: Any, tree: Tree, name: str = "", no_knowledge: bool = False, **options: Any) -> Batch:
-    """The arguments after `tree` are BatchOptionsSerializer's fields."""
-    if reason := refusal(user):
+def launch_batch(
+    user: Any,
+    tree: Tree,
+    name: str = "",
+    no_knowledge: bool = False,
+    into: Batch | None = None,
+    kept: Collection[str] = (),
+    **options: Any,
+) -> Batch:
+    """The user is None for the command line. `name`, `no_knowledge` and `options` are BatchOptionsSerializer's fields.
+
+    In a batch that is launched `into` again, a run whose status is `kept` stands unless its task has changed.
+    """
+    if user and (reason := refusal(user)):
         raise PermissionDenied(reason)
     authors.require(options["author"])
     tasks = _tasks(tree)
-    batch, entries = _create(user, tree, tasks, name or tree.root.name, options)
+    batch = into or Batch()
+    batch.name, batch.owner = _storable(name or tree.root.name)[:MAX_NAME], user
+    batch.target, batch.executor = options["target"], options["executor"]
+    entries = _enter(batch, tree, tasks, kept)
     launcher = _Launcher(user, tree, tasks, options | {"use_knowledge": not no_knowledge})
     for task in tasks:
         launcher.launch(task, entries[task.path])
@@ -66,6 +82,13 @@ def resume_batch(batch: Batch, user: Any) -> None:
             control.resume(run, user)
 
 
+def withdraw(entries: QuerySet[Entry]) -> None:
+    """Cancel the runs that these entries still wait for."""
+    for run_id in entries.filter(run__status__in=UNFINISHED).values_list("run", flat=True):
+        with transaction.atomic():
+            lifecycle.cancel(lifecycle.locked(run_id))
+
+
 def _controlled_runs(batch: Batch, user: Any) -> QuerySet[Run]:
     if not control.may_control(batch.owner_id, user):
         raise PermissionDenied(_("Only the engineer who launched a batch, or an admin, can cancel or resume it."))
@@ -85,20 +108,25 @@ def _tasks(tree: Tree) -> list[Task]:
 
 
 @transaction.atomic
-def _create(
-    user: Any, tree: Tree, tasks: list[Task], name: str, options: dict[str, Any]
-) -> tuple[Batch, dict[str, Entry]]:
-    name = _storable(name)[:MAX_NAME]
-    batch = Batch.objects.create(name=name, owner=user, target=options["target"], executor=options["executor"])
+def _enter(batch: Batch, tree: Tree, tasks: list[Task], kept: Collection[str]) -> dict[str, Entry]:
+    """A run that was interrupted starts again, so that its seconds are those of a whole run."""
+    batch.save()
+    standing = batch.entries.filter(Q(run__status__in=kept) | Q(run__status="queued", run__started=None))
+    earlier = {entry.path: entry for entry in standing}
     unread = [name for name in tree.refused if name.endswith(".py") and not any(task.owns(name) for task in tasks)]
     problems = {name: f"It was not read: {tree.refused[name]}." for name in unread[:MAX_TASKS]}
     problems |= {task.path: NOT_REACHED for task in tasks}
     entries = {
-        path: Entry(batch=batch, path=name if path == "." else _storable(path), problem=problems[path])
+        path: Entry(batch=batch, path=batch.name if path == "." else _storable(path), problem=problems[path])
         for path in sorted(problems, key=in_natural_order)
     }
+    for entry in (entries[task.path] for task in tasks):
+        if old := earlier.pop(entry.path, None):
+            entry.run_id, entry.digest, entry.problem = old.run_id, old.digest, ""
+    withdraw(batch.entries.exclude(run__in=[entry.run_id for entry in entries.values() if entry.run_id]))
+    batch.entries.all().delete()
     Entry.objects.bulk_create(entries.values())
-    return batch, entries
+    return entries
 
 
 class _Launcher:
@@ -114,10 +142,16 @@ class _Launcher:
         try:
             with staging_folder() as folder:
                 request = replace(self._stage(task, folder), **self.options)
+                if (digest := _digest(workflow.RunFolder(folder).input)) == entry.digest:
+                    return
                 with transaction.atomic():
-                    entry.run, entry.problem = launch_staged(self.user, folder, request, in_batch=True), ""
+                    withdraw(Entry.objects.filter(pk=entry.pk))
+                    entry.run = launch_staged(self.user, folder, request, in_batch=True)
+                    entry.problem, entry.digest = "", digest
                     entry.save()
         except (_UnfitError, contract.FailureError) as error:
+            withdraw(Entry.objects.filter(pk=entry.pk))
+            entry.run, entry.digest = None, ""
             entry.problem = _storable(str(error).replace(f"{self.tree.root.resolve()}/", ""))
             entry.save()
 
@@ -142,6 +176,11 @@ class _Launcher:
         owners = {name.rpartition(".")[0] for name in staged if name.endswith(CASE_SUFFIXES)} & self.stems
         if owners and task.model.removesuffix(".py") not in owners and b"get_input" not in model.read_bytes():
             raise _UnfitError(f"It has no input function, and no {Path(task.model).stem}.json beside it.")
+
+
+def _digest(inputs: Path) -> str:
+    parts = [(name, hashlib.sha256((inputs / name).read_bytes()).digest()) for name in workflow.files_under(inputs)]
+    return hashlib.sha256(repr(sorted(parts)).encode()).hexdigest()
 
 
 def _storable(text: str) -> str:

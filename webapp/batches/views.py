@@ -54,6 +54,7 @@ def batch(request: HttpRequest, batch_id: int) -> HttpResponse:
         "page": page,
         "rows": [(row, LABELS[row.status]) for row in page],
         "counts": _counts(table.statuses),
+        "folders": list(table.totals.folders.items()),  # In a template, a folder called `items` would hide the method.
         "can_control": control.may_control(found.owner_id, request.user),
         "resumable": sum(table.statuses.get(status, 0) for status in RESUMABLE),
     }

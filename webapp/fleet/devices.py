@@ -12,10 +12,11 @@ from webapp.fleet.models import Offer, Worker
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
-def offers(worker: Worker, executors: Collection[str]) -> list[Offer]:
-    """Each worker has one emulator of its own, since one run's jobs already use every core."""
-    host, emulator = BOOT_ID.read_text().strip(), f"{worker.pk}/emulator"
-    found = [Offer(device=emulator, executor="emulator", target=target) for target in get_args(contract.Target)]
+def offers(worker: Worker, executors: Collection[str], emulators: int = 1) -> list[Offer]:
+    """A worker's emulators are its own. One gives a run its answer soonest; more finish a batch sooner."""
+    host, targets = BOOT_ID.read_text().strip(), get_args(contract.Target)
+    names = [f"{worker.pk}/emulator{number or ''}" for number in range(emulators)]
+    found = [Offer(device=name, executor="emulator", target=target) for name in names for target in targets]
     for each in workflow.find_devices():
         device = f"{host}/{each.executor}/{each.index}"
         found.append(Offer(device=device, executor=each.executor, target=each.target, index=each.index, soc=each.soc))

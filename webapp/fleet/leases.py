@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ MAX_LOSSES = 3
 SHOWN_AFTER_LOSS = timedelta(hours=1)
 
 
-def next_run(offer: Offer) -> int | None:
+def next_run(offer: Offer, only: QuerySet[Run] | None = None) -> int | None:
     """The run that this offer's worker should start on that device now, if any."""
     worker = offer.worker
     line = queue.queued().filter(executor=offer.executor, target=offer.target)
@@ -25,6 +25,8 @@ def next_run(offer: Offer) -> int | None:
         line = line.filter(trusted=True)
     if not worker.has_endpoint:
         line = line.exclude(author="llm", command=None)
+    if only is not None:
+        return line.filter(pk__in=only).values_list("id", flat=True).first()
     # A command's run stands in the same line as the others, for the devices of the command's own host.
     sharing = Worker.objects.filter(ONLINE, offers__device=offer.device, reaches_web=True)
     could_start = Q(command__in=sharing)

@@ -16,6 +16,7 @@ from uuid import uuid4
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from generator import workflow
@@ -24,6 +25,7 @@ from webapp.fleet import devices, leases, workspace
 from webapp.fleet.models import Lease, Offer, Worker
 from webapp.fleet.web_host import LocalHost, RefusedError, RemoteHost, UnreachableError
 from webapp.runs import queue
+from webapp.runs.models import Run
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +53,16 @@ class Holding:
 
 
 class Presence:
-    def __init__(self, executors: Collection[str], containers: bool, is_command: bool = False) -> None:
-        self.endpoint = workflow.Endpoint.configured()
+    def __init__(
+        self,
+        executors: Collection[str],
+        containers: bool,
+        is_command: bool = False,
+        only: QuerySet[Run] | None = None,
+        emulators: int = 1,
+    ) -> None:
+        """A command executes its own run or, if `only` is given, those runs."""
+        self.endpoint, self._only = workflow.Endpoint.configured(), only
         secret, url = secrets.token_urlsafe(32), settings.WEB_URL
         self.worker = Worker(
             id=uuid4(),
@@ -65,7 +75,7 @@ class Presence:
             has_endpoint=self.endpoint is not None,
         )
         self.host = RemoteHost(self.worker, url, secret) if url else LocalHost(self.worker)
-        self.offers = devices.offers(self.worker, executors)
+        self.offers = devices.offers(self.worker, executors, emulators)
         self.workspace = workspace.Workspace(self.worker)
         self.holdings: dict[int, Holding] = {}
         self._taking, self._over = threading.Lock(), threading.Event()
@@ -130,7 +140,7 @@ class Presence:
         connection.close()
 
     def _take(self, offer: Offer) -> Holding | None:
-        if not (run_id := leases.next_run(offer)) or not (device_lock := devices.lock(offer)):
+        if not (run_id := leases.next_run(offer, self._only)) or not (device_lock := devices.lock(offer)):
             return None
         lease = None
         with self._taking:

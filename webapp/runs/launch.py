@@ -65,8 +65,11 @@ def launch_staged(
     candidate: Mapping[str, bytes] | None = None,
     note: str = "",
 ) -> Run:
-    """Queue a run of a `staging_folder()` whose input/ is filled. A batch's runs let single runs go first."""
-    if reason := refusal(user):
+    """Queue a run of a `staging_folder()` whose input/ is filled. A batch's runs let single runs go first.
+
+    The user is None for the command line.
+    """
+    if user and (reason := refusal(user)):
         raise PermissionDenied(reason)
     authors.require(request.author)
     with uploads.refusing("files"):
@@ -76,7 +79,8 @@ def launch_staged(
         with uploads.refusing():
             workflow.submit(folder, candidate, note)
     turn = queue.next_turn(user) if in_batch else 0
-    return create_run(folder, request, user, parent=parent, turn=turn, trusted=role_of(user) == Role.ADMIN)
+    trusted = user is None or role_of(user) == Role.ADMIN
+    return create_run(folder, request, user, parent=parent, turn=turn, trusted=trusted)
 
 
 def launch_example(user: User) -> Run:
