@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,9 +20,10 @@ from generator.tasks.case_table import Row, read_rows
 from generator.tasks.errors import bad_task
 from generator.tasks.ranges import one_each, tensor_of
 from generator.tasks.recipes import Tape
-from generator.tasks.stored import listed, spec, suggestion
+from generator.tasks.stored import listed, spec
 from generator.tasks.task import Task, forward_signature
 
+SLIP_LIKENESS = 0.8
 TEXT_TYPES = ("str", "string")
 FLOAT_TYPES = ("float", "double", "float32", "float64")
 
@@ -45,20 +47,26 @@ def load_golden(module: ModuleType, folder: Path, table: Path | None) -> Task:
     return Task(folder, module.Model, cases, oracle=operator.oracle(), uncompared=proto.uncompared)
 
 
+def _tensor_parameters(proto: Proto, signature: inspect.Signature) -> list[str]:
+    """In the order of a case's shapes. golden.py need not call the inputs what proto.yaml does."""
+    parameters = signature.parameters
+    if proto.inputs and set(proto.inputs) <= parameters.keys():
+        return proto.inputs
+    declared = [name for name, each in parameters.items() if "Tensor" in str(each.annotation)]
+    return declared or [name for name in parameters if name not in proto.attributes]
+
+
 class _Operator:
     def __init__(self, proto: Proto, module: ModuleType) -> None:
         self.proto, self.forward = proto, forward_signature(module.Model)
         self._get_input = getattr(module.GOLDEN, "get_input", None)
         self._oracle = getattr(module.GOLDEN, f"{module.OPERATOR.__name__}_oracle", None)
-        self._types = {
-            name: str(each.annotation) for name, each in inspect.signature(module.OPERATOR).parameters.items()
-        }
-        named_alike = proto.inputs and set(proto.inputs) <= self._types.keys()
-        self.tensors = proto.inputs if named_alike else [name for name in self._types if "Tensor" in self._types[name]]
+        self.tensors = _tensor_parameters(proto, inspect.signature(module.OPERATOR))
 
     def case(self, row: Row) -> Case:
         attributes = {name: self._attribute(name, value) for name, value in (row.attrs or {}).items()}
         given = {name: value for name, value in attributes.items() if name in self.forward.parameters}
+        self._refuse_slips(attributes)
         bound = self.forward.bind(**given | self._tensors(row, given))
         bound.apply_defaults()
         hook = self._get_input and _InputHook(self._get_input, self, attributes)
@@ -75,14 +83,22 @@ class _Operator:
             shapes = [shapes]
         if len(shapes) > len(self.tensors):
             raise ValueError(f"it has {len(shapes)} shapes for the inputs {listed(self.tensors)}")
-        tensors = [tensor_of(*each, tape) for each in one_each(shapes, row.dtype, row.value_range)]
+        if isinstance(ranges := row.value_range, dict):
+            if stray := ranges.keys() - self.proto.inputs:
+                raise ValueError(f"`value_range` names {listed(map(str, stray))}, which {PROTO} has no input for")
+            ranges = [ranges.get(name) for name in self.proto.inputs]
+        tensors = [tensor_of(*each, tape) for each in one_each(shapes, row.dtype, ranges)]
         named = zip(self.tensors, tensors, strict=False)
         return {name: tensor for name, tensor in named if tensor is not None or name not in attributes}
 
+    def _refuse_slips(self, attributes: dict[str, Any]) -> None:
+        """A case may carry attributes for other tools. A misspelt one would leave the default in its place."""
+        unset = {name.lower(): name for name in self.forward.parameters if name not in [*attributes, *self.tensors]}
+        for name in attributes.keys() - self.forward.parameters.keys() - self.proto.attributes.keys():
+            for meant in get_close_matches(name[:80].lower(), unset, n=1, cutoff=SLIP_LIKENESS):
+                raise ValueError(f"the operator has no attribute {name[:80]!r}. Did you mean {unset[meant]!r}?")
+
     def _attribute(self, name: str, value: Any) -> Any:
-        known = [*self.forward.parameters, *self.proto.attributes]
-        if name not in known and not self._get_input:
-            raise ValueError(f"the operator has no attribute {name[:80]!r}.{suggestion(name, known)}")
         declared = self.proto.attributes.get(name, "")
         # YAML takes `1e-5` and `inf` for text.
         if (isinstance(value, str) and declared not in TEXT_TYPES) or (type(value) is int and declared in FLOAT_TYPES):
