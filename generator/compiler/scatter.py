@@ -1,0 +1,51 @@
+"""The stage that writes values at computed positions of a buffer, and leaves its other elements as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from generator.compiler.ir import Axis, Buffer, Expr, Load, Size, Stage, axes_of, lift, walk
+from generator.compiler.routines import Routine
+
+ALWAYS = lift(True, "bool")
+OUT_OF_RANGE = "index out of range"
+Place = tuple[Size | Expr, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scatter(Routine):
+    """For each point of `axes`, in row-major order, `value` goes to the element at `place` of the one written buffer.
+
+    The axes in `place` outside any computed position are the lanes: points of different lanes never meet.
+    """
+
+    axes: tuple[Axis, ...]
+    place: Place
+    value: Expr
+    combine: str | None = None  # "add", "mul", "max" or "min" with what is there; None overwrites it
+    where: Expr = ALWAYS  # a point at which this is false is passed over
+    valid: Expr = ALWAYS  # a point at which this is false is an error
+    error: str = OUT_OF_RANGE
+    copy_of: Buffer | None = None  # what the written buffer starts as
+
+    @property
+    def target(self) -> Load:
+        return self.writes[0].pick(self.place)
+
+    @property
+    def lanes(self) -> list[Axis]:
+        strided = {symbol for at in self.place if not isinstance(at, Expr) for symbol in axes_of(at)}
+        return [axis for axis in self.axes if axis.symbol in strided]
+
+    @property
+    def turns(self) -> list[Axis]:
+        """The axes along which points may meet."""
+        return [axis for axis in self.axes if axis not in self.lanes]
+
+    def takes_producer(self, stage: Stage) -> bool:
+        """Old values are fetched beforehand, so that `x[i] += y` can overwrite x where it lies."""
+        tables = {load.buffer for load in loads_in(self.target, self.value, self.where, self.valid) if load.lookups}
+        return stage.buffer not in tables and self.copy_of not in stage.sources
+
+
+def loads_in(*roots: Expr) -> Sequence[Load]:
+    return [node for node in walk(roots) if isinstance(node, Load)]
