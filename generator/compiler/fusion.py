@@ -26,6 +26,7 @@ from generator.compiler.ir import (
 from generator.compiler.layout import layout_of
 from generator.compiler.nest import Nest, build_nest
 from generator.compiler.pieces import pieces
+from generator.compiler.placement import Placement
 from generator.compiler.routines import Routine
 
 Stored = frozenset[Buffer]
@@ -38,7 +39,7 @@ class Fused:
     steps: list[Nest | Routine]
     stored: list[Buffer]
     outputs: list[Buffer]
-    aliases: dict[Buffer, Buffer]  # a routine's operand that is another buffer, reshaped
+    aliases: dict[Buffer, Buffer]  # what lies in another's memory: a reshaped operand, or an argument's new value
 
     @property
     def nests(self) -> list[Nest]:
@@ -75,6 +76,7 @@ class _Fuser:
         self.stages = {stage.buffer: stage for stage in program.stages if isinstance(stage, Stage)}
         self.written = {buffer for routine in self.routines for buffer in routine.writes}
         self.outputs = [self._unshaped(output, to_argument=False) for output in program.outputs]
+        self.updates = program.updates
         self.hints = hints
         self.attempt = cache(self._attempt)
 
@@ -87,10 +89,17 @@ class _Fuser:
         aliases = {each: self._unshaped(each) for step in steps for each in step.sources if isinstance(step, Routine)}
         aliases = {alias: held for alias, held in aliases.items() if alias not in stored}
         steps = absorbed(steps, kept={*self.outputs, *aliases.values()})
+        placed = Placement(steps, aliases).place(self.outputs, self.updates)
+        steps, aliases = placed.steps, placed.aliases
         results = [each for step in steps for each in (step.results if isinstance(step, Routine) else [step.buffer])]
         steps = [each for step in steps for each in ([step] if isinstance(step, Routine) else pieces(step, self.hints))]
         kernels = [step if isinstance(step, Routine) else _nest_of(step) for step in steps]
-        return Fused(kernels, list(dict.fromkeys([*results, *self.outputs])), self.outputs, aliases)
+        return Fused(
+            kernels,
+            [each for each in dict.fromkeys([*results, *self.outputs]) if each not in aliases],
+            self.outputs,
+            aliases,
+        )
 
     def _unshaped(self, buffer: Buffer, to_argument: bool = True) -> Buffer:
         """A reshaped tensor needs no kernel of its own."""

@@ -316,6 +316,7 @@ class Program:
     stages: tuple[Stage | Routine, ...]
     outputs: tuple[Buffer, ...]
     conditions: tuple[sympy.Basic, ...]  # what the rules assumed about the sizes
+    updates: tuple[Buffer, ...] = ()  # the arguments that change in place; the last outputs are their new values
 
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")

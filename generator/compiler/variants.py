@@ -75,8 +75,8 @@ class Variant:
                 yield sympy.Or(symbol > 0, *(sympy.Eq(other, 0) for other in excuses))
 
     def _gives_nothing(self, changed: dict[sympy.Symbol, int]) -> bool:
-        outputs = self.trace.resized(changed).outputs()
-        if outputs is None or len(outputs) != len(self.program.outputs):
+        outputs = self.trace.outputs_of(self.trace.resized(changed))
+        if outputs is None:
             return False
         sizes = self.trace.hints | changed
         with suppress(ZeroDivisionError):

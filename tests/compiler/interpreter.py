@@ -12,6 +12,7 @@ import sympy
 import torch
 
 from generator.compiler import ir
+from generator.compiler.scatter import Scatter
 
 
 def dtype_of(name):
@@ -176,6 +177,25 @@ def _(stage: ir.Stage, frame):
     shape, inner = frame.shape(stage.buffer.shape), frame.opened(stage.axes)
     empty = torch.empty(shape, dtype=dtype_of(stage.body.dtype))
     frame.write(stage.buffer, inner.spread(inner.value(stage.body)) if empty.numel() else empty)
+
+
+@run_stage.register
+def _(stage: Scatter, frame):
+    inner, into = frame.opened(stage.axes), frame.read(stage.writes[0]).clone(memory_format=torch.contiguous_format)
+    if inner.spread(torch.tensor(0)).numel():
+        if not inner.value(stage.valid).all():
+            raise IndexError(stage.error)
+        place = [inner.value(at) if isinstance(at, ir.Expr) else inner.index(at) for at in stage.place]
+        taken = inner.spread(inner.value(stage.where))
+        *place, values = (inner.spread(each)[taken] for each in (*place, inner.value(stage.value)))
+        assert all(((at >= 0) & (at < size)).all() for at, size in zip(place, into.shape, strict=True))
+        flat = sum(at * stride for at, stride in zip(place, into.stride(), strict=True))
+        if stage.combine:
+            reduction = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}[stage.combine]
+            into.view(-1).scatter_reduce_(0, flat, values, reduction)
+        else:
+            into.view(-1).scatter_(0, flat, values)
+    frame.write(stage.writes[0], into)
 
 
 def run(program, tensors, number):

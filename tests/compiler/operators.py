@@ -7,7 +7,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only, tree_structure, tree_unflatten
 
 from generator.compiler import compile_operator, variants
-from generator.compiler.emit.runtime import load_module
+from generator.compiler.emit.runtime import load_module, view
 from generator.compiler.frontend.call import interface_of
 from tests.compiler import interpreter
 
@@ -100,4 +100,8 @@ class Interpreted(Written):
                 raise NotImplementedError(f"This operator was not generated for this call: {variant.conditions}")
         tensors = {name: x for name, x in variant._scope(call).items() if isinstance(x, torch.Tensor)}
         outputs = interpreter.run(variant.program, tensors, lambda size: variant.evaluate(size, call))
+        for path, value in zip(variant.trace.changed[::-1], [x.clone() for x in outputs[::-1]], strict=False):
+            call.leaves()[path].copy_(value)
+        scope = variant._scope(call) | {"view": view}
+        outputs = variant.trace.updates.results(outputs, lambda alias: eval(variant.trace.viewed(alias), scope), None)
         return tree_unflatten(outputs, variant.trace.program.call_spec.out_spec)

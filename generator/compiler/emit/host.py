@@ -41,6 +41,9 @@ def host_file(name: str, interface: Interface, variants: Sequence[Variant], libr
     by_key = defaultdict(list)
     for number, variant in enumerate(variants, 1):
         by_key[variant.key].append(f"variant_{number}")
+        if changed := variant.trace.changed:
+            tensors = [path for path, leaf in variant.trace.call.leaves().items() if isinstance(leaf, torch.Tensor)]
+            code.line(f"@changes({', '.join(str(tensors.index(path)) for path in changed)})  # {', '.join(changed)}")
         with code.block(f"def variant_{number}({', '.join(interface.host_names()[0])}):"):
             _variant(code, variant, library)
         code.line()
@@ -99,6 +102,7 @@ def _variant(code: Writer, variant: Variant, library: Library) -> None:
         held.name if held.shape == output.shape else f"{held.name}.view({python_tuple(output.shape)})"
         for held, output in zip(variant.fused.outputs, variant.program.outputs, strict=True)
     ]
+    results = traced.updates.results(results, traced.viewed, "None")
     code.line(f"return {_structure(pytree.tree_unflatten(results, traced.program.call_spec.out_spec))}")
 
 

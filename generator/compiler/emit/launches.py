@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from generator.compiler.emit import scatter  # noqa: F401
 from generator.compiler.emit.cube import emit_cube
 from generator.compiler.emit.frame import PLANNERS, Planning
 from generator.compiler.emit.kernel import Kernel
@@ -16,7 +17,8 @@ from generator.compiler.schedule import Plan, schedule
 def launches(steps: Sequence[Nest | Routine], planning: Planning) -> Iterator[list[Source]]:
     for step in steps:
         if isinstance(step, Routine):
-            yield from map(list, PLANNERS[type(step)](step, planning))
+            for planned in PLANNERS[type(step)](step, planning):
+                yield from launches([planned], planning) if isinstance(planned, Nest) else [list(planned)]
         else:
             yield [_emitted(plan) for plan in schedule(step, planning.hints)]
 

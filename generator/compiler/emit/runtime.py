@@ -101,6 +101,42 @@ def each_tensor(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
     return change(value) if isinstance(value, torch.Tensor) else value
 
 
+def changes(*positions: int) -> Callable[[Any], Any]:
+    """Marks a variant that changes these of its tensors in place, counted through all its arguments."""
+
+    def marked(variant: Any) -> Any:
+        variant.changes = positions
+        return variant
+
+    return marked
+
+
+def require_changeable(tensors: Sequence[torch.Tensor], changed: Sequence[int]) -> None:
+    for at in changed:
+        if tensors[at].grad_fn and torch.is_grad_enabled():
+            raise NotImplementedError("This operator has no gradient, so it cannot change a tensor that needs one.")
+        if any(overlap(tensors[at], other) for number, other in enumerate(tensors) if number != at):
+            raise NotImplementedError("This operator changes a tensor in place, which must not overlap another.")
+
+
+def overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
+    if first.untyped_storage() is not second.untyped_storage() or not first.numel() or not second.numel():
+        return False
+    starts, ends = [], []
+    for tensor in (first, second):
+        reach = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+        starts.append(tensor.storage_offset() * tensor.itemsize)
+        ends.append((tensor.storage_offset() + reach + 1) * tensor.itemsize)
+    return max(starts) < min(ends)
+
+
+def hand_back(updated: torch.Tensor, argument: torch.Tensor) -> None:
+    """Kernels update a dense copy of a strided argument. Autograd must learn of the change either way."""
+    if updated.untyped_storage() is not argument.untyped_storage():
+        argument.detach()[...] = updated
+    torch.autograd.graph.increment_version(argument)
+
+
 def dispatch(variants: Mapping[str, Sequence[Callable[..., Any]]], *arguments: Any) -> Any:
     """Run the first variant that accepts the arguments."""
     tensors: list[torch.Tensor] = []
@@ -112,13 +148,26 @@ def dispatch(variants: Mapping[str, Sequence[Callable[..., Any]]], *arguments: A
         # PyTorch lets a CPU tensor without dimensions, such as a constant attribute, join in on any device.
         return (tensor if tensor.dim() else tensor.to(device)).detach().contiguous()
 
-    prepared = each_tensor(arguments, dense)
+    prepared, used = each_tensor(arguments, dense), list[torch.Tensor]()
+    each_tensor(prepared, used.append)
+
+    def delivered(output: torch.Tensor, changed: Sequence[int]) -> torch.Tensor:
+        own = next((tensors[at] for at in changed if output is used[at]), None)
+        return own if own is not None else NoGradient.apply(output, *learning) if learning else output
+
     matching = variants.get(describe(arguments), ())
     for variant in matching:
+        require_changeable(tensors, changed := getattr(variant, "changes", ()))
         # A condition such as `n % m == 0` does not hold where m is 0.
         with contextlib.suppress(ZeroDivisionError):
             if (result := variant(*prepared)) is not NotImplemented:
-                return each_tensor(result, lambda output: NoGradient.apply(output, *learning)) if learning else result
+                for at in changed:
+                    hand_back(used[at], tensors[at])
+                return (
+                    each_tensor(result, functools.partial(delivered, changed=changed))
+                    if learning or changed
+                    else result
+                )
     offered = matching or [variant for group in variants.values() for variant in group]
     raise NotImplementedError(
         f"This operator was not generated for {describe(arguments, exact=True)}. "

@@ -49,7 +49,7 @@ WAYS = {
 def plan_scatter(scatter: Scatter, planning: Planning) -> Iterator[list[Kernel] | Nest]:
     scatter = _with_producers(scatter)
     if not scatter.target.lookups:
-        yield _box(scatter)
+        yield _built(Stage(scatter.writes[0], scatter.axes, scatter.value, scatter.origin, place=scatter.target.index))
     elif scatter.writes[0].dtype in ATOMICS.get(scatter.combine or "", ()):
         yield [ScatterKernel(scatter, "atomic")]
     elif scatter.combine or _is_better_in_order(scatter, planning):
@@ -116,15 +116,6 @@ def _over_points(scatter: Scatter, value: Expr, turns: Sequence[Axis]) -> Nest:
     points = Buffer("points", tuple(axis.extent for axis in axes), value.dtype)
     nest = _built(Stage(points, axes, body, scatter.origin))
     return replace(nest, body=nest.body.operands[0] if turns else nest.body)
-
-
-def _box(scatter: Scatter) -> Nest:
-    """With no computed position, it is an ordinary kernel whose output has strides."""
-    nest = _over_points(scatter, scatter.value, ())
-    target, value, *_ = nest.body.operands
-    views = {load: nest.views[load] for load in loads_in(value)}
-    output = nest.views[target]  # type: ignore[index]
-    return replace(nest, output=replace(output, steps=output.steps or nest.output.steps), body=value, views=views)
 
 
 class ScatterKernel(Kernel):

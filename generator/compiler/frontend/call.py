@@ -70,10 +70,14 @@ class Call:
                 owner, _, name = path.rpartition(".")
                 module = attribute(self.model, owner) if owner else self.model
                 if isinstance(module, nn.Module) and value is not ABSENT:
-                    stack.enter_context(mock.patch.dict(vars(module), {name: value}))
+                    # `self.count += 1` also assigns, and an assignment to a buffer goes to `_buffers`.
+                    held = module._buffers if name in module._buffers else vars(module)
+                    stack.enter_context(mock.patch.dict(held, {name: value}))
             result = self.model(*bound.args, **bound.kwargs)
             if changed := [path for path, value in state.items() if attribute(self.model, path) is not value]:
-                raise unsupported(f"The compiler does not cover a forward that changes self.{changed[0]}.")
+                raise unsupported(
+                    f"The compiler does not cover a forward that changes self.{changed[0]} by assignment."
+                )
         return result
 
     def outputs(self) -> list[Any] | None:

@@ -19,6 +19,7 @@ from torch.fx.experimental import _config as tracing
 from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.trace import Trace, operator_name
+from generator.compiler.frontend.updates import OneByOne, aliases_of
 from generator.contract import FailureError
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat)
@@ -30,13 +31,14 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     with tracing.patch(backed_size_oblivious=True), torch.no_grad(), _symbolic_builtins(call.model):  # type: ignore[attr-defined]
         try:
             free, program = _export_with_free_numbers(call)
-            if any(operator_name(node) not in covered for node in _computing_nodes(program)):
+            aliases = aliases_of(program)
+            if any(operator_name(node) not in covered or _changes(node) for node in _computing_nodes(program)):
                 program = program.run_decompositions(_decompositions(covered))
         except FailureError:
             raise
         except Exception as error:
             raise _refusal(error, source) from None
-    return Trace(call, program, _traced_leaves(call, free), source)
+    return Trace(call, program, _traced_leaves(call, free), source, aliases)
 
 
 @contextmanager
@@ -103,7 +105,10 @@ def _export(call: Call, free: Collection[str]) -> ExportedProgram:
         def forward(self, *inputs: Any) -> Any:
             # Export bakes a float in, but follows one that is read out of a tensor.
             pairs = zip(leaves.items(), inputs, strict=True)
-            return call.with_leaves({path: x.item() if isinstance(old, float) else x for (path, old), x in pairs}).run()
+            with OneByOne():
+                return call.with_leaves(
+                    {path: x.item() if isinstance(old, float) else x for (path, old), x in pairs}
+                ).run()
 
     inputs = tuple(map(_example, leaves.values()))
     return torch.export.export(Flat(), inputs, dynamic_shapes=(tuple(map(_dynamic, inputs)),) if inputs else None)
@@ -125,6 +130,10 @@ def _computing_nodes(program: ExportedProgram) -> list[torch.fx.Node]:
     graphs = (module.graph for module in program.graph_module.modules())
     calls = (node for graph in graphs for node in graph.nodes if isinstance(node.target, torch._ops.OperatorBase))
     return [node for node in calls if isinstance(node.meta.get("val"), torch.Tensor | list | tuple)]
+
+
+def _changes(node: torch.fx.Node) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
 
 
 def _decompositions(covered: Collection[str]) -> Any:

@@ -9,13 +9,15 @@ from typing import Any
 import sympy
 import torch
 from torch.export import ExportedProgram
-from torch.export.graph_signature import InputKind, OutputKind
+from torch.export.graph_signature import InputKind
 from torch.fx import Node
+from torch.utils._sympy.functions import Max
 
 from generator.compiler.errors import unsupported
 from generator.compiler.frontend.call import Call
-from generator.compiler.ir import Origin
-from generator.compiler.names import one_line, python
+from generator.compiler.frontend.updates import Alias, Updates
+from generator.compiler.ir import Origin, dense_strides, same
+from generator.compiler.names import one_line, python, python_tuple
 
 
 def operator_name(node: Node) -> str:
@@ -28,7 +30,9 @@ def operator_name(node: Node) -> str:
 class Trace:
     """`bindings` and `conditions` are Python source over the names of the variant's parameters."""
 
-    def __init__(self, call: Call, program: ExportedProgram, leaves: dict[str, Any], source: Path) -> None:
+    def __init__(
+        self, call: Call, program: ExportedProgram, leaves: dict[str, Any], source: Path, aliases: dict[int, Alias]
+    ) -> None:
         self.call = call
         self.program = program
         self.names = call.interface.host_names()[1]
@@ -37,7 +41,9 @@ class Trace:
         self.tensors: dict[str, str] = {}  # by placeholder
         self.sizes: dict[str, Any] = {}  # by leaf: a tensor's shape, or an int's value
         self.constants = self._constants()
-        self.outputs = self._outputs()
+        self.updates = Updates(program, aliases)
+        self.outputs = self.updates.outputs
+        self.changed: list[str] = []  # the leaves that `updates` are for
         self._source = source
         self._symbols: dict[sympy.Symbol, sympy.Symbol] = {}
         self._size_names = (self.names.fresh(f"n{number}") for number in count())
@@ -67,6 +73,26 @@ class Trace:
 
         return self.call.with_leaves({path: leaf(path, traced) for path, traced in self.sizes.items()})
 
+    def outputs_of(self, call: Call) -> list[Any] | None:
+        """What the model gives for each of `self.outputs`, or None if it rejects the call or returns other things."""
+        results = call.outputs()
+        if results is None or len(results) != len(self.updates.returned):
+            return None
+        return [*(results[at] for at in self.updates.fresh), *map(call.leaves().get, self.changed)]
+
+    def viewed(self, alias: Alias) -> str:
+        """Python for a result that lies in a changed argument."""
+        name, view = self.tensors[alias.placeholder], alias.view
+        shape, strides = (tuple(map(self.symbolic, each)) for each in (view.shape, view.stride()))
+        # Tracing keeps a stride from being 0, which matters only where there are no elements.
+        strides = tuple(
+            each.replace(lambda part: isinstance(part, Max) and 1 in part.args, _without_one) for each in strides
+        )
+        whole = self.sizes[self.bindings.get(name, name)]
+        if shape == whole and all(map(same, strides, dense_strides(whole))):
+            return name
+        return f"view({name}, {python_tuple(shape)}, {python_tuple(strides)}, {python(self.symbolic(view.storage_offset()))})"
+
     def live_nodes(self) -> list[Node]:
         """The nodes that the outputs need. A size or a number needs none: the host computes it."""
         live = set(self.outputs)
@@ -90,16 +116,13 @@ class Trace:
         specs = self.program.graph_signature.input_specs
         return {spec.arg.name: held[spec.target] for spec in specs if spec.kind != InputKind.USER_INPUT}
 
-    def _outputs(self) -> list[Node]:
-        if any(spec.kind != OutputKind.USER_OUTPUT for spec in self.program.graph_signature.output_specs):
-            raise unsupported("The compiler does not cover a forward that changes its arguments or weights in place.")
-        return list(self.program.graph.output_node().args[0])  # type: ignore[arg-type]
-
     def _bind(self, leaves: dict[str, Any]) -> list[str]:
         """Name each symbol after the first size or number that holds it; every other one becomes a condition."""
         placeholders = [
             node for node in self.program.graph.find_nodes(op="placeholder") if node.name not in self.constants
         ]
+        paths = dict(zip(placeholders, leaves, strict=True))
+        self.changed = [paths[node] for node in self.updates.values]
         sizes: list[tuple[str, Any, int]] = []
         for (path, value), node in zip(leaves.items(), placeholders, strict=True):
             if isinstance(value, torch.Tensor):
@@ -176,6 +199,10 @@ class Trace:
 
 def _expression(value: Any) -> sympy.Expr:
     return value.node.expr if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) else sympy.sympify(value)
+
+
+def _without_one(maximum: Max) -> sympy.Expr:
+    return Max(*(each for each in maximum.args if each != 1))
 
 
 def _literal(number: float) -> str:

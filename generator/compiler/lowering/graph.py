@@ -12,6 +12,7 @@ from generator.compiler.frontend.trace import Trace, operator_name
 from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
 from generator.compiler.lowering.builder import RULES, Builder
 from generator.compiler.lowering.constants import constant
+from generator.compiler.lowering.overwriting import overwrite, overwrites_argument
 from generator.compiler.lowering.views import copy
 from generator.compiler.names import Names
 from generator.contract import FailureError
@@ -25,7 +26,8 @@ def lower(trace: Trace, names: Names) -> Program:
         builder.origin = trace.origin(node)
         values[node] = _value(node, values, builder, trace)
     outputs = [_output(values.get(node), builder) for node in trace.outputs]
-    return Program(tuple(builder.stages), tuple(outputs), tuple(builder.conditions))
+    updates = tuple(_argument(node, builder, trace) for node in trace.updates.values)
+    return Program(tuple(builder.stages), tuple(outputs), tuple(builder.conditions), updates)
 
 
 def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) -> Any:
@@ -39,7 +41,8 @@ def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) 
         if isinstance(item := args[0][args[1]], FailureError):
             raise item
         return item
-    if (lowering := RULES.get(operator_name(node))) is None:
+    lowering = overwrite if overwrites_argument(node, trace.updates.values) else RULES.get(operator_name(node))
+    if lowering is None:
         raise unsupported(f"The compiler does not cover aten.{builder.origin.operator}.", builder.origin.place)
     try:
         inspect.signature(lowering).bind(builder, *args, **kwargs)

@@ -106,7 +106,7 @@ def scattered(
     # Only a sum or a product of 16-bit floats can lose anything along the way.
     dtype = compute_dtype(x.dtype) if combine in ("add", "mul") else x.dtype
     start = builder.map(x.shape, dtype, x.at if include_self else lambda _: _neutral(combine, compute_dtype(dtype)))
-    totals = write(builder, start, points, value, combine, copy_of=x)
+    totals = write(builder, start, points, value, combine, copy_of=x if include_self else None)
     if include_self and reduce != "mean":
         return totals if dtype == x.dtype else builder.map(x.shape, x.dtype, totals.at)
     counts = counted(builder, x.shape, points)

@@ -1,0 +1,93 @@
+"""The scatter family and histograms against PyTorch: each rule on the interpreter, each way of storing on the emulator."""
+
+import pytest
+import torch
+
+from generator.contract import FailureError
+
+
+def floats(*shape, dtype=torch.float32):
+    return torch.randn(shape).to(dtype)
+
+
+def ints(high, *shape, low=0, dtype=torch.int64):
+    return torch.randint(low, high, shape, dtype=dtype)
+
+
+def elements(dtype=torch.float32):
+    return [(4 * floats(5, 7)).to(dtype), ints(5, 9, 6), (4 * floats(10, 8)).to(dtype)]
+
+
+def rows(dtype=torch.float32):
+    return [floats(3, 5, 4, dtype=dtype), ints(5, 9), floats(3, 9, 4, dtype=dtype)]
+
+
+def masked():
+    mask = floats(4, 5) > 0
+    return [floats(4, 5, 3), mask, floats(int(mask.sum()), 3)]
+
+
+ROWS = [
+    ("x, i, s: x.scatter(0, i, s)", elements),
+    ("x, i, s: x.scatter(-2, i, 2.5)", elements),
+    ("x, i, s: x.scatter_add(0, i, s)", lambda: elements(torch.bfloat16)),
+    ("x, i, s: x.scatter_reduce(0, i, s, 'prod')", lambda: elements(torch.int8)),
+    ("x, i, s: x.scatter_reduce(0, i, s, 'mean')", lambda: elements(torch.int32)),
+    ("x, i, s: x.scatter_reduce(0, i, s, 'mean', include_self=False)", elements),
+    ("x, i, s: x.scatter_reduce(0, i, s, 'amin', include_self=False)", lambda: elements(torch.float16)),
+    ("x, i, s: x.index_add(1, i, s, alpha=0.5)", rows),
+    ("x, i, s: x.index_copy(-2, i, s)", rows),
+    ("x, i, s: x.index_fill(1, i - 5, 3)", rows),
+    (
+        "x, i, j, v: x.index_put((i, j), v, True)",
+        lambda: [floats(4, 5, 3), ints(4, 6, 1, low=-4), ints(5, 2), floats(3)],
+    ),
+    (
+        "x, i, v: torch.ops.aten.index_put(x, [None, i, None, i], v)",
+        lambda: [floats(2, 4, 3, 5), ints(4, 6), floats(6, 2, 1)],
+    ),
+    ("x, m, v: x.index_put((m,), v[0])", masked),
+    ("x, m, v: x.index_put((m,), v, True)", masked),
+    ("x, m, v: x.masked_scatter(m[..., None], v)", masked),
+    (
+        "g, i: torch.ops.aten.embedding_dense_backward(g, i, 6, 2, True)",
+        lambda: [floats(3, 5, 4, dtype=torch.float16), ints(6, 3, 5)],
+    ),
+    ("x: torch.histc(x, 7)", lambda: [floats(9, 11)]),
+    ("x: torch.histc(x, 4)", lambda: [torch.full((5,), 3.0)]),
+]
+
+
+@pytest.mark.parametrize(("source", "case"), ROWS, ids=[source for source, _ in ROWS])
+def test_matches_pytorch(interpret, source, case):
+    interpret(source, arguments := case()).check(*arguments)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_a_value_near_an_edge_falls_in_pytorchs_bin(interpret, dtype):
+    x = torch.cat([torch.linspace(-1.1, 2.3, 301), floats(2000), torch.tensor([torch.nan, torch.inf])]).to(dtype)
+    assert torch.equal(interpret("x: torch.histc(x, 100, -1.1, 2.3)", [x])(x), torch.histc(x, 100, -1.1, 2.3))
+
+
+def test_values_that_do_not_fit_their_mask_are_an_error(interpret):
+    x, mask, values = masked()
+    with pytest.raises(IndexError):
+        interpret("x, m, v: x.index_put((m,), v)", [x, mask, values])(x, mask, values[1:])
+
+
+@pytest.mark.parametrize(
+    ("source", "length"),
+    [("x.scatter(1, i, s)", 9), ("x.scatter(1, i, s)", 99), ("x.scatter_add(1, i, s)", 9)],
+    ids=["ordered", "claimed", "atomic"],
+)
+def test_duplicates_are_race_free_and_a_bad_index_is_an_error(build, source, length):
+    def case(lanes, places, turns):
+        return [floats(lanes, places), ints(places, lanes, turns), floats(lanes, turns)]
+
+    operator = build(f"x, i, s: {source}", case(3, 5, length), probes=[case(3, 5, length)])
+    for sizes in [(3, 5, 4), (1, 1, 1), (2, 7, 3000), (2100, 3, 5)]:
+        operator.check(*case(*sizes))
+    x, index, source = case(3, 5, 4)
+    for bad in (-1, 5):
+        with pytest.raises(FailureError, match="index out of range"):
+            operator(x, index.index_fill(1, torch.tensor([2]), bad), source)
