@@ -44,10 +44,14 @@ class Convolution:
             raise ValueError(f"No convolution takes {self.input} to {self.result} with weights of {self.weight}.")
 
     def _length(self, dim: int) -> int:
-        def along(name: str) -> Any:
-            return self.arguments[name][dim % len(self.arguments[name])]
+        names = ("stride", "padding", "dilation", "output_padding")
+        along = {name: self.arguments[name][dim % len(self.arguments[name])] for name in names}
+        size, taps = self.input[2 + dim], self.weight[2 + dim]
+        return size and output_length(size, taps, self.arguments["transposed"], **along)
 
-        size, reach = self.input[2 + dim], (self.weight[2 + dim] - 1) * along("dilation") - 2 * along("padding")
-        if self.arguments["transposed"]:
-            return (size - 1) * along("stride") + reach + along("output_padding") + 1 if size else 0
-        return (size - reach - 1) // along("stride") + 1 if size else 0
+
+def output_length(
+    size: Any, taps: Any, transposed: bool, stride: Any, padding: Any, dilation: Any, output_padding: Any
+) -> Any:
+    reach = (taps - 1) * dilation - 2 * padding
+    return (size - 1) * stride + reach + output_padding + 1 if transposed else (size - reach - 1) // stride + 1

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from generator.compiler.emit.runtime import ABSENT, attribute, layers
 from generator.compiler.errors import unsupported
+from generator.compiler.frontend.convolutions import QuickConvolutions
 from generator.compiler.names import Names
 
 _MODULE_MACHINERY = set(vars(nn.Module())) - {"training"}
@@ -65,7 +66,7 @@ class Call:
         parameters = self.interface.signature.parameters
         bound = inspect.BoundArguments(self.interface.signature, dict(zip(parameters, self.values, strict=False)))  # type: ignore[arg-type]
         state = dict(zip(self.interface.attributes, self.values[len(parameters) :], strict=False))
-        with ExitStack() as stack:
+        with QuickConvolutions(), ExitStack() as stack:
             for path, value in state.items():
                 owner, _, name = path.rpartition(".")
                 module = attribute(self.model, owner) if owner else self.model

@@ -14,6 +14,7 @@ from torch.fx import Node
 from torch.utils._sympy.functions import Max
 
 from generator.compiler.errors import unsupported
+from generator.compiler.frontend import convolutions
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.updates import Alias, Updates
 from generator.compiler.ir import Origin, dense_strides, same
@@ -24,7 +25,7 @@ def operator_name(node: Node) -> str:
     target: Any = getattr(node.target, "overloadpacket", node.target)
     name = str(getattr(target, "__name__", target))
     namespace = getattr(node.target, "namespace", "aten")
-    return name if namespace == "aten" else f"{namespace}.{name}"
+    return name if namespace in ("aten", convolutions.NAMESPACE) else f"{namespace}.{name}"
 
 
 class Trace:

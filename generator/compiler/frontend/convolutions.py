@@ -1,0 +1,75 @@
+"""Stand-ins for the convolutions, with ATen's names and arguments, whose results are quick to trace.
+
+PyTorch's own ask which memory format suits each size, which leaves conditions such as "more than one channel". And
+each later operator multiplies out their lengths to compare strides, which takes many seconds at rank 3.
+"""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from generator.tasks.convolutions import output_length
+
+NAMESPACE = "opwright_tracing"
+_NAMES = [f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)]
+_PER_AXIS = {"stride": 1, "padding": 0, "dilation": 1, "output_padding": 0}  # with their defaults
+_LIBRARY = torch.library.Library(NAMESPACE, "DEF")
+
+
+class QuickConvolutions(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        if (name := getattr(func, "__name__", "")) not in _NAMES or func is not getattr(torch, name):
+            return func(*args, **(kwargs or {}))
+        given = _by_name(name, args, kwargs or {})
+        if "transpose" in name:  # Its taps are chosen by their remainders, so these choose a variant anyway.
+            given |= {key: list(map(int, given[key])) for key in ("stride", "dilation")}
+        else:
+            del given["output_padding"]
+        overload = "padding" if isinstance(given["padding"], str) else "default"
+        return getattr(getattr(getattr(torch.ops, NAMESPACE), name), overload)(**given)
+
+
+def _overloads(name: str) -> list[Any]:
+    packet = getattr(torch.ops.aten, name)
+    return [getattr(packet, overload) for overload in packet.overloads()]
+
+
+def _by_name(name: str, args: tuple, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments, with a number for each axis where one stands for all."""
+    names = [argument.name for argument in _overloads(name)[0]._schema.arguments]
+    given = _PER_AXIS | dict(zip(names, args, strict=False)) | kwargs
+    for key in _PER_AXIS:
+        if not isinstance(given[key], str):
+            numbers = list(given[key]) if isinstance(given[key], list | tuple) else [given[key]]
+            given[key] = numbers * int(name[-2]) if len(numbers) == 1 else numbers
+    return given
+
+
+def _result(name: str, *args: Any, **kwargs: Any) -> torch.Tensor:
+    given, rank, transposed = _by_name(name, args, kwargs), int(name[-2]), "transpose" in name
+    x, weight, bias, groups = given["input"], given["weight"], given.get("bias"), given.get("groups", 1)
+    split, whole = weight.shape[0], weight.shape[1] * groups
+    inputs, outputs = (split, whole) if transposed else (whole, split)
+    torch._check(x.shape[-rank - 1] == inputs)
+    torch._check(bias is None or bias.shape[0] == outputs)
+    lengths = list(x.shape[-rank:])
+    for size in (*lengths, *weight.shape, groups, *given["stride"], *given["dilation"]):
+        torch._check(size > 0)
+    torch._check(split % groups == 0)
+    if given["padding"] != "same":
+        given["padding"] = [0] * rank if given["padding"] == "valid" else given["padding"]
+        for dim, taps in enumerate(weight.shape[2:]):
+            length = output_length(lengths[dim], taps, transposed, **{key: given[key][dim] for key in _PER_AXIS})
+            torch._check(length > 0)
+            # The maximum changes nothing, but is not multiplied out.
+            lengths[dim] = torch.sym_max(length, 1)
+    return x.new_empty((*x.shape[: -rank - 1], outputs, *lengths))
+
+
+for _name in _NAMES:
+    for _schema in (overload._schema for overload in _overloads(_name)):
+        _overload = f"{_name}.padding" if _schema.overload_name == "padding" else _name
+        _LIBRARY.define(_overload + "(" + str(_schema).partition("(")[2])
+        torch.library.register_fake(f"{NAMESPACE}::{_overload}", partial(_result, _name), lib=_LIBRARY)
