@@ -1,35 +1,35 @@
 """Decides which stages are stored to global memory. Every other stage is computed inside the kernel that reads it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from itertools import chain, islice
 
 import sympy
 
 from generator.compiler.absorption import absorbed
+from generator.compiler.bundling import Step, bundled
 from generator.compiler.errors import unsupported
+from generator.compiler.inlining import inlined, oversized
 from generator.compiler.ir import (
     ITEM_BYTES,
     Buffer,
-    Expr,
     Load,
     Program,
     Reduce,
     Stage,
     Window,
     product,
-    reindexed,
-    rewrite,
     walk,
 )
 from generator.compiler.layout import layout_of
-from generator.compiler.nest import Nest, build_nest
+from generator.compiler.names import Names
+from generator.compiler.nest import Nest
 from generator.compiler.pieces import pieces
 from generator.compiler.placement import Placement
+from generator.compiler.regrouping import nest_of
 from generator.compiler.routines import Routine
-
-Stored = frozenset[Buffer]
+from generator.compiler.sharing import in_two_steps, is_shareable, is_whole
 
 
 @dataclass(frozen=True)
@@ -48,67 +48,77 @@ class Fused:
 
 @dataclass(frozen=True)
 class _Attempt:
-    nest: Nest | None
     inlined: list[Stage]  # in program order
     whole: Stage  # the root, with all that is inlined in its body
-
-    @property
-    def runs_well(self) -> bool:
-        """A contraction belongs on the Cube, and a float reduction in SIMD registers rather than on one thread."""
-        if self.nest is None:
-            return False
-        form, reductions = layout_of(self.nest).form, self.nest.reductions
-        if any(each.contraction for each in reductions):
-            return form == "cube"
-        return form != "simt" or all(each.dtype != "float32" for each in reductions)
+    runs_well: bool
 
 
-def fuse(program: Program, hints: dict[sympy.Symbol, float]) -> Fused:
-    return _Fuser(program, hints).run()
+def fuse(program: Program, hints: dict[sympy.Symbol, float], names: Names) -> Fused:
+    fuser = _Fuser(program, hints)
+    steps = fuser.cut()
+    aliases = {each: fuser.unshaped(each) for step in steps if isinstance(step, Routine) for each in step.sources}
+    aliases = {alias: held for alias, held in aliases.items() if alias not in fuser.stored}
+    kept = {*fuser.outputs, *aliases.values()}
+    placed = Placement(absorbed(steps, kept), aliases).place(fuser.outputs, program.updates)
+    parts = [part for step in placed.steps for part in _parts(step, hints, names)]
+    # A kernel that overwrites an argument is ordered against that argument's readers, and stays as it is.
+    joined = parts if program.updates else bundled(parts, kept, fuser.pinned)
+    kernels = [_nest(step) if isinstance(step, Stage) else step for step in joined]
+    results = [each for step in placed.steps for each in (step.results if isinstance(step, Routine) else [step.buffer])]
+    results += [each for step in kernels for each in step.results]
+    stored = [each for each in dict.fromkeys([*results, *fuser.outputs]) if each not in placed.aliases]
+    return Fused(kernels, stored, fuser.outputs, placed.aliases)
+
+
+def _parts(step: Stage | Routine, hints: dict[sympy.Symbol, float], names: Names) -> Sequence[Step]:
+    if isinstance(step, Routine):
+        return [step]
+    nest = _nest(step)
+    return in_two_steps(step, names) if is_whole(nest, hints) and is_shareable(nest) else pieces(step, hints)
 
 
 class _Fuser:
     """Starts from as few kernels as possible, and cuts one in two for as long as any does not run well."""
 
     def __init__(self, program: Program, hints: dict[sympy.Symbol, float]) -> None:
-        self.program = program.stages
-        self.routines = [each for each in program.stages if isinstance(each, Routine)]
-        self.stages = {stage.buffer: stage for stage in program.stages if isinstance(stage, Stage)}
-        self.written = {buffer for routine in self.routines for buffer in routine.writes}
-        self.outputs = [self._unshaped(output, to_argument=False) for output in program.outputs]
-        self.updates = program.updates
         self.hints = hints
-        self.attempt = cache(self._attempt)
+        self.stages = {stage.buffer: stage for stage in program.stages if isinstance(stage, Stage)}
+        self.written = {buffer for each in program.stages if isinstance(each, Routine) for buffer in each.writes}
+        self.outputs = [self.unshaped(output, to_argument=False) for output in program.outputs]
+        self.sources = {step: list(dict.fromkeys(step.sources)) for step in program.stages}
+        self.live = self._live(program.stages)
+        self.stages = {stage.buffer: stage for stage in self.live if isinstance(stage, Stage)}
+        self.readers = Counter(buffer for step in self.live for buffer in self.sources[step])
+        self.pinned = {*self._read_from_memory(), *map(self._behind_views, program.pinned)}
+        read = [self.unshaped(buffer) for each in self.live if isinstance(each, Routine) for buffer in each.reads]
+        self.stored = {*self.outputs, *self.written, *read, *self.pinned}
+        self._attempts: dict[tuple[Buffer, frozenset[Buffer]], _Attempt] = {}
 
-    def run(self) -> Fused:
-        read = [self._unshaped(buffer) for routine in self.routines for buffer in routine.reads]
-        stored = frozenset([*self.outputs, *self.written, *read, *self._read_from_memory()])
-        while more := self._next_cut(stored) or self._repeated_reductions(stored):
-            stored |= more
-        steps = [each if isinstance(each, Routine) else self.attempt(each, stored).whole for each in self._live(stored)]
-        aliases = {each: self._unshaped(each) for step in steps for each in step.sources if isinstance(step, Routine)}
-        aliases = {alias: held for alias, held in aliases.items() if alias not in stored}
-        steps = absorbed(steps, kept={*self.outputs, *aliases.values()})
-        placed = Placement(steps, aliases).place(self.outputs, self.updates)
-        steps, aliases = placed.steps, placed.aliases
-        results = [each for step in steps for each in (step.results if isinstance(step, Routine) else [step.buffer])]
-        steps = [each for step in steps for each in ([step] if isinstance(step, Routine) else pieces(step, self.hints))]
-        kernels = [step if isinstance(step, Routine) else _nest_of(step) for step in steps]
-        return Fused(
-            kernels,
-            [each for each in dict.fromkeys([*results, *self.outputs]) if each not in aliases],
-            self.outputs,
-            aliases,
-        )
+    def cut(self) -> list[Stage | Routine]:
+        """The steps, each stage with its kernel's whole expression.
 
-    def _unshaped(self, buffer: Buffer, to_argument: bool = True) -> Buffer:
+        Reductions are mended first, in program order, so that no expression ever spans much of a long graph.
+        """
+        self.stored |= oversized(self.stages.values(), self.stored)
+        for stage in filter(_reduces, self.stages.values()):
+            self._mend(stage)
+        while any(self._mend(root) for root in self._roots()) or self._store_repeated_reductions():
+            pass
+        roots = {root.buffer: self._attempt(root).whole for root in self._roots()}
+        return [
+            step if isinstance(step, Routine) else roots[step.buffer]
+            for step in self.live
+            if isinstance(step, Routine) or step.buffer in roots
+        ]
+
+    def unshaped(self, buffer: Buffer, to_argument: bool = True) -> Buffer:
         """A reshaped tensor needs no kernel of its own."""
         stage = self.stages.get(buffer)
         if stage is None or not stage.keeps_order or buffer in self.written:
             return buffer
         source = stage.sources[0]
         is_computed = source in self.stages or source in self.written
-        return self._unshaped(source, to_argument) if is_computed or to_argument else buffer
+        return self.unshaped(source, to_argument) if is_computed or to_argument else buffer
 
     def _read_from_memory(self) -> Iterator[Buffer]:
         """The Cube loads its operands from memory, through any views, and a lookup needs its table there."""
@@ -125,66 +135,81 @@ class _Fuser:
             self._behind_views(stage.sources[0]) if stage and stage.is_view and buffer not in self.written else buffer
         )
 
-    def _live(self, stored: Stored) -> list[Stage | Routine]:
-        """What is stored and needed, in program order."""
+    def _live(self, steps: Sequence[Stage | Routine]) -> list[Stage | Routine]:
         needed = {output for output in self.outputs if 0 not in output.shape}
         live: list[Stage | Routine] = []
-        for step in reversed(self.program):
+        for step in reversed(steps):
             results = step.writes if isinstance(step, Routine) else [step.buffer]
             if needed.intersection(results):
-                needed.update(step.sources, results)
-                live += [step] if results[0] in stored else []
+                needed.update(self.sources[step], results)
+                live.append(step)
         return live[::-1]
 
-    def _roots(self, stored: Stored) -> list[Stage]:
-        return [step for step in self._live(stored) if isinstance(step, Stage)]
+    def _roots(self) -> list[Stage]:
+        return [stage for buffer, stage in self.stages.items() if buffer in self.stored]
 
-    def _attempt(self, root: Stage, stored: Stored) -> _Attempt:
-        inlined: set[Buffer] = set()
+    def _attempt(self, root: Stage, cut: Buffer | None = None) -> _Attempt:
+        """One kernel for `root`, if `cut` were stored too."""
+        inside, pending = set(), list(self.sources[root])
+        while pending:
+            buffer = pending.pop()
+            if buffer in self.stages and buffer not in self.stored and buffer not in inside and buffer != cut:
+                inside.add(buffer)
+                pending += self.sources[self.stages[buffer]]
+        if (key := (root.buffer, frozenset(inside))) not in self._attempts:
+            stages = {buffer: stage for buffer, stage in self.stages.items() if buffer in inside}
+            whole = replace(root, body=inlined(root.body, stages))
+            nest = nest_of(whole)
+            self._attempts[key] = _Attempt(list(stages.values()), whole, nest is not None and self._runs_well(nest))
+        return self._attempts[key]
 
-        @cache
-        def element(load: Load) -> Expr:
-            if load.buffer in stored or load.buffer not in self.stages:
-                return load
-            inlined.add(load.buffer)
-            stage = self.stages[load.buffer]
-            return expanded(stage, dict(zip((axis.symbol for axis in stage.axes), load.index, strict=True)))
+    def _runs_well(self, nest: Nest) -> bool:
+        """A contraction belongs on the Cube, a float reduction in SIMD registers, and a long one on many cores."""
+        form, reductions = layout_of(nest).form, nest.reductions
+        if any(each.contraction for each in reductions):
+            return form == "cube"
+        if is_whole(nest, self.hints):
+            return is_shareable(nest)
+        return form != "simt" or all(each.dtype != "float32" for each in reductions)
 
-        def expanded(stage: Stage, at: dict[sympy.Symbol, sympy.Expr]) -> Expr:
-            def change(node: Expr) -> Expr:
-                moved = reindexed(node, at)
-                return element(moved) if isinstance(moved, Load) else moved
+    def _mend(self, root: Stage) -> bool:
+        """Whether anything had to be cut out of `root`'s kernel."""
+        before = len(self.stored)
+        while (attempt := self._attempt(root)).inlined and not attempt.runs_well:
+            self.stored.update(stage.buffer for stage in self._best_cut(root, attempt.inlined))
+        return len(self.stored) > before
 
-            return rewrite(stage.body, change)
+    def _best_cut(self, root: Stage, inside: list[Stage]) -> list[Stage]:
+        def mends(stage: Stage) -> bool:
+            return self._attempt(root, stage.buffer).runs_well
 
-        whole = replace(root, body=expanded(root, {}))
-        stages = [stage for stage in self.stages.values() if stage.buffer in inlined]
-        return _Attempt(build_nest(root, whole.body), stages, whole)
+        for stage in sorted(reversed(inside), key=lambda each: (not self._is_step(each), self._bytes(each))):
+            if mends(stage) and self._attempt(stage).runs_well:
+                return [stage]
+        direct = [stage for stage in inside if stage.buffer in self.sources[root]]
+        return list(islice(chain(filter(_reduces, inside), filter(mends, inside)), 1)) or direct
 
-    def _next_cut(self, stored: Stored) -> Stored:
-        for root in self._roots(stored):
-            attempt = self.attempt(root, stored)
-            if attempt.inlined and not attempt.runs_well:
-                return frozenset(stage.buffer for stage in self._best_cut(root, attempt.inlined, stored))
-        return frozenset()
+    def _is_step(self, stage: Stage) -> bool:
+        """A normalised tensor with several readers. Were only its statistics stored, each would normalise it again."""
+        sources = [self.stages.get(buffer) for buffer in self.sources[stage]]
+        if self.readers[stage.buffer] < 2 or not any(
+            each and self._bytes(each) < self._bytes(stage) for each in sources
+        ):
+            return False
+        return any(map(_reduces, self._attempt(stage).inlined))
 
-    def _best_cut(self, root: Stage, inlined: list[Stage], stored: Stored) -> list[Stage]:
-        mending = [stage for stage in inlined if self.attempt(root, stored | {stage.buffer}).runs_well]
-        if clean := [stage for stage in mending if self.attempt(stage, stored).runs_well]:
-            return [min(reversed(clean), key=self._bytes)]
-        reducing = [stage for stage in inlined if _reduces(stage)]
-        return mending[:1] or reducing[:1] or [stage for stage in inlined if stage.buffer in root.sources]
-
-    def _repeated_reductions(self, stored: Stored) -> Stored:
-        uses = Counter(stage for root in self._roots(stored) for stage in self.attempt(root, stored).inlined)
-        return frozenset(stage.buffer for stage, count in uses.items() if count > 1 and _reduces(stage))
+    def _store_repeated_reductions(self) -> bool:
+        uses = Counter(stage for root in self._roots() for stage in self._attempt(root).inlined)
+        repeated = {stage.buffer for stage, count in uses.items() if count > 1 and _reduces(stage)}
+        self.stored |= repeated
+        return bool(repeated)
 
     def _bytes(self, stage: Stage) -> int:
         return int(product(stage.buffer.shape).xreplace(self.hints)) * ITEM_BYTES[stage.buffer.dtype]
 
 
-def _nest_of(stage: Stage) -> Nest:
-    if (nest := build_nest(stage, stage.body)) is None:
+def _nest(stage: Stage) -> Nest:
+    if (nest := nest_of(stage)) is None:
         raise unsupported(f"The compiler found no loops that compute aten.{stage.origin.operator}.", stage.origin.place)
     return nest
 

@@ -244,7 +244,7 @@ class Op(Expr):
 class Reduce(Expr):
     """`body` combined over `axes`. A contraction is a sum of products of two loads, meant for the Cube."""
 
-    name: str  # "add", "max" or "min"
+    name: str  # "add", "mul", "max" or "min"
     axes: tuple[Axis, ...]
     body: Expr
     origin: Origin
@@ -317,6 +317,7 @@ class Program:
     outputs: tuple[Buffer, ...]
     conditions: tuple[sympy.Basic, ...]  # what the rules assumed about the sizes
     updates: tuple[Buffer, ...] = ()  # the arguments that change in place; the last outputs are their new values
+    pinned: tuple[Buffer, ...] = ()  # every reader must find these in memory
 
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
@@ -366,8 +367,8 @@ def all_of(conditions: Iterable[Expr]) -> Expr:
 
 def identity(name: str, dtype: str) -> Expr:
     """The value that a reduction starts from."""
-    if name == "add":
-        return lift(0, dtype)
+    if name in ("add", "mul"):
+        return lift(int(name == "mul"), dtype)
     limit = math.inf if dtype == "float32" else 2 ** (8 * ITEM_BYTES[dtype] - (dtype != "uint8"))
     return lift(limit - 1 if name == "min" else 0 if dtype == "uint8" else -limit, dtype)
 

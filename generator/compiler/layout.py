@@ -33,9 +33,25 @@ class Layout:
 
 def layout_of(nest: Nest) -> Layout:
     """SIMT is the general form: it takes whatever the Cube and the SIMD registers cannot."""
-    if nest.output.buffer.dtype == "int64":
+    if any(view.buffer.dtype == "int64" for view in nest.stores):
         return Layout("simt")
-    return _cube(nest) or (all(map(_has_instruction, walk([nest.body]))) and _tiled(nest)) or Layout("simt")
+    return _cube(nest) or (_fits_registers(nest) and _tiled(nest)) or Layout("simt")
+
+
+def is_count(node: Expr) -> bool:
+    """Whether `node` is one loop's counter as a float."""
+    if not isinstance(node, Op) or node.name != "cast" or node.dtype != "float32":
+        return False
+    return isinstance(position := node.args[0], Position) and position.value.is_Symbol
+
+
+def _fits_registers(nest: Nest) -> bool:
+    """Lanes can count along the reduced loop, as an arg-reduction needs."""
+
+    def counts(node: Expr) -> bool:
+        return is_count(node) and [nest.axes[axis] for axis in free_axes(node)] == nest.reduced[-1:]
+
+    return all(map(_has_instruction, walk(nest.roots, lambda node: () if counts(node) else node.operands)))
 
 
 def _has_instruction(node: Expr) -> bool:
@@ -55,12 +71,12 @@ def _copies_as_tile(view: View, layout: Layout) -> bool:
 
 
 def _tiled(nest: Nest) -> Layout | None:
-    kept, reduced = [None, None, *nest.kept], nest.reduced
+    kept, reduced = [None, None, *(loop for loop in nest.kept if loop != nest.parts)], nest.reduced
     if reduced:
         options = [Layout("row", kept[-1], reduced[-1]), Layout("column", reduced[-1], kept[-1])]
     else:
         options = [Layout("elementwise", kept[-2], kept[-1])]
-    views = [*nest.inputs, nest.output]
+    views = [*nest.inputs, *nest.stores]
     for layout in options:
         if any(view.stride(layout.cols) for view in views) and all(_copies_as_tile(view, layout) for view in views):
             return layout

@@ -69,6 +69,24 @@ class Nest:
     views: dict[Load, View]
     origin: Origin
     axes: dict[sympy.Symbol, Loop] = field(default_factory=dict)  # the loop that each `Position` in the body counts
+    companions: tuple[tuple[View, Expr], ...] = ()  # further outputs, each with its value
+    parts: Loop | None = None  # a kept loop among whose steps the reduced elements are dealt out, in any way
+
+    @property
+    def stores(self) -> dict[View, Expr]:
+        return {self.output: self.body, **dict(self.companions)}
+
+    @property
+    def roots(self) -> list[Expr]:
+        return list(self.stores.values())
+
+    @property
+    def results(self) -> list[Buffer]:
+        return [view.buffer for view in self.stores]
+
+    @property
+    def sources(self) -> list[Buffer]:
+        return [view.buffer for view in self.inputs]
 
     @property
     def kept(self) -> list[Loop]:
@@ -84,7 +102,7 @@ class Nest:
 
     @property
     def reductions(self) -> list[Reduce]:
-        return [node for node in walk([self.body]) if isinstance(node, Reduce)]
+        return [node for node in walk(self.roots) if isinstance(node, Reduce)]
 
     @property
     def passes(self) -> list[list[Reduce]]:

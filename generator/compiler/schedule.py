@@ -83,7 +83,7 @@ class Plan:
     def is_invariant(self, view: View) -> bool:
         """Whether every tile reads the same elements, so that a core copies them once."""
         fixed = [] if self.schedule.streamed else [self.reduced_tile_loop]
-        return self.layout.form != "cube" and view != self.nest.output and all(loop in fixed for loop in view.loops)
+        return self.layout.form != "cube" and view not in self.nest.stores and all(loop in fixed for loop in view.loops)
 
     @property
     def staged(self) -> dict[View, Staging]:
@@ -93,7 +93,7 @@ class Plan:
         views = self.nest.views_read([self.nest.body]) if self.layout.form == "cube" else self.nest.inputs
         # A float32 epilogue overwrites the product where it lies.
         in_place = self.layout.form == "cube" and self.nest.output.buffer.dtype == "float32"
-        return {view: self._staging(view) for view in ([*views] if in_place else [*views, self.nest.output])}
+        return {view: self._staging(view) for view in ([*views] if in_place else [*views, *self.nest.stores])}
 
     @property
     def totals(self) -> dict[Reduce, Staging]:
@@ -146,9 +146,9 @@ def schedule(nest: Nest, hints: dict[sympy.Symbol, float]) -> list[Plan]:
         return [resident]
     streamed = _first_that_fits(nest, layout, [_streamed(each) for each in tiled])
     extent = nest.reduced[-1].extent
-    reads_once = len(nest.passes) == 1 and not nest.output.moves_with_reduction
+    reads_once = len(nest.passes) == 1 and not any(view.moves_with_reduction for view in nest.stores)
     # Only the last reduced loop lies in a tile; and a single pass down columns gains nothing by staying.
-    if len(nest.reduced) > 1 or (layout.form == "column" and reads_once):
+    if nest.parts or len(nest.reduced) > 1 or (layout.form == "column" and reads_once):
         return [streamed]
     shortest, longest = (extent.xreplace(dict.fromkeys(extent.free_symbols, size)) for size in (1, 2**40))
     return [resident] * bool(shortest <= resident.resident_limit) + [streamed] * bool(longest > resident.resident_limit)

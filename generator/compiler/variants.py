@@ -25,6 +25,7 @@ from generator.compiler.lowering import RULES, lower
 from generator.compiler.names import python
 from generator.compiler.routines import rewritten
 from generator.compiler.schedule import CUBE_EXTENT_LIMIT, Plan
+from generator.compiler.workspace import Block, plan_memory
 from generator.contract import FailureError
 
 
@@ -50,13 +51,22 @@ class Variant:
         return [*self.fused.stored, *self.scratch]
 
     @cached_property
+    def memory(self) -> list[Block]:
+        aliases = self.fused.aliases
+        touched = [
+            {aliases.get(each, each) for kernel in choices for each in kernel.touched} for choices in self.launches
+        ]
+        late = {symbol for choices in self.launches for symbol in choices[0].binds}
+        return plan_memory(self.allocated, set(self.fused.outputs), touched, self.trace.hints, late)
+
+    @cached_property
     def conditions(self) -> list[str]:
         """What the arguments must satisfy, as Python over the parameters and `trace.bindings`."""
         limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in self.on_cube for loop in plan.nest.loops]
         limits += self.limits
         limits += [sympy.Or(*(kernel.when for kernel in choices)) for choices in self.launches]
         # Where the output runs over the reduced loops too, it is empty and nothing is launched.
-        folding = [nest for nest in self.fused.nests if not nest.output.moves_with_reduction]
+        folding = [nest for nest in self.fused.nests if not all(view.moves_with_reduction for view in nest.stores)]
         filled = [
             size > 0 for nest in folding for axis in nest.reductions[:1] for size in (each.extent for each in axis.axes)
         ]
@@ -127,7 +137,7 @@ def compile_variants(calls: Sequence[Call], source: Path) -> list[Variant]:
 def _compile(call: Call, source: Path) -> Variant:
     traced = trace(call, source, RULES)
     program = rewritten(lower(traced, traced.names), traced.names)
-    fused = fuse(program, traced.hints)
+    fused = fuse(program, traced.hints, traced.names)
     planning = Planning(traced.hints, traced.names)
     return Variant(traced, program, fused, list(launches(fused.steps, planning)), planning.scratch_buffers)
 

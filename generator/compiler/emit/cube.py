@@ -119,4 +119,4 @@ def _epilogue(kernel: Kernel, product: str, staged: dict[View, str]) -> None:
                 with registers.loop(layout.rows):
                     registers.finish(contraction, f"T.simd.vld({product}[row, reg * LANES])")
                     registers.store(nest.output, nest.body)
-    copy_out(kernel, staged, start)
+    copy_out(kernel, staged, nest.stores, start)

@@ -4,16 +4,14 @@ import ast
 import inspect
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import sympy
 import torch
 from torch.utils import _pytree as pytree
 
 from generator.compiler.emit import runtime
 from generator.compiler.emit.design import Library, body_of
-from generator.compiler.emit.source import Source
+from generator.compiler.emit.sequence import write_launches
 from generator.compiler.emit.writer import Writer
 from generator.compiler.errors import unsupported
 from generator.compiler.frontend.call import Interface
@@ -89,40 +87,13 @@ def _variant(code: Writer, variant: Variant, library: Library) -> None:
         with code.block("):"):
             code.line("return NotImplemented")
     device = next((f"{name}.device" for name in traced.tensors.values()), '"npu"')
-    for buffer in variant.allocated:
-        code.line(
-            f"{buffer.name} = torch.empty({python_tuple(buffer.shape)}, dtype=torch.{buffer.dtype}, device={device})"
-        )
-    for alias, held in variant.fused.aliases.items():
-        code.line(f"{alias.name} = {held.name}.view({python_tuple(alias.shape)})")
-    for choices in variant.launches:
-        with _only_if(code, choices[0].needed):
-            _choose_and_launch(code, choices, variant, library)
+    write_launches(code, variant, library, device)
     results = [
         held.name if held.shape == output.shape else f"{held.name}.view({python_tuple(output.shape)})"
         for held, output in zip(variant.fused.outputs, variant.program.outputs, strict=True)
     ]
     results = traced.updates.results(results, traced.viewed, "None")
     code.line(f"return {_structure(pytree.tree_unflatten(results, traced.program.call_spec.out_spec))}")
-
-
-def _only_if(code: Writer, condition: sympy.Basic) -> AbstractContextManager[None]:
-    return nullcontext() if condition == sympy.true else code.block(f"if {python(condition)}:")
-
-
-def _choose_and_launch(code: Writer, choices: Sequence[Source], variant: Variant, library: Library) -> None:
-    """The variant's conditions see to it that the last kernel is right where no other is."""
-    for number, kernel in enumerate(choices):
-        header = "else:" if kernel is choices[-1] else f"{'elif' if number else 'if'} {python(kernel.when)}:"
-        with code.block(header) if len(choices) > 1 else nullcontext():
-            _launch(code, library.add(kernel, variant), kernel.host_arguments())
-
-
-def _launch(code: Writer, name: str, arguments: Sequence[str]) -> None:
-    with code.block(f"kernels.build_{name}()("):
-        for argument in arguments:
-            code.line(f"{argument},")
-    code.line(")")
 
 
 def _structure(result: Any) -> str:

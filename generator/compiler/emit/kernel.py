@@ -9,6 +9,7 @@ import sympy
 
 from generator.compiler.emit.source import Source, tuple_text
 from generator.compiler.ir import ONE, Buffer, Expr, Load, Scalar, Size, dense_strides, product, same, walk
+from generator.compiler.layout import is_count
 from generator.compiler.names import python, python_tuple
 from generator.compiler.nest import Loop, View
 from generator.compiler.schedule import Plan
@@ -26,6 +27,8 @@ class Kernel(Source):
         self.plan, self.schedule, self.dtype = plan, plan.schedule, nest.output.buffer.dtype
         self.stem = (nest.reductions[0].origin if nest.reductions else nest.origin).operator
         self.when = plan.stays_resident if plan.reduced_tile_loop and not plan.schedule.streamed else sympy.true
+        if layout.form in ("row", "column") and any(map(is_count, walk(nest.roots))):
+            self.when &= nest.reduced[-1].extent < 2**31  # the lanes count in int32
         self.needed = product(loop.extent for loop in nest.output.loops) > 0
         self.extents = {
             loop: name for loop, name in ((layout.rows, "rows"), (layout.cols, "cols"), (layout.depth, "depth")) if loop
@@ -35,15 +38,17 @@ class Kernel(Source):
             stem = "extent" if loop.reduced else "size" if layout.form == "simt" else "batch"
             self.extents[loop] = self.names.fresh(stem)
             self.indices[loop] = self.names.fresh(f"{self.extents[loop]}_index")
-        self.tensors = {nest.output: self.names.fresh("out")}
+        self.tensors = {view: self.names.fresh("out") for view in nest.stores}
         # A plain copy names no tensor, so that one kernel copies them all.
         stem = "source" if isinstance(nest.body, Load) and not nest.body.lookups else None
-        self.tensors = {view: self.names.fresh(stem or view.buffer.name) for view in nest.inputs} | self.tensors
+        self.tensors = {
+            view: self.names.fresh(stem or _unnumbered(view.buffer.name)) for view in nest.inputs
+        } | self.tensors
         self.limits = {
             view: [self.names.fresh(f"{name}_limit") for _ in view.lookups] for view, name in self.tensors.items()
         }
         self.scalars = {
-            node: self.names.fresh(_scalar_name(node)) for node in walk([nest.body]) if isinstance(node, Scalar)
+            node: self.names.fresh(_scalar_name(node)) for node in walk(nest.roots) if isinstance(node, Scalar)
         }
 
     @property
@@ -133,6 +138,11 @@ class Kernel(Source):
 
     def loop_digits(self, loops: Sequence[Loop]) -> list[tuple[str, str, str]]:
         return [(self.indices[loop], self.extents[loop], "1") for loop in loops]
+
+
+def _unnumbered(name: str) -> str:
+    """The members of a list, and the steps of an unrolled loop, then come out as one kernel."""
+    return re.sub(r"(_\d+)+$", "", name)
 
 
 def _scalar_name(node: Expr) -> str:

@@ -7,7 +7,7 @@ from generator.compiler.emit import lanes
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.values import Values
 from generator.compiler.ir import COMPARISONS, NARROW_INTEGERS, Const, Expr, Load, Op, Reduce, Scalar, convert
-from generator.compiler.layout import Layout
+from generator.compiler.layout import Layout, is_count
 from generator.compiler.nest import Loop, View
 
 # One staged statement keeps its whole loop in source order. TileLang still adds the flags and buffer versions, but
@@ -71,6 +71,8 @@ class Registers(Values):
             yield
 
     def needs(self, node: Expr) -> Iterable[Expr]:
+        if is_count(node):
+            return ()
         node = _cut_quotient(node) or node
         return pair[:1] if isinstance(node, Op) and (pair := _with_immediate(node)) else node.operands
 
@@ -82,6 +84,8 @@ class Registers(Values):
             return self._load(self.kernel.plan.nest.views[node])
         if not isinstance(node, Op):
             return self.broadcast(node)
+        if is_count(node):
+            return self._count()
         overflows = node.dtype in NARROW_INTEGERS and node.name in _OVERFLOWING
         return lanes.wrap(self._operation(node), node.dtype) if overflows else self._operation(node)
 
@@ -117,16 +121,25 @@ class Registers(Values):
 
     def finish(self, reduction: Reduce, partial: str) -> None:
         """Make a reduction's result known. A row's lanes are folded into one, which then fills the register."""
-        folds = self.layout.form == "row"
         name = self.kernel.names.fresh(
             f"{reduction.origin.operator}_{'total' if reduction.name == 'add' else reduction.name}"
         )
-        self.code.line(
-            f"{name} = T.simd.vdupv(T.simd.vc{reduction.name}({partial}, full), full)"
-            if folds
-            else f"{name} = {partial}"
-        )
+        if self.layout.form == "row":
+            folded = f"T.simd.vdupv(T.simd.vc{reduction.name}({partial}, full), full)"
+            partial = f"lane_product({partial}, full)" if reduction.name == "mul" else folded
+        self.code.line(f"{name} = {partial}")
         self.known[reduction] = name
+
+    def _is_ready(self, node: Expr) -> bool:
+        return self.kernel.plan.reduced_tile_loop in self._open if is_count(node) else super()._is_ready(node)
+
+    def _count(self) -> str:
+        """Each lane's position along the reduced loop."""
+        is_row = self.layout.form == "row"
+        first, start = ("reg * LANES", "col_start") if is_row else ("row", "row_start")
+        first = f"T.int32({start}) + {first}" if self.kernel.schedule.streamed else first
+        positions = f'T.simd.vci({first}, "int32")' if is_row else f'T.simd.vdup({first}, "int32", full)'
+        return lanes.cast(positions, "int32", "float32")
 
     def _address(self, view: View) -> str:
         spanned = {self.layout.rows: "row", self.layout.cols: "reg * LANES"}

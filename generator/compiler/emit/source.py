@@ -12,7 +12,7 @@ from generator.compiler.schedule import Staging
 from generator.contract import Schedule
 
 NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
-_SUPPORT_WORDS = "tilelang functools var ceil_div share spread over_tile whole as_bytes require"
+_SUPPORT_WORDS = "tilelang functools var ceil_div share spread over_tile whole as_bytes lane_product require"
 
 
 class Source:
@@ -31,6 +31,8 @@ class Source:
         self.buffers: dict[str, Staging] = {}
         self.scalars: dict[Scalar, str] = {}
         self.tiling: dict[str, str] = {}  # what each core works out before its first tile
+        self.repeat: tuple[sympy.Symbol, str] | None = None  # a host loop around the launch: its counter and iterable
+        self.binds: dict[sympy.Symbol, str] = {}  # sizes that the host reads back afterwards; 0 if nothing was needed
 
     def host_arguments(self) -> list[str]:
         """What the host passes for each parameter, as Python source."""

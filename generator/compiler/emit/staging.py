@@ -39,7 +39,7 @@ def regions(kernel: Kernel, view: View, staged: str, row_start: str = "row_start
             start, length = starts[loop], lengths[loop]
             outside.append(f"0:{length}" if start == "0" else f"{start} : {start} + {length}")
             # TileLang clips a copy in the width of its source's extent, and 32 bits lose stores past 2^31.
-            inside.append(f"0 : T.int64({length})" if view == kernel.plan.nest.output else f"0:{length}")
+            inside.append(f"0 : T.int64({length})" if view in kernel.plan.nest.stores else f"0:{length}")
         else:
             outside.append(kernel.indices[loop])
     single = [] if inside else ["0:1"]
@@ -52,12 +52,13 @@ def copy_in(kernel: Kernel, staged: dict[View, str], views: Iterable[View], row_
         kernel.code.line(f"T.copy({source}, {target})")
 
 
-def copy_out(kernel: Kernel, staged: dict[View, str], row_start: str = "row_start") -> None:
-    output = kernel.plan.nest.output
-    target, source = regions(kernel, output, staged[output], row_start)
-    kernel.code.line(f"T.copy({source}, {target})")
+def copy_out(kernel: Kernel, staged: dict[View, str], views: Iterable[View], row_start: str = "row_start") -> None:
+    for view in views:
+        target, source = regions(kernel, view, staged[view], row_start)
+        kernel.code.line(f"T.copy({source}, {target})")
 
 
 def declare_disjoint_stores(kernel: Kernel) -> None:
     kernel.code.line("# No two tiles overlap, so one store need not wait for another.")
-    kernel.code.line(f"T.assume_no_conflict({kernel.tensors[kernel.plan.nest.output]})")
+    for view in kernel.plan.nest.stores:
+        kernel.code.line(f"T.assume_no_conflict({kernel.tensors[view]})")

@@ -30,6 +30,14 @@ def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
     return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
 
 
+def lane_product(lanes: Any, mask: Any) -> Any:
+    """The product of a register's 64 lanes, in each of them. No instruction folds a product, so halve it six times."""
+    for _ in range(6):
+        even, odd = T.simd.vdintlv(lanes, lanes)
+        lanes = T.simd.vmul(even, odd, mask)
+    return lanes
+
+
 def require(condition: Any, message: str) -> Any:
     """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
     return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)

@@ -52,6 +52,8 @@ class _VectorKernel:
         if self.layout.form == "elementwise":
             return "Elementwise, in tiles that are double-buffered through UB."
         lines = "rows" if self.layout.form == "row" else "columns"
+        if self.nest.parts:
+            return "The first step in reducing a whole tensor: each core reduces every CORES-th chunk to one value."
         if self.streamed:
             return f"Reduces {lines} of any length, which stream through UB once for each pass."
         return f"Reduces {lines} of up to {self.plan.resident_limit} elements, which stay in UB for all passes."
@@ -78,6 +80,8 @@ class _VectorKernel:
             most = "MAX_COLS" if self.streamed else "T.min(T.truncdiv(TILE // LANES, rows) * LANES, MAX_COLS)"
             work_out("pitch", f"share(cols, spread({batch}cols, {most}, CORES, LANES), LANES)", "int32")
             work_out("tile_rows", "T.truncdiv(TILE, pitch)" if self.streamed else "rows", "int32")
+        elif self.nest.parts:
+            work_out("pitch", "spread(cols, TILE, CORES, 16 * LANES)", "int32")
         elif form == "row":
             work_out("pitch", "share(cols, TILE, LANES)" if self.streamed else "ceil_div(cols, LANES) * LANES", "int32")
         else:
@@ -136,8 +140,10 @@ class _VectorKernel:
 
     @contextmanager
     def _each_chunk(self, roots: Sequence[Expr]) -> Iterator[None]:
-        with self.code.block("for chunk in T.Pipelined(chunks, num_stages=STAGES):"):
-            self.kernel.decode("T.int64(chunk)", self._chunk_digits())
+        shared = self.nest.parts
+        count = "T.ceildiv(chunks - T.int32(core), CORES)" if shared else "chunks"
+        with self.code.block(f"for chunk in T.Pipelined({count}, num_stages=STAGES):"):
+            self.kernel.decode("(T.int64(chunk) * CORES + core)" if shared else "T.int64(chunk)", self._chunk_digits())
             self._clip(self._reduced_name)
             copy_in(
                 self.kernel, self.staged, [view for view in self.nest.views_read(roots) if view.moves_with_reduction]
@@ -147,20 +153,24 @@ class _VectorKernel:
     def _compute_resident(self) -> None:
         registers, nest = self.registers, self.nest
         with registers.function(f"Compute the tile: {_passes(nest.passes)}the result."):
-            registers.hoist([nest.body, *(each.body for each in nest.reductions)])
+            registers.hoist([*nest.roots, *(each.body for each in nest.reductions)])
             with registers.loop(self.across):
                 for reductions in nest.passes:
                     assert self.along
                     for reduction, partial in registers.accumulate(reductions, self.along).items():
                         registers.finish(reduction, partial)
-                self._store_result()
-        copy_out(self.kernel, self.staged)
+                self._store_results(list(nest.stores))
+        copy_out(self.kernel, self.staged, nest.stores)
 
-    def _store_result(self) -> None:
-        nest = self.nest
-        self.registers.hoist([nest.body])
-        with self.registers.loop(self.along if self.along in nest.output.loops else None):
-            self.registers.store(nest.output, nest.body)
+    def _store_results(self, views: Sequence[View]) -> None:
+        """Those with one value for each step across come first."""
+        values = self.nest.stores
+        self.registers.hoist([values[view] for view in views])
+        for loop in (None, self.along):
+            if own := [view for view in views if (self.along in view.loops) == bool(loop)]:
+                with self.registers.loop(loop):
+                    for view in own:
+                        self.registers.store(view, values[view])
 
     def _stream(self, totals: dict[Reduce, str]) -> None:
         registers, nest = self.registers, self.nest
@@ -176,16 +186,16 @@ class _VectorKernel:
                 for reduction, partial in registers.accumulate(reductions, self.along).items():
                     total = f"T.simd.v{reduction.name}(T.simd.vld({slots[reduction]}), {partial}, full)"
                     self.code.line(f"T.simd.vsts({slots[reduction]}, {total}, full)")
-        if nest.output.moves_with_reduction:
-            with self._each_chunk([nest.body]):
-                self._finish_stream(slots)
-        else:
-            self._finish_stream(slots)
+        if folded := [view for view in nest.stores if not view.moves_with_reduction]:
+            self._finish_stream(folded, slots)
+        if moving := [view for view in nest.stores if view.moves_with_reduction]:
+            with self._each_chunk([nest.stores[view] for view in moving]):
+                self._finish_stream(moving, slots)
 
-    def _finish_stream(self, slots: dict[Reduce, str]) -> None:
-        with self._resumed("Compute the result from the totals.", [self.nest.body], slots):
-            self._store_result()
-        copy_out(self.kernel, self.staged)
+    def _finish_stream(self, views: Sequence[View], slots: dict[Reduce, str]) -> None:
+        with self._resumed("Compute the result from the totals.", [self.nest.stores[view] for view in views], slots):
+            self._store_results(views)
+        copy_out(self.kernel, self.staged, views)
 
     @contextmanager
     def _resumed(self, summary: str, roots: Sequence[Expr], slots: dict[Reduce, str]) -> Iterator[None]:
@@ -201,7 +211,7 @@ class _VectorKernel:
 
 
 def _named(reductions: Sequence[Reduce]) -> str:
-    words = {"add": "sum", "max": "maximum", "min": "minimum"}
+    words = {"add": "sum", "mul": "product", "max": "maximum", "min": "minimum"}
     return " and ".join(f"the {words[each.name]}" for each in reductions)
 
 

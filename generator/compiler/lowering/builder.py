@@ -56,6 +56,8 @@ class Builder:
         self.origin = Origin("copy")
         self.shapes: list[Index] = []
         self.dtype = "float32"
+        self.used: set[int] = set()  # which of several results anything reads
+        self.pinned: list[Buffer] = []
         self._names = names
         self._hints = hints
 
@@ -122,9 +124,11 @@ class Builder:
         body = element(tuple(counters))
         return Window(name, tuple(looped), tuple(looped.values()), body, self.origin) if looped else body
 
-    def reduce(self, name: str, shape: Index, dims: Sequence[int], element: Callable[[Index], Expr]) -> Buffer:
-        """Reduce `element` over `dims` of `shape`, in the result's compute dtype. The dims stay, with size 1."""
-        dtype = compute_dtype(self.dtype)
+    def reduce(
+        self, name: str, shape: Index, dims: Sequence[int], element: Callable[[Index], Expr], dtype: str | None = None
+    ) -> Buffer:
+        """Reduce `element` over `dims` of `shape`, by default in the result's dtype. The dims stay, with size 1."""
+        dtype = compute_dtype(dtype or self.dtype)
 
         def reduced(outer: Index) -> Expr:
             def inner(positions: Index) -> Expr:

@@ -27,7 +27,7 @@ def lower(trace: Trace, names: Names) -> Program:
         values[node] = _value(node, values, builder, trace)
     outputs = [_output(values.get(node), builder) for node in trace.outputs]
     updates = tuple(_argument(node, builder, trace) for node in trace.updates.values)
-    return Program(tuple(builder.stages), tuple(outputs), tuple(builder.conditions), updates)
+    return Program(tuple(builder.stages), tuple(outputs), tuple(builder.conditions), updates, tuple(builder.pinned))
 
 
 def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) -> Any:
@@ -51,6 +51,7 @@ def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) 
     results = [each for each in result if each is not None] if isinstance(result, list | tuple) else [result]
     builder.shapes = [_shape(each, builder, trace) for each in results]
     builder.dtype = _dtype(results[0], builder)
+    builder.used = {cast(int, user.args[1]) for user in node.users if user.target is operator.getitem and user.users}
     return lowering(builder, *args, **kwargs)
 
 

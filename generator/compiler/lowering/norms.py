@@ -1,0 +1,158 @@
+"""Rules for layer, RMS, group, instance and batch norm."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy
+from torch.utils._sympy.functions import FloorDiv
+
+from generator.compiler.ir import ONE, ZERO, Buffer, Digit, Expr, Index, Size, Value
+from generator.compiler.lowering import functions as f
+from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.reductions import mean_of, square
+from generator.contract import FailureError
+
+FLOAT32_EPSILON = 2.0**-23
+Element = Callable[[Index], Expr]
+
+
+def _standardized(builder: Builder, x: Buffer, dims: Sequence[int], eps: Value, centred: bool = True) -> Element:
+    """Two passes do not cancel, as E[x^2] - E[x]^2 does."""
+    centre = mean_of(builder, x, dims, x.at) if centred else None
+
+    def deviation(index: Index) -> Expr:
+        return x.at(index) - centre(index) if centre else x.at(index)
+
+    variance = mean_of(builder, x, dims, lambda at: square(deviation(at)))
+    return lambda index: deviation(index) * (1 / f.sqrt(variance(index) + eps))
+
+
+def _affine(value: Expr, weight: Buffer | None, bias: Buffer | None, index: Index) -> Expr:
+    value = value * weight.at(index) if weight else value
+    return value + bias.at(index) if bias else value
+
+
+def _last_dims(x: Buffer, shape: Sequence[Size]) -> list[int]:
+    return list(range(len(x.shape)))[-len(shape) :]
+
+
+@rule("layer_norm")
+def layer_norm(
+    builder: Builder,
+    x: Buffer,
+    normalized_shape: Sequence[Size],
+    weight: Buffer | None = None,
+    bias: Buffer | None = None,
+    eps: Value = 1e-5,
+    cudnn_enable: bool = True,
+) -> Buffer:
+    standard = _standardized(builder, x, _last_dims(x, normalized_shape), eps)
+    return builder.result(lambda at: _affine(standard(at), weight, bias, at))
+
+
+@rule("rms_norm")
+def rms_norm(
+    builder: Builder,
+    x: Buffer,
+    normalized_shape: Sequence[Size],
+    weight: Buffer | None = None,
+    eps: Value | None = None,
+) -> Buffer:
+    dims = _last_dims(x, normalized_shape)
+    standard = _standardized(builder, x, dims, FLOAT32_EPSILON if eps is None else eps, centred=False)
+    return builder.result(lambda at: _affine(standard(at), weight, None, at))
+
+
+@rule("group_norm")
+def group_norm(
+    builder: Builder,
+    x: Buffer,
+    num_groups: Any,
+    weight: Buffer | None = None,
+    bias: Buffer | None = None,
+    eps: Value = 1e-5,
+    cudnn_enabled: bool = True,
+) -> Buffer:
+    """A layer norm of x seen as [batch, group, member, ...], whose weight and bias go by group and member."""
+    (batch, channels, *space), groups = x.shape, sympy.sympify(num_groups)
+    members = FloorDiv(channels, groups)
+    builder.conditions.append(sympy.Eq(groups * members, channels))
+
+    def channel(index: Index) -> Size:
+        return index[1] * members + index[2]
+
+    shape = (batch, groups, members, *space)
+    grouped = builder.map(shape, x.dtype, lambda at: x.at((at[0], channel(at), *at[3:])), keeps_order=True)
+    standard = _standardized(builder, grouped, range(2, len(shape)), eps)
+    result = builder.map(shape, builder.dtype, lambda at: _affine(standard(at), weight, bias, (channel(at),)))
+
+    def ungrouped(index: Index) -> Expr:
+        digits = Digit(index[1], members, groups, groups * members), Digit(index[1], ONE, members, groups * members)
+        return result.at((index[0], *((ZERO, index[1]) if groups == 1 else digits), *index[2:]))
+
+    return builder.map(builder.shape, builder.dtype, ungrouped, keeps_order=True)
+
+
+def _by_channel(
+    builder: Builder, x: Buffer, affine: Sequence[Any], running: Sequence[Any], dims: Sequence[int] | None, eps: Value
+) -> Buffer:
+    """With x's own statistics over `dims`, or else with the running ones."""
+    (weight, bias), (mean, variance) = affine, running
+
+    def by_running(index: Index) -> Expr:
+        return (x.at(index) - mean.at(index[1:2])) * (1 / f.sqrt(variance.at(index[1:2]) + eps))
+
+    if dims is not None and mean is not None:
+        raise builder.refuse("in training mode, where it changes its running statistics; call eval()")
+    standard = by_running if dims is None else _standardized(builder, x, dims, eps)
+    return builder.result(lambda at: _affine(standard(at), weight, bias, at[1:2]))
+
+
+@rule("batch_norm")
+def batch_norm(
+    builder: Builder,
+    x: Buffer,
+    weight: Buffer | None,
+    bias: Buffer | None,
+    running_mean: Buffer | None,
+    running_var: Buffer | None,
+    training: bool,
+    momentum: Value,
+    eps: Value,
+    cudnn_enabled: bool = True,
+) -> Buffer:
+    dims = [0, *range(2, len(x.shape))] if training else None
+    return _by_channel(builder, x, (weight, bias), (running_mean, running_var), dims, eps)
+
+
+@rule("instance_norm")
+def instance_norm(
+    builder: Builder,
+    x: Buffer,
+    weight: Buffer | None,
+    bias: Buffer | None,
+    running_mean: Buffer | None,
+    running_var: Buffer | None,
+    use_input_stats: bool,
+    momentum: Value,
+    eps: Value,
+    cudnn_enabled: bool = True,
+) -> Buffer:
+    dims = range(2, len(x.shape)) if use_input_stats else None
+    return _by_channel(builder, x, (weight, bias), (running_mean, running_var), dims, eps)
+
+
+# PyTorch turns a batch norm into one of these two whenever it decomposes any other operator of the graph.
+@rule("_native_batch_norm_legit_no_training")
+def batch_norm_in_eval(builder: Builder, x: Buffer, *args: Any) -> list[Buffer | FailureError]:
+    weight, bias, mean, variance, _momentum, eps = args
+    result = _by_channel(builder, x, (weight, bias), (mean, variance), None, eps)
+    return [result, *[builder.refuse("when its saved statistics are used")] * 2]
+
+
+@rule("_native_batch_norm_legit")
+def batch_norm_untracked(
+    builder: Builder, x: Buffer, weight: Any, bias: Any, training: bool, momentum: Value, eps: Value
+) -> list[Buffer | FailureError]:
+    result = batch_norm(builder, x, weight, bias, None, None, training, momentum, eps)
+    return [result, *[builder.refuse("when its saved statistics are used")] * 2]
