@@ -183,7 +183,7 @@ class _Fuser:
         def mends(stage: Stage) -> bool:
             return self._attempt(root, stage.buffer).runs_well
 
-        for stage in sorted(reversed(inside), key=lambda each: (not self._is_step(each), self._bytes(each))):
+        for stage in sorted(inside[::-1], key=lambda each: (not self._is_step(each), self._bytes(each))):
             if mends(stage) and self._attempt(stage).runs_well:
                 return [stage]
         direct = [stage for stage in inside if stage.buffer in self.sources[root]]

@@ -87,7 +87,7 @@ def group_norm(
     result = builder.map(shape, builder.dtype, lambda at: _affine(standard(at), weight, bias, (channel(at),)))
 
     def ungrouped(index: Index) -> Expr:
-        digits = Digit(index[1], members, groups, groups * members), Digit(index[1], ONE, members, groups * members)
+        digits = Digit(index[1], members, groups, channels), Digit(index[1], ONE, members, channels)
         return result.at((index[0], *((ZERO, index[1]) if groups == 1 else digits), *index[2:]))
 
     return builder.map(builder.shape, builder.dtype, ungrouped, keeps_order=True)
