@@ -64,9 +64,7 @@ def test_the_members_of_a_list_share_a_kernel(interpret):
     assert len(kernels(4)) == 1
 
 
-@pytest.mark.parametrize(
-    ("step", "count"), [("x = x[::2] + x[1::2].flip(0)", 10), ("x = (x * 0.9).sin() + 1", 70)]
-)
+@pytest.mark.parametrize(("step", "count"), [("x = x[::2] + x[1::2].flip(0)", 10), ("x = (x * 0.9).sin() + 1", 70)])
 def test_no_expression_outgrows_a_kernel(interpret, step, count):
     operator = interpret(STEPS.format(count=count, step=step), [randn(4096)])
     assert 1 < len(operator.variants[0].launches) < 10

@@ -28,7 +28,12 @@ _SYMBOLIC = (torch.SymInt, torch.SymFloat)
 def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     """`covered` are the operators to keep whole; any other is decomposed, if PyTorch knows how."""
     # Without this, tracing assumes that no size is 0 or 1, and a branch on that leaves no condition behind.
-    with tracing.patch(backed_size_oblivious=True), torch.no_grad(), _true_shape_of_nll_loss(), _symbolic_builtins(call.model):  # type: ignore[attr-defined]
+    with (
+        tracing.patch(backed_size_oblivious=True),
+        torch.no_grad(),
+        _true_shape_of_nll_loss(),
+        _symbolic_builtins(call.model),
+    ):  # type: ignore[attr-defined]
         try:
             free, program = _export_with_free_numbers(call)
             aliases = aliases_of(program)
@@ -44,7 +49,9 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
 def _true_shape_of_nll_loss() -> AbstractContextManager[Any]:
     """PyTorch's own meta kernel takes ATen's `reduction` for `size_average`, and so always gives a single value."""
     aten = torch.ops.aten
-    return mock.patch.dict(aten.nll_loss.default.py_kernels, {torch._C.DispatchKey.Meta: lambda *args: aten.nll_loss_forward(*args)[0]})
+    return mock.patch.dict(
+        aten.nll_loss.default.py_kernels, {torch._C.DispatchKey.Meta: lambda *args: aten.nll_loss_forward(*args)[0]}
+    )
 
 
 @contextmanager
