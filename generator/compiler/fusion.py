@@ -62,6 +62,7 @@ def fuse(program: Program, hints: dict[sympy.Symbol, float], names: Names) -> Fu
     placed = Placement(absorbed(steps, kept), aliases).place(fuser.outputs, program.updates)
     parts = [part for step in placed.steps for part in _parts(step, hints, names)]
     # A kernel that overwrites an argument is ordered against that argument's readers, and stays as it is.
+    kept |= {*fuser.written, *placed.aliases, *placed.aliases.values()}
     joined = parts if program.updates else bundled(parts, kept, fuser.pinned)
     kernels = [_nest(step) if isinstance(step, Stage) else step for step in joined]
     results = [each for step in placed.steps for each in (step.results if isinstance(step, Routine) else [step.buffer])]
@@ -183,7 +184,8 @@ class _Fuser:
         def mends(stage: Stage) -> bool:
             return self._attempt(root, stage.buffer).runs_well
 
-        for stage in sorted(inside[::-1], key=lambda each: (not self._is_step(each), self._bytes(each))):
+        latest_first = inside[::-1]
+        for stage in sorted(latest_first, key=lambda each: (not self._is_step(each), self._bytes(each))):
             if mends(stage) and self._attempt(stage).runs_well:
                 return [stage]
         direct = [stage for stage in inside if stage.buffer in self.sources[root]]
