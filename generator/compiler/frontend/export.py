@@ -5,7 +5,7 @@ import io
 import math
 import traceback
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -46,12 +46,15 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     return Trace(call, program, _traced_leaves(call, free), source, aliases)
 
 
-def _true_shape_of_nll_loss() -> AbstractContextManager[Any]:
+@contextmanager
+def _true_shape_of_nll_loss() -> Iterator[None]:
     """PyTorch's own meta kernel takes ATen's `reduction` for `size_average`, and so always gives a single value."""
-    aten = torch.ops.aten
-    return mock.patch.dict(
-        aten.nll_loss.default.py_kernels, {torch._C.DispatchKey.Meta: lambda *args: aten.nll_loss_forward(*args)[0]}
-    )
+    loss, meta = torch.ops.aten.nll_loss.default, torch._C.DispatchKey.Meta
+    with (
+        mock.patch.dict(loss.py_kernels, {meta: lambda *args: torch.ops.aten.nll_loss_forward(*args)[0]}),
+        mock.patch.dict(loss._dispatch_cache, clear=True),
+    ):
+        yield
 
 
 @contextmanager
