@@ -186,6 +186,7 @@ class Draw(Struct, frozen=True):
     captured: CapturedPart | None = None
     change: str = ""  # how it differs from the task's own, if it was added so that no trivial answer passes
     weights: Count = 0  # the draw whose weights it has
+    quantised: list[Count] = []  # the outputs that have a file of neighbours: the other right value of each element
 
 
 class Drawn(Struct, frozen=True):

@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from generator import npu_reference
 from generator.contract import FailureError
+from generator.tasks.arrays import numpy_as_torch
 from generator.tasks.case import Case
 from generator.tasks.convolutions import Convolution
 from generator.tasks.errors import blamed_on
@@ -161,7 +162,7 @@ def observe(task: Task, case: Case) -> Observation:
     seen.input_names, seen.weight_names = task.input_names(case), list(weights)
     with blamed_on(task.folder, case.name), torch.no_grad():
         try:
-            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions):
+            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions), numpy_as_torch():
                 seen.outputs = tensors_in(model(*args))
         except Exception as error:
             if not isinstance(error, NotImplementedError) and "meta" not in str(error).lower():

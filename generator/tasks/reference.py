@@ -1,14 +1,16 @@
 """Draws a case's inputs and computes what the model makes of them, in chunks where the model allows it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from generator.contract import Failure, FailureError
+from generator.tasks.arrays import numpy_as_torch
 from generator.tasks.axes import Axes
 from generator.tasks.captured import Captured
 from generator.tasks.case import Case
@@ -30,6 +32,7 @@ class Expected:
     structure: str
     golden: list[torch.Tensor]  # computed in float64, then rounded to each output's dtype
     own: list[torch.Tensor]  # computed at the task's dtypes
+    neighbours: dict[int, torch.Tensor] = field(default_factory=dict)  # by quantised output, its other right values
 
 
 @dataclass(frozen=True)
@@ -84,18 +87,31 @@ class Reference:
     def expected(self, inputs: Sequence[torch.Tensor]) -> Expected:
         """The model may change `inputs` in place."""
         if self.split is None:
-            structure, own, wide = self.run(inputs)
-            return Expected(structure, [twin.to(like.dtype) for twin, like in zip(wide, own, strict=True)], own)
+            return self._whole(inputs)
         golden, own = ([torch.empty(x.shape, dtype=x.dtype) for x in self.seen.results] for _ in range(2))
         first, dim = next(iter(self.split.inputs.items()))
         elements = max(x.numel() for x in [*own, *(inputs[number] for number in self.split.inputs)])
         count = max(1, min(elements // CHUNK_ELEMENTS, inputs[first].shape[dim] // 2))  # a slice of 1 may be squeezed
         targets = [x.tensor_split(count, dim) for x, dim in zip(own + golden, self.split.outputs * 2, strict=True)]
-        for chunk, *places in zip(_chunks(inputs, self.split, count), *targets, strict=True):
-            structure, own_parts, wide_parts = self.run(chunk)
-            for place, part in zip(places, own_parts + wide_parts, strict=True):
+        others: dict[int, dict[int, torch.Tensor]] = defaultdict(dict)  # by output, then by chunk
+        for at, (chunk, *places) in enumerate(zip(_chunks(inputs, self.split, count), *targets, strict=True)):
+            parts = self._whole(chunk)
+            for place, part in zip(places, parts.own + parts.golden, strict=True):
                 place.copy_(part)
-        return Expected(structure, golden, own)
+            for number, part in parts.neighbours.items():
+                others[number][at] = part
+        neighbours = {
+            n: torch.cat([found.get(at, x) for at, x in enumerate(targets[len(own) + n])], self.split.outputs[n])
+            for n, found in others.items()
+        }
+        return Expected(parts.structure, golden, own, neighbours)
+
+    def _whole(self, inputs: Sequence[torch.Tensor]) -> Expected:
+        roundings = self._shadow.roundings
+        structure, own, wide = self.run(inputs)
+        golden = [twin.to(like.dtype) for twin, like in zip(wide, own, strict=True)]
+        others = enumerate(map(roundings.neighbours, wide))
+        return Expected(structure, golden, own, {number: other for number, other in others if other is not None})
 
     def run(self, inputs: Sequence[torch.Tensor]) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
         """The output's structure, the results, and their float64 twins. The weights are left as they were."""
@@ -114,7 +130,7 @@ class Reference:
     def _call(
         self, inputs: Sequence[torch.Tensor], changed: list[torch.Tensor]
     ) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
-        with blamed_on(self.task.folder, self.case.name), torch.no_grad():
+        with blamed_on(self.task.folder, self.case.name), torch.no_grad(), numpy_as_torch():
             oracle = None if changed else self.task.oracle  # it gives only what is returned
             truth = oracle and tensors_in(oracle(*self.case.arguments(list(map(self._shadow.twin, inputs)))))
             with nullcontext() if truth else self._shadow:

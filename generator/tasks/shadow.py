@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_map, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
 
 from generator.tasks.recipes import aten, by_name, storage_id, tensors_in
+from generator.tasks.roundings import Roundings, rounded_operand
 from generator.tasks.updates import overwritten
 from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS
 
@@ -27,6 +28,7 @@ class Shadow(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self._twins = WeakIdKeyDictionary()
+        self.roundings = Roundings()
         self.changed: set[int] = set()  # the storages that were changed in place
 
     def twin(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -40,11 +42,13 @@ class Shadow(TorchDispatchMode):
         if func.overloadpacket in COMPARISONS and isinstance(args[1], int | float) and args[0].is_floating_point():
             # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
             wide_args = (wide_args[0], torch.tensor(args[1], dtype=torch.float64).to(args[0].dtype).item())
+        rounded = rounded_operand(func, args, kwargs)
         result = _own(func, args, kwargs)
         self.changed.update(map(storage_id, targets := overwritten(func, by_name(func, args, kwargs))))
         if func is aten.view.dtype or not (targets or tensors_in(result)):
             return result
-        for own, twin in zip(tensors_in(result), tensors_in(func(*wide_args, **wide_kwargs)), strict=True):
+        twins = self.roundings.run(func, rounded, wide_args, wide_kwargs)
+        for own, twin in zip(tensors_in(result), tensors_in(twins), strict=True):
             if func is aten._to_copy.default and own.is_floating_point() and own.itemsize < 4:
                 twin = twin.to(own.dtype)  # the model asked for this rounding
             self._twins[own] = twin.to(_wide(twin.dtype))

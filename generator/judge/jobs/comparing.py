@@ -43,6 +43,10 @@ def sides_of(job: Comparing, entry: Entry, pool: list[int], number: int) -> tupl
     """One output in each of these draws: the kernels', the golden one, and PyTorch's own."""
     sides = (job.actual, "actual"), (job.expected, "golden"), (job.expected, "own")
     actual, golden, own = ([common.result(at, entry, draw, number, side) for draw in pool] for at, side in sides)
+    for at, draw in enumerate(pool):
+        if number in entry.drawn.draws[draw].quantised:  # a float at a boundary may be rounded either way
+            neighbours = common.result(job.expected, entry, draw, number, "neighbours")
+            golden[at] = torch.where(actual[at] == neighbours, neighbours, golden[at])
     return actual, golden, own
 
 

@@ -41,8 +41,11 @@ class Draws:
             for number, tensor in enumerate(tensors):
                 name = common.output_file(self.entry, len(self.kept), number, side)
                 common.save(tensor, self.scratch / EXPECTED / name)
-        self.structure = expected.structure
-        self.kept.append(Draw(signed, list(map(common.spec_of, expected.own)), change=change, weights=self._weights[1]))
+        for number, tensor in expected.neighbours.items():
+            name = common.output_file(self.entry, len(self.kept), number, "neighbours")
+            common.save(tensor, self.scratch / EXPECTED / name)
+        self.structure, specs = expected.structure, list(map(common.spec_of, expected.own))
+        self.kept.append(Draw(signed, specs, change=change, weights=self._weights[1], quantised=[*expected.neighbours]))
 
     def inputs(self, draw: int) -> list[torch.Tensor]:
         files = (common.given_file(self.entry, draw, number) for number in range(len(self._specs)))
