@@ -7,13 +7,17 @@ import torch
 import torch.nn.functional as F
 
 METHODS = "abs neg exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal square sign erf tanh sigmoid"
+METHODS += " sinh cosh asinh acosh atanh logit floor ceil round trunc frac"
 ACTIVATIONS = "relu relu6 leaky_relu hardtanh hardsigmoid hardswish elu selu silu gelu mish softplus logsigmoid"
+ACTIVATIONS += " celu hardshrink softshrink"
 IN_REGISTERS = [
     *(f"x.{name}()" for name in METHODS.split()),
     *(f"F.{name}(x)" for name in ACTIVATIONS.split()),
     "F.gelu(x, approximate='tanh')",
     "F.softplus(x, 2, 5)",
     "F.elu(x, 0.3)",
+    "F.threshold(x, 0.5, -3)",
+    "1 / x.round()",
     "x ** 3",
     "x ** -2",
     "1 - x",
@@ -27,6 +31,9 @@ IN_REGISTERS = [
 ]
 ON_THREADS = [
     *(f"x.{name}()" for name in ["sin", "cos", "floor", "ceil", "round", "trunc", "relu", "tanh"]),
+    *(f"x.{name}()" for name in ["asin", "acos", "atan", "erfc", "asinh"]),
+    "x.fmod(0.75)",
+    "x.atan2(1 - x)",
     "x.abs() ** 1.7",
     "x.clamp(-1, 2)",
     "(x != x).float()",

@@ -15,6 +15,7 @@ from generator.compiler.emit.sequence import write_launches
 from generator.compiler.emit.writer import Writer
 from generator.compiler.errors import unsupported
 from generator.compiler.frontend.call import Interface
+from generator.compiler.frontend.trace import is_float64
 from generator.compiler.names import python, python_tuple
 from generator.compiler.variants import Variant
 
@@ -92,6 +93,10 @@ def _variant(code: Writer, variant: Variant, library: Library) -> None:
         held.name if held.shape == output.shape else f"{held.name}.view({python_tuple(output.shape)})"
         for held, output in zip(variant.fused.outputs, variant.program.outputs, strict=True)
     ]
+    results = [
+        f"{text}.view(torch.float64)" if is_float64(node) else text
+        for text, node in zip(results, traced.outputs, strict=True)
+    ]
     results = traced.updates.results(results, traced.viewed, "None")
     code.line(f"return {_structure(pytree.tree_unflatten(results, traced.program.call_spec.out_spec))}")
 
@@ -103,6 +108,9 @@ def _structure(result: Any) -> str:
     if type(result) in (list, tuple):
         items = ", ".join(map(_structure, result))
         return f"[{items}]" if isinstance(result, list) else f"({items}{',' * (len(result) == 1)})"
+    if isinstance(result, tuple):  # a namedtuple, or what `torch.sort` and its kin return
+        fields = getattr(result, "_fields", None) or type(result).__match_args__  # type: ignore[attr-defined]
+        return f"named_tuple({type(result).__name__!r}, {fields!r})({', '.join(map(_structure, result))})"
     if not isinstance(result, str):
         raise unsupported(f"The compiler does not cover a forward that returns a {type(result).__name__}.")
     return result

@@ -1,5 +1,6 @@
 """The support code of a delivered operator. It is copied into `model_new_tilelang.py`, so it needs only torch."""
 
+import collections
 import contextlib
 import functools
 import importlib.util
@@ -80,6 +81,11 @@ def view(tensor: torch.Tensor, sizes: Sequence[int], strides: Sequence[int], off
     return tensor.as_strided(sizes, strides, tensor.storage_offset() + offset)
 
 
+@functools.cache
+def named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    return collections.namedtuple(name, fields)
+
+
 class NoGradient(torch.autograd.Function):
     """Makes `backward` fail here, where it would otherwise leave this operator out without a word."""
 
@@ -95,6 +101,8 @@ class NoGradient(torch.autograd.Function):
 def each_tensor(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
     if isinstance(value, list | tuple):
         items = [each_tensor(item, change) for item in value]
+        if hasattr(value, "_make"):
+            return value._make(items)
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, dict):
         return {key: each_tensor(item, change) for key, item in value.items()}

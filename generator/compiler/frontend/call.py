@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 from generator.compiler.emit.runtime import ABSENT, attribute, layers
 from generator.compiler.errors import unsupported
 from generator.compiler.frontend.convolutions import QuickConvolutions
+from generator.compiler.frontend.devices import without_devices
 from generator.compiler.names import Names
 
 _MODULE_MACHINERY = set(vars(nn.Module())) - {"training"}
@@ -74,7 +75,8 @@ class Call:
                     # `self.count += 1` also assigns, and an assignment to a buffer goes to `_buffers`.
                     held = module._buffers if name in module._buffers else vars(module)
                     stack.enter_context(mock.patch.dict(held, {name: value}))
-            result = self.model(*bound.args, **bound.kwargs)
+            with without_devices():
+                result = self.model(*bound.args, **bound.kwargs)
             if changed := [path for path, value in state.items() if attribute(self.model, path) is not value]:
                 raise unsupported(
                     f"The compiler does not cover a forward that changes self.{changed[0]} by assignment."
@@ -123,7 +125,8 @@ def _attributes_read(model: nn.Module, args: Sequence[Any]) -> list[str]:
 
     # If the model cannot run without data, exporting it will name the cause.
     with mock.patch.object(nn.Module, "__getattribute__", watch, create=True), torch.no_grad(), suppress(Exception):
-        model(*args)
+        with without_devices():
+            model(*args)
     return list(read)
 
 

@@ -1,16 +1,14 @@
 """Calls `torch.export` so that as much as possible of a case stays a run-time value."""
 
-import inspect
 import io
-import math
 import traceback
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import numpy
 import torch
 from torch import nn
 from torch.export import Dim, ExportedProgram
@@ -18,32 +16,44 @@ from torch.fx.experimental import _config as tracing
 
 from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.call import Call
+from generator.compiler.frontend.numbers import following_branches, symbolic_builtins
 from generator.compiler.frontend.trace import Trace, operator_name
 from generator.compiler.frontend.updates import OneByOne, aliases_of
 from generator.contract import FailureError
 
-_SYMBOLIC = (torch.SymInt, torch.SymFloat)
+
+@dataclass(frozen=True)
+class _Exported:
+    program: ExportedProgram
+    free: list[str]  # the numbers that stay run-time values
+    branches: list[str]  # the conditions on floats under which the model takes this path
+    aliases: Any
+
+    @property
+    def operators(self) -> list[str]:
+        """Without those that make a tensor of a number, which differ once the number is free."""
+        names = map(operator_name, _computing_nodes(self.program))
+        return [name for name in names if name not in ("full", "lift_fresh_copy", "detach_")]
 
 
 def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     """`covered` are the operators to keep whole; any other is decomposed, if PyTorch knows how."""
     # Without this, tracing assumes that no size is 0 or 1, and a branch on that leaves no condition behind.
     with (
-        tracing.patch(backed_size_oblivious=True),
+        tracing.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
         torch.no_grad(),
         _true_shape_of_nll_loss(),
-        _symbolic_builtins(call.model),
-    ):  # type: ignore[attr-defined]
+        symbolic_builtins(call.model, source),
+    ):
         try:
-            free, program = _export_with_free_numbers(call)
-            aliases = aliases_of(program)
-            if any(operator_name(node) not in covered or _changes(node) for node in _computing_nodes(program)):
-                program = program.run_decompositions(_decompositions(covered))
+            exported = _most_general(call, covered)
         except FailureError:
             raise
         except Exception as error:
             raise _refusal(error, source) from None
-    return Trace(call, program, _traced_leaves(call, free), source, aliases)
+    traced = Trace(call, exported.program, _traced_leaves(call, exported.free), source, exported.aliases)
+    traced.conditions += exported.branches
+    return traced
 
 
 @contextmanager
@@ -57,53 +67,31 @@ def _true_shape_of_nll_loss() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _symbolic_builtins(model: nn.Module) -> Iterator[None]:
-    """`len(x)`, `sqrt(size)` and `torch.tensor(size)` want plain numbers, which would fix that size for good."""
-    make_tensor = torch.tensor
-
-    def length(value: Any) -> Any:
-        return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() else len(value)
-
-    def root(sqrt: Any) -> Any:
-        return lambda value, **options: (
-            torch.sym_sqrt(value) if isinstance(value, _SYMBOLIC) else sqrt(value, **options)
-        )
-
-    def tensor(data: Any, **options: Any) -> torch.Tensor:
-        shape, number = ((1,), data[0]) if isinstance(data, list | tuple) and len(data) == 1 else ((), data)
-        # On `x.device`, which is the meta device here, a constant would lose its value.
-        if isinstance(number, _SYMBOLIC) or (isinstance(number, int | float) and str(options.get("device")) == "meta"):
-            return torch.full(shape, number, **options)  # type: ignore[arg-type]
-        return make_tensor(data, **options)
-
-    names = inspect.unwrap(type(model).forward).__globals__
-    with (
-        mock.patch.dict(names, len=names.get("len", length)),
-        mock.patch.object(math, "sqrt", root(math.sqrt)),
-        mock.patch.object(numpy, "sqrt", root(numpy.sqrt)),
-        mock.patch.object(torch, "tensor", tensor),
-    ):
-        yield
+def _most_general(call: Call, covered: Collection[str]) -> _Exported:
+    baked = _export(call, [])
+    if (general := _with_free_numbers(call, baked)) is not baked:
+        with suppress(Exception):  # a decomposition may branch on a number
+            return _decomposed(general, covered)
+    return _decomposed(baked, covered)
 
 
-def _export_with_free_numbers(call: Call) -> tuple[list[str], ExportedProgram]:
-    """Free each number that can be traced without changing the graph, as an `isinstance` check would."""
-    program = _export(call, [])
-    baked = [operator_name(node) for node in _computing_nodes(program)]
+def _decomposed(exported: _Exported, covered: Collection[str]) -> _Exported:
+    if all(operator_name(node) in covered and not _changes(node) for node in _computing_nodes(exported.program)):
+        return exported
+    return replace(exported, program=exported.program.run_decompositions(_decompositions(covered)))
+
+
+def _with_free_numbers(call: Call, baked: _Exported) -> _Exported:
+    """Free each number that can be traced without changing the graph, as a check of its type would."""
     numbers = [path for path, value in call.leaves().items() if isinstance(value, float) or _may_be_size(value)]
-    free: list[str] = []
+    best = baked
     for group in [numbers, *([path] for path in numbers if len(numbers) > 1)]:
-        if set(group) <= set(free):
-            continue
-        try:
-            with redirect_stderr(io.StringIO()):  # where export prints each graph that it gives up on
-                attempt = _export(call, free + group)
-        except Exception:
-            continue
-        if [operator_name(node) for node in _computing_nodes(attempt)] == baked:
-            free, program = free + group, attempt
-    return free, program
+        if not set(group) <= set(best.free):
+            # Export prints each graph that it gives up on.
+            with suppress(Exception), redirect_stderr(io.StringIO()):
+                attempt = _export(call, best.free + group)
+                best = attempt if attempt.operators == baked.operators else best
+    return best
 
 
 def _may_be_size(value: Any) -> bool:
@@ -114,20 +102,22 @@ def _traced_leaves(call: Call, free: Collection[str]) -> dict[str, Any]:
     return {path: value for path, value in call.leaves().items() if isinstance(value, torch.Tensor) or path in free}
 
 
-def _export(call: Call, free: Collection[str]) -> ExportedProgram:
+def _export(call: Call, free: list[str]) -> _Exported:
     leaves = _traced_leaves(call, free)
+    branches: list[str] = []
+    scope = dict(zip(call.interface.host_names()[0], call.values, strict=True))
 
     class Flat(nn.Module):
         def forward(self, *inputs: Any) -> Any:
             # Export bakes a float in, but follows one that is read out of a tensor.
-            pairs = zip(leaves.items(), inputs, strict=True)
-            with OneByOne():
-                return call.with_leaves(
-                    {path: x.item() if isinstance(old, float) else x for (path, old), x in pairs}
-                ).run()
+            given = dict(zip(leaves, inputs, strict=True))
+            floats = {path: given[path].item() for path, old in leaves.items() if isinstance(old, float)}
+            with following_branches({x.node.expr: path for path, x in floats.items()}, scope, branches), OneByOne():
+                return call.with_leaves(given | floats).run()
 
     inputs = tuple(map(_example, leaves.values()))
-    return torch.export.export(Flat(), inputs, dynamic_shapes=(tuple(map(_dynamic, inputs)),) if inputs else None)
+    program = torch.export.export(Flat(), inputs, dynamic_shapes=(tuple(map(_dynamic, inputs)),) if inputs else None)
+    return _Exported(program, free, list(dict.fromkeys(branches)), aliases_of(program))
 
 
 def _example(value: Any) -> Any:

@@ -28,6 +28,10 @@ def operator_name(node: Node) -> str:
     return name if namespace in ("aten", convolutions.NAMESPACE) else f"{namespace}.{name}"
 
 
+def is_float64(node: object) -> bool:
+    return isinstance(node, Node) and getattr(node.meta.get("val"), "dtype", None) is torch.float64
+
+
 class Trace:
     """`bindings` and `conditions` are Python source over the names of the variant's parameters."""
 
@@ -93,6 +97,15 @@ class Trace:
         if shape == whole and all(map(same, strides, dense_strides(whole))):
             return name
         return f"view({name}, {python_tuple(shape)}, {python_tuple(strides)}, {python(self.symbolic(view.storage_offset()))})"
+
+    def bits_of(self, name: str) -> str:
+        """The host's name for a float64 argument, seen as int64."""
+        self.bindings[bits := self.names.fresh(f"{name}_bits")] = f"{name}.view(torch.int64)"
+        return bits
+
+    @property
+    def has_float64(self) -> bool:
+        return any(map(is_float64, self.live_nodes()))
 
     def live_nodes(self) -> list[Node]:
         """The nodes that the outputs need. A size or a number needs none: the host computes it."""

@@ -8,11 +8,12 @@ import torch
 from torch.fx import Node, map_arg
 
 from generator.compiler.errors import FOREIGN_TENSOR, unsupported
-from generator.compiler.frontend.trace import Trace, operator_name
+from generator.compiler.frontend.trace import Trace, is_float64, operator_name
 from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
 from generator.compiler.lowering.builder import RULES, Builder
 from generator.compiler.lowering.constants import constant
 from generator.compiler.lowering.overwriting import overwrite, overwrites_argument
+from generator.compiler.lowering.doubles import narrowed, widened
 from generator.compiler.lowering.views import copy
 from generator.compiler.names import Names
 from generator.contract import FailureError
@@ -25,7 +26,9 @@ def lower(trace: Trace, names: Names) -> Program:
     for node in trace.live_nodes():
         builder.origin = trace.origin(node)
         values[node] = _value(node, values, builder, trace)
-    outputs = [_output(values.get(node), builder) for node in trace.outputs]
+    if any(map(is_float64, trace.updates.values)):
+        raise unsupported("The compiler does not cover a forward that changes a float64 tensor in place.")
+    outputs = [_output(values.get(node), is_float64(node), builder) for node in trace.outputs]
     updates = tuple(_argument(node, builder, trace) for node in trace.updates.values)
     return Program(tuple(builder.stages), tuple(outputs), tuple(builder.conditions), updates, tuple(builder.pinned))
 
@@ -52,11 +55,16 @@ def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) 
     builder.shapes = [_shape(each, builder, trace) for each in results]
     builder.dtype = _dtype(results[0], builder)
     builder.used = {cast(int, user.args[1]) for user in node.users if user.target is operator.getitem and user.users}
+    if lowering is RULES["to"] and is_float64(node.args[0]) and builder.dtype in ("int32", "int64"):
+        raise builder.refuse(f"from float64 to {builder.dtype}: the chip's float32 would lose digits")
     return lowering(builder, *args, **kwargs)
 
 
 def _argument(node: Node, builder: Builder, trace: Trace) -> Buffer:
     tensor = node.meta["val"]
+    if node.name in trace.tensors and is_float64(node):
+        bits = trace.bits_of(trace.tensors[node.name])
+        return narrowed(builder, Buffer(bits, _shape(tensor, builder, trace), "int64"))
     if node.name in trace.tensors:
         return Buffer(trace.tensors[node.name], _shape(tensor, builder, trace), _dtype(tensor, builder))
     if (values := trace.constants[node.name]).is_meta:
@@ -64,9 +72,11 @@ def _argument(node: Node, builder: Builder, trace: Trace) -> Buffer:
     return constant(builder, values, _shape(tensor, builder, trace), _dtype(tensor, builder))
 
 
-def _output(value: Any, builder: Builder) -> Buffer:
+def _output(value: Any, in_float64: bool, builder: Builder) -> Buffer:
     if not isinstance(value, Buffer):
         raise unsupported("The compiler covers a forward that returns tensors, or lists, tuples and dicts of them.")
+    if in_float64:
+        return widened(builder, value)
     return value if builder.is_computed(value) else copy(builder, value)
 
 
@@ -75,7 +85,7 @@ def _shape(tensor: torch.Tensor, builder: Builder, trace: Trace) -> Index:
 
 
 def _dtype(tensor: torch.Tensor, builder: Builder) -> str:
-    dtype = str(tensor.dtype).removeprefix("torch.")
+    dtype = str(tensor.dtype).removeprefix("torch.").replace("float64", "float32")
     if dtype not in ITEM_BYTES:
         raise unsupported(f"The compiler does not cover {dtype} tensors.", builder.origin.place)
     return dtype
