@@ -51,7 +51,20 @@ def _library() -> Any:
     }
     for name, hook in hooks.items():
         setattr(_numpy.ndarray, name, hook)
+    _share_dtypes(_numpy.DType)
     return _numpy
+
+
+def _share_dtypes(dtype_class: Any) -> None:
+    """Each library takes the other's dtypes."""
+    initialise = dtype_class.__init__
+
+    def from_either(self: Any, dtype: Any) -> None:
+        is_numpys = isinstance(dtype, numpy.dtype) or (isinstance(dtype, type) and issubclass(dtype, numpy.generic))
+        initialise(self, numpy.dtype(dtype).name if is_numpys else dtype)
+
+    dtype_class.__init__ = from_either
+    dtype_class.dtype = property(lambda self: numpy.dtype(self.name))
 
 
 def _apply(_array: Any, function: Any, method: str, *args: Any, **kwargs: Any) -> Any:

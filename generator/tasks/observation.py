@@ -10,11 +10,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from generator import npu_reference
 from generator.contract import FailureError
-from generator.tasks.arrays import numpy_as_torch
 from generator.tasks.case import Case
 from generator.tasks.convolutions import Convolution
 from generator.tasks.errors import blamed_on
 from generator.tasks.recipes import Arguments, by_name, on_meta, storage_id, tensors_in
+from generator.tasks.stand_ins import stand_ins
 from generator.tasks.task import Task
 from generator.tasks.updates import overwritten, results_of
 from generator.tasks.weights import weights_of
@@ -162,7 +162,7 @@ def observe(task: Task, case: Case) -> Observation:
     seen.input_names, seen.weight_names = task.input_names(case), list(weights)
     with blamed_on(task.folder, case.name), torch.no_grad():
         try:
-            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions), numpy_as_torch():
+            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions), stand_ins():
                 seen.outputs = tensors_in(model(*args))
         except Exception as error:
             if not isinstance(error, NotImplementedError) and "meta" not in str(error).lower():

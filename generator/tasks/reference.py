@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from generator.contract import Failure, FailureError
-from generator.tasks.arrays import numpy_as_torch
 from generator.tasks.axes import Axes
 from generator.tasks.captured import Captured
 from generator.tasks.case import Case
@@ -18,6 +17,7 @@ from generator.tasks.errors import blamed_on
 from generator.tasks.observation import observe
 from generator.tasks.recipes import Recipe, storage_id, tensors_in
 from generator.tasks.shadow import Shadow
+from generator.tasks.stand_ins import stand_ins
 from generator.tasks.task import Task
 from generator.tasks.updates import results_of
 from generator.tasks.weights import weights_of
@@ -130,7 +130,7 @@ class Reference:
     def _call(
         self, inputs: Sequence[torch.Tensor], changed: list[torch.Tensor]
     ) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
-        with blamed_on(self.task.folder, self.case.name), torch.no_grad(), numpy_as_torch():
+        with blamed_on(self.task.folder, self.case.name), torch.no_grad(), stand_ins():
             oracle = None if changed else self.task.oracle  # it gives only what is returned
             truth = oracle and tensors_in(oracle(*self.case.arguments(list(map(self._shadow.twin, inputs)))))
             with nullcontext() if truth else self._shadow:

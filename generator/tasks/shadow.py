@@ -42,6 +42,8 @@ class Shadow(TorchDispatchMode):
         if func.overloadpacket in COMPARISONS and isinstance(args[1], int | float) and args[0].is_floating_point():
             # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
             wide_args = (wide_args[0], torch.tensor(args[1], dtype=torch.float64).to(args[0].dtype).item())
+        if func.overloadpacket in (aten.nan_to_num, aten.nan_to_num_) and args[0].is_floating_point():
+            wide_args = (wide_args[0], *_replacements(*args))
         rounded = rounded_operand(func, args, kwargs)
         result = _own(func, args, kwargs)
         self.changed.update(map(storage_id, targets := overwritten(func, by_name(func, args, kwargs))))
@@ -58,6 +60,12 @@ class Shadow(TorchDispatchMode):
         if isinstance(leaf, torch.Tensor):
             return self.twin(leaf)
         return _wide(leaf) if isinstance(leaf, torch.dtype) else leaf
+
+
+def _replacements(x: torch.Tensor, nan: Any = None, posinf: Any = None, neginf: Any = None) -> tuple[Any, ...]:
+    """`nan_to_num` puts in the limits of the tensor's own dtype."""
+    limits = torch.finfo(x.dtype)
+    return nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
 
 
 def _own(operator: Any, args: tuple, kwargs: dict[str, Any]) -> Any:

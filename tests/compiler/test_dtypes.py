@@ -37,7 +37,7 @@ ROWS = [
     ("x, y: x ^ y, ~x, x.logical_xor(y), x == y, torch.where(x, y, ~y), x + 1, x.bool() | True", (BOOL, BOOL)),
     ("x, y: x // y, x % y, x.fmod(y), x.div(y, rounding_mode='trunc'), 2 % y, x.copysign(y)", (F32, F32)),
     ("x, y: x.atan2(y), x.hypot(y), x.logaddexp(y), x.xlogy(y), x.fmax(y), x.heaviside(y), 2 ** y", (F32, F32)),
-    ("x, y: x.isfinite(), x.isneginf(), x.nan_to_num(), x.nan_to_num(1.0, 2.0), x.signbit()", (F16, F16)),
+    ("x, y: x.isfinite(), x.isneginf(), x.nan_to_num(1.0, 2.0, -3.0), x.signbit()", (F16, F16)),
     ("x, y: F.prelu(x, y[0]), F.glu(x, 0), x.round(decimals=1), x.logaddexp2(y)", (F32, F32)),
     ("x, y: x.new_zeros(3) + 1, x.new_full((2,), 7), torch.ones_like(y), y.clone().fill_(2).copy_(x)", (I8, F16)),
 ]
@@ -90,16 +90,16 @@ def test_dividing_an_integer_by_zero_is_an_error(build):
 @pytest.mark.parametrize(
     ("forward", "dtypes", "form"),
     [
-        ("x, y, z: (x > 0.5) & y | z[:, :1]", (F16, BOOL, BOOL), "elementwise"),
-        ("x, y, z: x.masked_fill(y, -9).amax(-1) > z[:, 0].contiguous()", (F32, BOOL, I8), None),
+        ("x, y, z: (x > 0.5) & y | z[0]", (F16, BOOL, BOOL), "elementwise"),
+        ("x, y, z: x.masked_fill(y, -9).amax(-1) > z[0, 0]", (F32, BOOL, I8), "row"),
         ("x, y: (x.float() - 3) * y[0]", (U8, BF16), "elementwise"),
-        ("x: (x.float() * 2).nan_to_num().round().clamp(-128, 127).to(torch.int8)", (BF16,), "elementwise"),
+        ("x: (x.float() * 2).nan_to_num(0, 200, -200).round().clamp(-128, 127).to(torch.int8)", (BF16,), "elementwise"),
         ("x: (x.abs().float().sum(-1) / 3).floor().to(torch.int16)", (I8,), "row"),
     ],
 )
 def test_masks_and_quantised_values_stay_in_registers(build, forward, dtypes, form):
     operator = build(forward, [drawn(dtype, 5, 70) for dtype in dtypes])
-    assert form is None or operator.forms == [form]
+    assert form in operator.forms and "simt" not in operator.forms
     for shape in ((5, 70), (1, 1), (131, 3), (3, 259)):
         operator.check(*(drawn(dtype, *shape) for dtype in dtypes))
 

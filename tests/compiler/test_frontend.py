@@ -33,7 +33,7 @@ def test_a_branch_on_a_float_makes_one_variant_for_each_side(interpret):
     operator = interpret(model(body, "x, base"), [x, 2.0])
     for base in (2.0, 10.0, -1.0, -3.5, 0.0, float("nan")):
         operator.check(x, base)
-    assert len(operator.variants) == 2
+    assert [each.conditions[0] for each in operator.variants] == ["base > 0.0", "not (base > 0.0)"]
 
 
 def test_named_results_keep_their_names(build):

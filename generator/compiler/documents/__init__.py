@@ -31,6 +31,7 @@ def documents(name: str, path: DesignPath, variants: Sequence[Variant], library:
     environment.filters |= {"count_of": "{:,}".format, "code": _code}
     values = {
         "name": name,
+        "has_float64": any(variant.trace.has_float64 for variant in variants),
         "variants": [
             {"number": number, "covers": covers(variant), "kernels": library.used_by(variant)}
             for number, variant in enumerate(variants, 1)

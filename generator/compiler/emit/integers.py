@@ -13,7 +13,8 @@ def _variables(kernel: Kernel, dtype: str, **values: str) -> list[str]:
 
 
 def _gcd(kernel: Kernel, dtype: str, left: str, right: str) -> str:
-    rest, divisor, earlier = _variables(kernel, dtype, rest=f"T.abs({left})", divisor=f"T.abs({right})", earlier="0")
+    """Euclid's algorithm, on magnitudes."""
+    rest, divisor, earlier = _variables(kernel, dtype, rest=left, divisor=right, earlier="0")
     with kernel.code.block(f"while {rest} != 0:"):
         kernel.code.line(f"{earlier} = {rest}")
         kernel.code.line(f"{rest} = T.truncmod({divisor}, {rest})")

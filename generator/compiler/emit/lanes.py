@@ -47,10 +47,14 @@ def reinterpret(register: str, dtype: str) -> str:
 
 def wrap(register: str, dtype: str) -> str:
     """A lane that may have outgrown a narrow integer dtype, brought back into its range."""
-    if dtype == "uint8":
-        return f'T.simd.vand({register}, T.simd.vdup(T.int32(255), "int32", full), full)'
-    spare = 32 - 8 * ITEM_BYTES[dtype]
-    return f"T.simd.vshrs(T.simd.vshls({register}, {spare}, full), {spare}, full)" if spare else register
+    span = 256 ** ITEM_BYTES[dtype]
+    half = 0 if dtype == "uint8" else span // 2
+    return register if dtype == "int32" else f"wrapped({register}, {-half}, {span - half - 1}, full)"
+
+
+def shift_left(register: str, count: str) -> str:
+    # Shifted as signed, a lane would keep its sign bit.
+    return reinterpret(f"T.simd.vshl({reinterpret(register, 'uint32')}, {count}, full)", "int32")
 
 
 def cast(register: str, source: str, target: str) -> str:

@@ -14,7 +14,7 @@ from generator.compiler.nest import Loop, View
 # skips a search for a better order that takes seconds and, in these loops, has none to find.
 IN_SOURCE_ORDER = "T.Stage(0)"
 
-_INSTRUCTIONS = {"log": "ln", "shift_left": "shl", "shift_right": "shr"}
+_INSTRUCTIONS = {"log": "ln", "shift_right": "shr"}
 _ROUNDINGS = {"floor": "ROUND_F", "ceil": "ROUND_C", "trunc": "ROUND_Z", "nearbyint": "ROUND_R"}
 _OVERFLOWING = ("add", "sub", "mul", "neg", "abs", "not", "shift_left")
 _COMMUTATIVE = ("add", "mul", "max", "min")
@@ -161,6 +161,8 @@ class Registers(Values):
             return f"T.simd.{unit}sel({args[1]}, {args[2]}, {args[0]})"
         if node.name == "cast":
             return lanes.cast(args[0], node.args[0].dtype, node.dtype)
+        if node.name == "shift_left":
+            return lanes.shift_left(*args)
         if node.name == "reinterpret":
             return lanes.reinterpret(args[0], node.dtype)
         if node.name in _ROUNDINGS:

@@ -12,7 +12,7 @@ from generator.compiler.schedule import Staging
 from generator.contract import Schedule
 
 NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
-_SUPPORT_WORDS = "tilelang functools var ceil_div share spread over_tile whole as_bytes lane_product require"
+_SUPPORT_WORDS = "tilelang functools var ceil_div share spread over_tile whole wrapped as_bytes lane_product require"
 
 
 class Source:

@@ -50,6 +50,12 @@ def whole(lanes: Any, rounding: str, full: Any) -> Any:
     return T.simd.vsel(signed, lanes, T.simd.vcmps(T.simd.vabs(lanes, full), 2.0**23, full, "lt"))
 
 
+def wrapped(lanes: Any, least: int, most: int, full: Any) -> Any:
+    """int32 lanes, wrapped around into the range of a narrower integer."""
+    low_bits = T.simd.vand(T.simd.vadds(lanes, -least, full), T.simd.vdup(most - least, "int32", full), full)
+    return T.simd.vadds(low_bits, least, full)
+
+
 def as_bytes(tile: Any) -> Any:
     """A UB buffer of bools, as registers load and store it."""
     return T.Tensor(tile.shape, "int8", tile.data, scope=tile.scope())

@@ -124,9 +124,9 @@ def _attributes_read(model: nn.Module, args: Sequence[Any]) -> list[str]:
         return object.__getattribute__(module, name)
 
     # If the model cannot run without data, exporting it will name the cause.
-    with mock.patch.object(nn.Module, "__getattribute__", watch, create=True), torch.no_grad(), suppress(Exception):
-        with without_devices():
-            model(*args)
+    watching = mock.patch.object(nn.Module, "__getattribute__", watch, create=True)
+    with watching, torch.no_grad(), suppress(Exception), without_devices():
+        model(*args)
     return list(read)
 
 

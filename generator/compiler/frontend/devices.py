@@ -8,7 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from generator.tasks.arrays import numpy_as_torch
+from generator.tasks.stand_ins import stand_ins
 
 _META = torch.device("meta")
 _FROM_NUMBERS = (torch.tensor, torch.as_tensor, torch.asarray)
@@ -20,7 +20,7 @@ _FACTORIES = {
 
 @contextmanager
 def without_devices() -> Iterator[None]:
-    with numpy_as_torch(), _OnMeta():
+    with stand_ins(), _OnMeta():
         yield
 
 

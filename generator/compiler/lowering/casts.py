@@ -1,4 +1,4 @@
-"""Rules that change a dtype, quantise, or fill a tensor."""
+"""Rules that change a dtype or fill a tensor."""
 
 from functools import partial
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from generator.compiler.ir import (
     HALVES,
     NARROW_INTEGERS,
-    ZERO,
     Buffer,
     Expr,
     Index,
@@ -14,10 +13,7 @@ from generator.compiler.ir import (
     Value,
     compute_dtype,
     convert,
-    lift,
-    select,
 )
-from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.elementwise import element_of
 
@@ -56,34 +52,3 @@ rule("zeros", "zeros_like", "new_zeros", "zero", "empty", "empty_like", "new_emp
 rule("ones", "ones_like", "new_ones")(partial(_filled, 1))
 rule("new_full")(lambda builder, _like, size, fill_value, **_options: full(builder, size, fill_value))
 rule("scalar_tensor")(lambda builder, value, **_options: full(builder, (), value))
-
-
-def _quantized(x: Expr, scale: Value, zero_point: Value, low: Value, high: Value) -> Expr:
-    """The nearest value that the integers from `low` to `high` can stand for. NaN becomes the least."""
-    scale = lift(scale, "float32")
-    level = f.whole("nearbyint", x * (1 / scale)) + zero_point
-    return (f.clamp(select(f.is_nan(level), low, level), low, high) - zero_point) * scale
-
-
-@rule("fake_quantize_per_tensor_affine")
-def fake_quantize(builder: Builder, x: Buffer, scale: Any, zero_point: Any, quant_min: Any, quant_max: Any) -> Buffer:
-    def element(index: Index) -> Expr:
-        step, zero = (element_of(value, index or (ZERO,), "float32") for value in (scale, zero_point))
-        return _quantized(x.at(index), step, zero, quant_min, quant_max)
-
-    return builder.result(element)
-
-
-@rule("fake_quantize_per_channel_affine")
-def fake_quantize_channels(
-    builder: Builder, x: Buffer, scale: Buffer, zero_point: Buffer, axis: Any, quant_min: Any, quant_max: Any
-) -> Buffer:
-    if compute_dtype(zero_point.dtype) == "float32":
-        raise builder.refuse("with zero points that are floats")
-    dim = builder.dim(axis, len(x.shape))
-
-    def element(index: Index) -> Expr:
-        step, zero = (element_of(value, index[dim : dim + 1], "float32") for value in (scale, zero_point))
-        return _quantized(x.at(index), step, zero, quant_min, quant_max)
-
-    return builder.result(element)

@@ -4,7 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from generator.compiler.ir import ITEM_BYTES, Buffer, Const, Expr, Value, apply, compute_dtype, lift, select
+from generator.compiler.ir import (
+    ITEM_BYTES,
+    NARROW_INTEGERS,
+    Buffer,
+    Const,
+    Expr,
+    Value,
+    apply,
+    compute_dtype,
+    convert,
+    lift,
+    select,
+)
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.elementwise import pointwise
@@ -79,12 +91,18 @@ def _shift(name: str, builder: Builder, x: Any, other: Any) -> Buffer:
     return pointwise(shifted, builder, x, other)
 
 
+def _gcd(x: Expr, other: Expr) -> Expr:
+    return apply("gcd", abs(x), abs(other))
+
+
 def _least_common_multiple(x: Expr, other: Expr) -> Expr:
-    divisor = apply("gcd", x, other)
+    if x.dtype in NARROW_INTEGERS:  # the product wraps only once its sign is gone
+        x, other = convert(x, "int32"), convert(other, "int32")
+    divisor = _gcd(x, other)
     return abs(apply("truncdiv", x, select(f.equal(divisor, 0), 1, divisor, x.dtype)) * other)
 
 
 rule("bitwise_left_shift", "__lshift__")(partial(_shift, "shift_left"))
 rule("bitwise_right_shift", "__rshift__")(partial(_shift, "shift_right"))
-rule("gcd")(partial(pointwise, partial(apply, "gcd")))
+rule("gcd")(partial(pointwise, _gcd))
 rule("lcm")(partial(pointwise, _least_common_multiple))
