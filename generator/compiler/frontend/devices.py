@@ -62,7 +62,10 @@ def _from_numbers(make: Callable[..., torch.Tensor], data: Any, dtype: Any = Non
     if any(isinstance(leaf, torch.SymInt | torch.SymFloat | torch.Tensor) for leaf in tree_leaves(data)):
         return _stacked(data, dtype)
     constant = make(data, dtype=dtype, device="cpu")
-    return constant if options.get("device") is None and not constant.dim() else constant.to(_META)
+    if constant.dim():
+        return constant.to(_META)
+    is_placed = options.get("device") is not None and isinstance(data, int | float)
+    return _stacked(data, constant.dtype) if is_placed else constant
 
 
 def _stacked(data: Any, dtype: Any) -> torch.Tensor:

@@ -18,7 +18,7 @@ from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.numbers import following_branches, symbolic_builtins
 from generator.compiler.frontend.trace import Trace, operator_name
-from generator.compiler.frontend.updates import OneByOne, aliases_of
+from generator.compiler.frontend.updates import Alias, OneByOne, aliases_of
 from generator.contract import FailureError
 
 
@@ -27,7 +27,7 @@ class _Exported:
     program: ExportedProgram
     free: list[str]  # the numbers that stay run-time values
     branches: list[str]  # the conditions on floats under which the model takes this path
-    aliases: Any
+    aliases: dict[int, Alias]
 
     @property
     def operators(self) -> list[str]:

@@ -12,8 +12,8 @@ from generator.compiler.frontend.trace import Trace, is_float64, operator_name
 from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
 from generator.compiler.lowering.builder import RULES, Builder
 from generator.compiler.lowering.constants import constant
-from generator.compiler.lowering.overwriting import overwrite, overwrites_argument
 from generator.compiler.lowering.doubles import narrowed, widened
+from generator.compiler.lowering.overwriting import overwrite, overwrites_argument
 from generator.compiler.lowering.views import copy
 from generator.compiler.names import Names
 from generator.contract import FailureError
