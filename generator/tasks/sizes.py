@@ -151,7 +151,7 @@ def _primes_from(start: int, how_many: int) -> list[int]:
 
 def _stretched(axes: Axes, lengths: Lengths, index: int) -> Lengths:
     """With one axis as long as a probe can afford; that is less for a batch of matrices, or both sides of one."""
-    for length in (LONG, 4099, 521):
+    for length in (LONG, 4099, 521, 67):
         trial = axes.changed(lengths, index, length)
         seen = axes.observe(trial)
         if seen and _within(seen, PROBE_ELEMENTS, PROBE_OPERATIONS) and seen.matrices <= PROBE_MATRICES:

@@ -61,9 +61,7 @@ def _chunk_digits(kernel: Kernel) -> list[tuple[str, str, str]]:
 
 
 def _multiply(kernel: Kernel, left: str, right: str, accumulator: str) -> None:
-    code, layout = kernel.code, kernel.plan.layout
-    is_single = len(kernel.plan.nest.reduced) == 1
-    assert layout.left and layout.right
+    code, is_single = kernel.code, len(kernel.plan.nest.reduced) == 1
     origin = kernel.plan.nest.reductions[0].origin
     if origin.place:
         code.line(f"# {origin.place}: {origin.code}")
@@ -71,13 +69,21 @@ def _multiply(kernel: Kernel, left: str, right: str, accumulator: str) -> None:
     with code.block(f"for chunk in T.Pipelined({chunks}, num_stages=STAGES):"):
         if is_single:
             code.line("depth_start = chunk * TILE_K")
+            _load_operands(kernel, left, right)
         else:
-            kernel.decode("chunk", _chunk_digits(kernel), "int32")
-        found = _computed_positions(kernel)
-        code.line("# Whatever a tile lacks at the matrix's edge is filled with zeros.")
-        _load_operand(kernel, layout.left, found[layout.left], left)
-        _load_operand(kernel, layout.right, found[layout.right], right)
+            # As one task, the index arithmetic is spared TileLang's search for an order, which takes seconds.
+            with code.block("with T.Task():"):
+                kernel.decode("chunk", _chunk_digits(kernel), "int32")
+                _load_operands(kernel, left, right)
         code.line(f"T.gemm({left}, {right}, {accumulator}, transpose_B=True, clear_accum=chunk == 0)")
+
+
+def _load_operands(kernel: Kernel, left: str, right: str) -> None:
+    layout, found = kernel.plan.layout, _computed_positions(kernel)
+    assert layout.left and layout.right
+    kernel.code.line("# Whatever a tile lacks at the matrix's edge is filled with zeros.")
+    _load_operand(kernel, layout.left, found[layout.left], left)
+    _load_operand(kernel, layout.right, found[layout.right], right)
 
 
 def _computed_positions(kernel: Kernel) -> dict[View, list[str]]:
