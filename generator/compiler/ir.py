@@ -259,6 +259,12 @@ class Reduce(Expr):
         return identity(self.name, self.dtype)
 
     @property
+    def factors(self) -> list[Expr]:
+        """A contraction's operands. Those of int8 are taken as they are, though their sum is int32."""
+        widened = self.dtype == "int32"
+        return [each.operands[0] if widened and isinstance(each, Op) else each for each in self.body.operands]
+
+    @property
     def operands(self) -> tuple[Expr, ...]:
         return (self.body,)
 
@@ -316,6 +322,7 @@ class Program:
     stages: tuple[Stage | Routine, ...]
     outputs: tuple[Buffer, ...]
     conditions: tuple[sympy.Basic, ...]  # what the rules assumed about the sizes
+    hints: dict[sympy.Symbol, float]  # the sizes in the case that was traced
     updates: tuple[Buffer, ...] = ()  # the arguments that change in place; the last outputs are their new values
     pinned: tuple[Buffer, ...] = ()  # every reader must find these in memory
 

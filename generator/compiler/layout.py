@@ -51,10 +51,10 @@ def _fits_registers(nest: Nest) -> bool:
     def counts(node: Expr) -> bool:
         return is_count(node) and [nest.axes[axis] for axis in free_axes(node)] == nest.reduced[-1:]
 
-    return all(map(_has_instruction, walk(nest.roots, lambda node: () if counts(node) else node.operands)))
+    return all(map(has_instruction, walk(nest.roots, lambda node: () if counts(node) else node.operands)))
 
 
-def _has_instruction(node: Expr) -> bool:
+def has_instruction(node: Expr) -> bool:
     """A lane has 32 bits, and only floats are reduced in registers."""
     if isinstance(node, Position | Window) or node.dtype == "int64":
         return False
@@ -88,7 +88,8 @@ def _cube(nest: Nest) -> Layout | None:
     reductions = nest.reductions
     if len(reductions) != 1 or not reductions[0].contraction or len(nest.kept) < 2:
         return None
-    if not all(map(_has_instruction, walk([nest.body], lambda node: () if node is reductions[0] else node.operands))):
+    after = walk([nest.body], lambda node: () if node is reductions[0] else node.operands)
+    if not all(has_instruction(node) for node in after if node is not reductions[0]):
         return None
     if nest.output.moves_with_reduction or (operands := _operands(nest, reductions[0])) is None:
         return None
@@ -102,7 +103,7 @@ def _cube(nest: Nest) -> Layout | None:
         view.stride(depth) and 1 in (view.stride(depth), view.stride(own))
         for view, own in ((left, rows), (right, cols))
     )
-    loadable &= all(_moves_whole_tiles(factor, nest, layout) for factor in reductions[0].body.operands)
+    loadable &= all(_moves_whole_tiles(factor, nest, layout) for factor in reductions[0].factors)
     epilogue = [*nest.views_read([nest.body]), nest.output]
     return layout if loadable and all(_copies_as_tile(view, layout) for view in epilogue) else None
 
@@ -116,5 +117,5 @@ def _moves_whole_tiles(factor: Expr, nest: Nest, layout: Layout) -> bool:
 
 
 def _operands(nest: Nest, contraction: Reduce) -> list[View] | None:
-    views = [nest.views[factor] for factor in contraction.body.operands if isinstance(factor, Load)]
+    views = [nest.views[factor] for factor in contraction.factors if isinstance(factor, Load)]
     return views if len(views) == 2 and views[0].buffer.dtype == views[1].buffer.dtype else None

@@ -91,8 +91,8 @@ class Plan:
         if self.layout.form == "simt":
             return {}
         views = self.nest.views_read([self.nest.body]) if self.layout.form == "cube" else self.nest.inputs
-        # A float32 epilogue overwrites the product where it lies.
-        in_place = self.layout.form == "cube" and self.nest.output.buffer.dtype == "float32"
+        # An epilogue that keeps the product's dtype overwrites it where it lies.
+        in_place = self.layout.form == "cube" and self.nest.output.buffer.dtype == self.nest.reductions[0].dtype
         return {view: self._staging(view) for view in ([*views] if in_place else [*views, *self.nest.stores])}
 
     @property
@@ -106,7 +106,7 @@ class Plan:
             )
         else:
             return {}
-        return {reduction: Staging("UB", "float32", elements) for reduction in self.nest.reductions}
+        return {reduction: Staging("UB", reduction.dtype, elements) for reduction in self.nest.reductions}
 
     @property
     def cube_buffers(self) -> list[Staging]:
@@ -114,7 +114,7 @@ class Plan:
             return []
         rows, cols, depth = self.schedule.tile
         operands = [Staging("L1", self.layout.left.buffer.dtype, size * depth, STAGES) for size in (rows, cols)]
-        return [*operands, Staging("L0C", "float32", rows * cols)]
+        return [*operands, Staging("L0C", self.nest.reductions[0].dtype, rows * cols)]
 
     @property
     def fits(self) -> bool:
@@ -180,11 +180,11 @@ def _cube_schedules(nest: Nest, layout: Layout, hints: dict[sympy.Symbol, float]
         waves = math.ceil(batch * math.ceil(rows / tile[0]) * math.ceil(cols / tile[1]) / CUBE_CORES)
         return waves * max(tile[0] * tile[1] / products_per_cycle, sum(tile) * item / bytes_per_cycle)
 
-    step = next(size for size in (64, 128, 256) if size >= min(depth, 512 // item))
+    step = next(size for size in (64, 128, 256) if size >= min(depth, 512 // item, 256))
     tiles = sorted(_CUBE_TILES, key=cycles)
     if len(nest.reduced) > 1:
         # Many short products: padding is paid for in each, and so is the start of its copies.
-        steps = [size for size in (256, 128, 64, 32, 16) if size * item <= 512]
+        steps = [size for size in (256, 128, 64, 32, 16) if 32 <= size * item <= 512]
         step = min(steps, key=lambda size: math.ceil(depth / size) * (size + 16))
         tiles = sorted(_CUBE_TILES + _NARROW_CUBE_TILES, key=lambda tile: cycles(tile) * (1 + 1024 / math.prod(tile)))
     return [Schedule("cube", (*tile, step), CUBE_CORES, STAGES) for tile in tiles]

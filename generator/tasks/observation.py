@@ -19,6 +19,7 @@ from generator.tasks.task import Task
 from generator.tasks.updates import overwritten, results_of
 from generator.tasks.weights import weights_of
 from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS, SCATTERS
+from generator.zero_heads import RejectZeroHeads
 
 CHEAP_ELEMENTS = 2**22
 
@@ -162,7 +163,7 @@ def observe(task: Task, case: Case) -> Observation:
     seen.input_names, seen.weight_names = task.input_names(case), list(weights)
     with blamed_on(task.folder, case.name), torch.no_grad():
         try:
-            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions), stand_ins():
+            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions), stand_ins(), RejectZeroHeads():
                 seen.outputs = tensors_in(model(*args))
         except Exception as error:
             if not isinstance(error, NotImplementedError) and "meta" not in str(error).lower():

@@ -11,7 +11,7 @@ from functools import reduce, singledispatch
 import sympy
 import torch
 
-from generator.compiler import ir
+from generator.compiler import attention, ir
 from generator.compiler.scatter import Scatter
 
 
@@ -196,6 +196,19 @@ def _(stage: Scatter, frame):
         else:
             into.view(-1).scatter_(0, flat, values)
     frame.write(stage.writes[0], into)
+
+
+@run_stage.register
+def _(stage: attention.Attention, frame):
+    inner = frame.opened((*stage.queries, stage.width, stage.keys))
+    deep = inner.opened([stage.depth])
+    inner.known[attention.PRODUCT] = deep.spread(deep.value(stage.query) * deep.value(stage.key)).sum(0)
+    key, first = inner.axes[stage.keys.symbol], stage.first or 0
+    visible = (key >= inner.index(first)) & (key < inner.index(stage.end))
+    scores = inner.spread(torch.where(visible, inner.value(stage.score), -torch.inf))
+    empty = (scores == -torch.inf).all(-1, keepdim=True) & stage.empty_rows_are_zero
+    mixed = (scores.softmax(-1).masked_fill(empty, 0) * inner.value(stage.value)).sum(-1)
+    frame.write(stage.output.buffer, mixed.reshape(frame.shape(stage.output.buffer.shape)))
 
 
 def run(program, tensors, number):

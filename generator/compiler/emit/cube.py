@@ -89,7 +89,7 @@ def _load_operands(kernel: Kernel, left: str, right: str) -> None:
 def _computed_positions(kernel: Kernel) -> dict[View, list[str]]:
     """For each operand, the positions of its tile that no stride gives."""
     nest, scalars = kernel.plan.nest, Threads(kernel)
-    factors = [each for each in nest.reductions[0].body.operands if isinstance(each, Load)]
+    factors = [each for each in nest.reductions[0].factors if isinstance(each, Load)]
     scalars.cited = nest.reductions[0].origin.place
     with scalars.scope(kernel.plan.layout.outer(nest)):
         return {nest.views[each]: [f"T.int32({scalars.value(at)})" for at in each.lookups] for each in factors}

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from generator.compiler.emit import scatter  # noqa: F401
+from generator.compiler.emit import (
+    attention,  # noqa: F401
+    scatter,  # noqa: F401
+)
 from generator.compiler.emit.cube import emit_cube
 from generator.compiler.emit.frame import PLANNERS, Planning
 from generator.compiler.emit.kernel import Kernel

@@ -17,6 +17,7 @@ from generator.compiler.errors import unsupported
 from generator.compiler.frontend.convolutions import QuickConvolutions
 from generator.compiler.frontend.devices import without_devices
 from generator.compiler.names import Names
+from generator.zero_heads import RejectZeroHeads
 
 _MODULE_MACHINERY = set(vars(nn.Module())) - {"training"}
 # Taken by the delivered file's own code.
@@ -86,7 +87,7 @@ class Call:
     def outputs(self) -> list[Any] | None:
         """The model's results, flattened, or None if it rejects this call."""
         try:
-            with torch.no_grad():
+            with torch.no_grad(), RejectZeroHeads():
                 return tree_leaves(self.run())
         except Exception:
             return None

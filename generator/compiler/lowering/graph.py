@@ -30,7 +30,9 @@ def lower(trace: Trace, names: Names) -> Program:
         raise unsupported("The compiler does not cover a forward that changes a float64 tensor in place.")
     outputs = [_output(values.get(node), is_float64(node), builder) for node in trace.outputs]
     updates = tuple(_argument(node, builder, trace) for node in trace.updates.values)
-    return Program(tuple(builder.stages), tuple(outputs), tuple(builder.conditions), updates, tuple(builder.pinned))
+    return Program(
+        tuple(builder.stages), tuple(outputs), tuple(builder.conditions), trace.hints, updates, tuple(builder.pinned)
+    )
 
 
 def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) -> Any:
