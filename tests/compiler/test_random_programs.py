@@ -1,44 +1,20 @@
-"""Chains of views, arithmetic and reductions that nobody chose: fusion must never change the answer."""
-
-import os
-import random
+"""Graphs, shapes, strides and dtypes that nobody chose. benchmarks/random_graphs.py runs many more."""
 
 import pytest
-import torch
 
-STEPS = [
-    "y = y.transpose({d}, {e})",
-    "y = y.flatten({d})",
-    "y = y.unsqueeze({d})",
-    "y = y.narrow({d}, 0, (y.shape[{d}] + 1) // 2)",
-    "y = y[..., ::2]",
-    "y = y.select({d}, -1).unsqueeze(0)",
-    "y = y.reshape(y.shape[::-1])",
-    "y = y.tanh() + y",
-    "y = y * y.sum({d}, keepdim=True).sigmoid()",
-    "y = y - y.amax({d}, keepdim=True)",
-    "y = y.mean({d}).unsqueeze({e})",
-    "y = y.softmax({d})",
-    "y = y + x.mean()",
-    "y = y.unsqueeze(-1) * x[0, 0]",
-    "y = torch.atleast_2d(y) @ torch.atleast_2d(y).mT",
-]
+from generator.emulator import emulate
+from tests.compiler.random_graphs import check, random_graph
+from tests.compiler.random_steps import FAMILIES
+
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def random_model(seed):
-    rng, lines = random.Random(seed), []
-    scope = {"torch": torch, "x": torch.randn(4, 6, 10)}
-    scope["y"] = scope["x"]
-    for _ in range(4):
-        rank = scope["y"].dim()
-        lines.append(rng.choice(STEPS).format(d=rng.randrange(rank), e=rng.randrange(rank)))
-        exec(lines[-1], scope)
-    body = "".join(f"        {line}\n" for line in ["y = x", *lines, "return y"])
-    return f"class Model(nn.Module):\n    def forward(self, x):\n{body}"
+@pytest.mark.parametrize("seed", range(len(FAMILIES)))
+def test_kernels_match_pytorch(tmp_path, seed):
+    emulate.install(device="cpu")
+    assert check(random_graph(seed), tmp_path / "task") is None
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_PROGRAMS", "8"))))
-def test_matches_pytorch(build, seed):
-    operator = build(random_model(seed), [torch.randn(4, 6, 10)])
-    for shape in ((4, 6, 10), (3, 5, 7)):
-        operator.check(torch.randn(shape))
+@pytest.mark.parametrize("seed", range(len(FAMILIES), 2 * len(FAMILIES)))
+def test_lowered_program_matches_pytorch(tmp_path, seed):
+    assert check(random_graph(seed), tmp_path / "task", interpreted=True) is None
