@@ -1,6 +1,7 @@
 """Takes divisions out of indices where the axes' extents allow, so that reshapes and repeats come down to strides."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 import sympy
 
@@ -50,9 +51,10 @@ def factors(index: Size, extents: Extents) -> Iterator[tuple[sympy.Symbol, Size,
                     yield axis, outer, inner
 
 
+@cache
 def _exact(total: Size, divisor: Size) -> Size | None:
     """The quotient, if it is whole for all sizes."""
-    if divisor == 0:
+    if divisor == 0 or (total != 0 and not divisor.free_symbols <= total.free_symbols):
         return None
     quotient = sympy.cancel(total / divisor) if (total / divisor).has(sympy.Add) else total / divisor
     return quotient if sympy.denom(sympy.together(quotient)) == 1 else None

@@ -31,6 +31,8 @@ from generator.compiler.regrouping import nest_of
 from generator.compiler.routines import Routine
 from generator.compiler.sharing import in_two_steps, is_shareable, is_whole
 
+_FEW_TERMS = 128
+
 
 @dataclass(frozen=True)
 class Fused:
@@ -171,7 +173,13 @@ class _Fuser:
             return form == "cube"
         if is_whole(nest, self.hints):
             return is_shareable(nest)
-        return form != "simt" or all(each.dtype != "float32" for each in reductions)
+        return form != "simt" or all(each.dtype != "float32" for each in reductions) or self._gathers_few(nest)
+
+    def _gathers_few(self, nest: Nest) -> bool:
+        """One short pass over looked-up elements, such as a patch's, costs a thread less than storing them would."""
+        is_short = product(loop.extent for loop in nest.reduced).xreplace(self.hints) <= _FEW_TERMS
+        pools = any(isinstance(node, Window) for node in walk(nest.roots))
+        return bool(is_short) and len(nest.passes) == 1 and not pools and any(view.lookups for view in nest.inputs)
 
     def _mend(self, root: Stage) -> bool:
         """Whether anything had to be cut out of `root`'s kernel."""

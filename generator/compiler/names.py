@@ -25,6 +25,7 @@ class Names:
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = _TAKEN | set(reserved)
+        self.given: set[str] = set()
 
     def fresh(self, wanted: str) -> str:
         # Lower case, because the device's macros and our constants are upper case.
@@ -36,6 +37,7 @@ class Names:
             count += 1
             name = f"{stem}_{count}"
         self._taken.add(name)
+        self.given.add(name)
         return name
 
 
@@ -60,6 +62,9 @@ class _Printer(PythonPrinter):
 
     def _print_Float(self, number: sympy.Float) -> str:
         return repr(float(number))
+
+    def _print_ToFloat(self, conversion: sympy.Expr) -> str:
+        return f"float({self._print(conversion.args[0])})"
 
     def _print_Dummy(self, symbol: sympy.Dummy) -> str:
         return str(symbol.name)

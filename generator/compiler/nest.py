@@ -136,8 +136,7 @@ def build_nest(stage: Stage, body: Expr) -> Nest | None:
     body = _over_shared_axes(body, reduced)
     kept = [axis for axis in axes if axis not in reduced]
     store = _flattened(stage.buffer.at(stage.place or [axis.symbol for axis in stage.axes]))
-    offsets = [sympy.expand(_own_index(node)) for node in (store, *walk([body]))]
-    offsets = [offset for offset in offsets if offset != 0]
+    offsets = [sympy.expand(index) for index in {_own_index(node) for node in (store, *walk([body]))} - {ZERO}]
     groups = [
         *((group, False) for group in _merged(kept, offsets)),
         *((group, True) for group in _merged(reduced, offsets)),
@@ -167,8 +166,8 @@ def _strided(node: Expr, extents: Extents, counters: Collection[sympy.Symbol]) -
         return computed(resolved(node.value, extents), whole_strides=True)
     if not isinstance(node, Load):
         return node
-    if is_strided(offset := sympy.expand(resolved(flat_offset(node), extents)), counters):
-        return replace(node, index=(offset,))
+    if is_strided(offset := resolved(flat_offset(node), extents), counters):
+        return replace(node, index=(sympy.expand(offset),))
     node = replace(node, index=tuple(resolved(at, extents) for at in node.index))
     found = dict(zip(node.lookup_dims, node.lookups, strict=True))
     found |= {

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import cache, partial, reduce
 
 import sympy
+from sympy.core.function import Application
 from torch.utils._sympy import functions as sizes
 
 from generator.compiler.ir import ZERO, Clamp, Digit, Expr, Position, Size, Window, apply, axes_of, integer
@@ -20,12 +21,14 @@ _OPERATIONS = {
 
 def is_strided(index: Size, counters: Collection[sympy.Symbol] = ()) -> bool:
     """Whether `index` is an offset plus a forward stride for each axis, none of them one of `counters`."""
-    for term in sympy.Add.make_args(sympy.expand(index)):
-        _, moving = term.as_independent(*axes_of(term), as_Add=False)
-        if axes_of(term) and (not moving.is_Symbol or moving in counters):
-            return False
-    strides = (sympy.expand(index).coeff(axis) for axis in axes_of(index))
-    return not any(stride.is_nonpositive for stride in strides)
+    axes = axes_of(index)
+    if not axes.isdisjoint(counters) or any(axes_of(call) for call in index.atoms(Application)):
+        return False
+    expanded = sympy.expand(index)
+    if any(axes_of(power) for power in expanded.atoms(sympy.Pow)):
+        return False
+    strides = (expanded.coeff(axis) for axis in axes_of(expanded))
+    return not any(stride.is_nonpositive or axes_of(stride) for stride in strides)
 
 
 def computed(index: Size, whole_strides: bool = False) -> Expr:

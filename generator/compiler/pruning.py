@@ -12,7 +12,7 @@ from generator.compiler.variants import Variant
 
 def reached_only(variants: Sequence[Variant], calls: Iterable[Call]) -> list[Variant]:
     """The variants, narrowed so that they refuse whatever would need another kernel than `calls` do."""
-    texts = {kernel: kernel.code.text for each in variants for choices in each.launches for kernel in choices}
+    texts = {kernel: kernel.fingerprint for each in variants for choices in each.launches for kernel in choices}
     missed, chosen = set(texts.values()), set()
     for call in calls:
         if variant := next((each for each in variants if each.accepts(call)), None):

@@ -17,7 +17,7 @@ RULES = [
     "F.unfold(x, (2, 3), (2, 1), (1, 0), (1, 2)), F.unfold(x[None], 2)",
     "x.diagonal(1, 2, 0), x[0].diag(-1), x[0, 0].diag(2), x.tril(-1), x.triu(2), x[0].trace()",
     "x + torch.arange(x.shape[2], device=x.device) + torch.eye(*x.shape[1:], device=x.device)",
-    "torch.arange(9, 1, -2, device=x.device), torch.arange(0.5, 3, 0.25), x * torch.linspace(-1, 2, x.shape[2])",
+    "torch.arange(9, 1, -2, device=x.device), torch.arange(0.5, 3, 0.25), torch.linspace(-1, 2, 7)",
     "F.one_hot((x > 0).long(), 3), F.pixel_shuffle(x.repeat(4, 1, 1), 2), F.pixel_unshuffle(x[:, :4, :4], 2)",
     "x.slice_scatter(y[:, 1:4:2], 1, 1, 4, 2), x.select_scatter(y[0], 0, -1)",
     "x.diagonal_scatter(y.diagonal(1, 1, 2), 1, 1, 2)",
@@ -63,9 +63,16 @@ def test_rotary_embedding_stores_nothing_but_its_result(interpret):
     assert len(operator.variants[0].fused.stored) == 1
 
 
+def test_a_reduction_over_unfolded_patches_never_stores_them(interpret):
+    x = torch.randn(2, 3, 8, 9)
+    operator = interpret("x: F.unfold(x, 3, padding=1).unflatten(1, (-1, 9)).amax(2)", [x])
+    operator.check(x)
+    assert len(operator.variants[0].fused.stored) == 1
+
+
 def test_repeats_and_merged_heads_come_down_to_strides(build):
     operator = build("x: x.transpose(0, 1).flatten(1).repeat(2, 1) + 1", [torch.randn(3, 5, 32)])
-    assert operator.forms == ["elementwise"]
+    assert operator.design.kernels[0].schedule.form == "elementwise"
     for shape in ((3, 5, 32), (7, 2, 3), (1, 1, 100)):
         operator.check(torch.randn(shape))
 

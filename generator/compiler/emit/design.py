@@ -60,7 +60,7 @@ class Library:
         return self._uses[variant]
 
     def add(self, kernel: Source, variant: Variant) -> str:
-        text = kernel.code.text
+        text = kernel.fingerprint
         if text not in self._by_text:
             self._by_text[text] = NamedKernel(self._names.fresh(self._name(kernel, variant)), kernel, variant)
         name = self._by_text[text].name

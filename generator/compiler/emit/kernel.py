@@ -39,7 +39,7 @@ class Kernel(Source):
             self.extents[loop] = self.names.fresh(stem)
             self.indices[loop] = self.names.fresh(f"{self.extents[loop]}_index")
         self.tensors = {view: self.names.fresh("out") for view in nest.stores}
-        # A plain copy names no tensor, so that one kernel copies them all.
+        # One kernel serves the plain copies of many tensors.
         stem = "source" if isinstance(nest.body, Load) and not nest.body.lookups else None
         self.tensors = {
             view: self.names.fresh(stem or _unnumbered(view.buffer.name)) for view in nest.inputs

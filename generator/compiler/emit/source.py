@@ -1,7 +1,9 @@
 """What the source of every kernel has, be it a nest's or a routine's: names, on-chip buffers and a builder function."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 import sympy
 
@@ -13,6 +15,7 @@ from generator.contract import Schedule
 
 NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
 _SUPPORT_WORDS = "tilelang functools var ceil_div share spread over_tile whole wrapped as_bytes lane_product require"
+_TOKEN = re.compile(r'T\.dynamic\("(?P<declared>\w+)"|".*?"|#.*|\.?\w+')
 
 
 class Source:
@@ -33,6 +36,17 @@ class Source:
         self.tiling: dict[str, str] = {}  # what each core works out before its first tile
         self.repeat: tuple[sympy.Symbol, str] | None = None  # a host loop around the launch: its counter and iterable
         self.binds: dict[sympy.Symbol, str] = {}  # sizes that the host reads back afterwards; 0 if nothing was needed
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The finished text with its own names numbered, so that kernels which differ only in names are one."""
+        numbers: dict[str, int] = {}
+
+        def numbered(token: re.Match[str]) -> str:
+            name = token["declared"] or token[0]
+            return f"${numbers.setdefault(name, len(numbers))}" if name in self.names.given else token[0]
+
+        return _TOKEN.sub(numbered, self.code.text)
 
     def host_arguments(self) -> list[str]:
         """What the host passes for each parameter, as Python source."""
