@@ -211,7 +211,7 @@ def _mismatch(call: Call, drawn: Drawn) -> Failure | None:
     if call.script.structure != drawn.structure or any(len(d.outputs) != len(call.script.outputs) for d in drawn.draws):
         message = f"The candidate returns {call.script.structure[:200]}, but the model returns {drawn.structure[:200]}."
         return Failure("A", "wrong_output", message)
-    for draw in drawn.draws:
+    for draw in [] if call.script.reads else drawn.draws:  # the replay finds out the sizes that counts decide
         for number, (output, wanted) in enumerate(zip(call.script.outputs, draw.outputs, strict=True)):
             if failure := output.mismatch(number, wanted):
                 return failure

@@ -119,14 +119,26 @@ class Output(Struct, frozen=True):
         return None if self.spec == wanted else Failure("A", "wrong_output", message, place=f"output {number}")
 
 
+class Read(Struct, frozen=True):
+    """A count that the candidate's Python reads back, once it has made so many launches on so many buffers."""
+
+    launches: Count
+    buffers: Count
+    start: Pointer
+    dtype: Literal["int32", "int64"]
+
+
 class Script(Struct, frozen=True):
-    """All that the candidate's Python did in one call."""
+    """All that the candidate's Python did in one call. It was told 1 for each of its `reads`."""
 
     buffers: list[Given | Fresh] = []
     launches: list[Launch] = []
     outputs: list[Output] = []
     structure: str = ""
     failure: Failure | None = None
+    reads: list[Read] = []
+    outcomes: list["Script"] = []  # at other counts: see `counts.corners`
+    limits: list[Count] = []  # for each read, the largest count that the outcomes speak for
 
 
 class Recording(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import msgspec
 import psutil
@@ -47,6 +48,8 @@ def choose_size(calls: Sequence[Call]) -> Call:
     usable = [call for call in reduced if not call.script.failure and call.given == own.given]
     # A candidate that compiles its sizes in has another program at every size, under the same name.
     alike = [c for c in usable if c.programs == own.programs] or [c for c in usable if c.kernels == own.kernels]
+    # A kernel that is launched several times in a row, as the passes of a sort are, may need fewer at a smaller size.
+    alike = alike or [c for c in usable if _without_repeats(c.programs) == _without_repeats(own.programs)]
     if reduced and not alike:
         return _too_large(
             own, "no smaller size launches the same kernels on the same inputs; pass --full-size to run it as it is"
@@ -55,6 +58,11 @@ def choose_size(calls: Sequence[Call]) -> Call:
     if (needed := RESIDENT_COPIES * chosen.trial.bytes) > psutil.virtual_memory().total:
         return _too_large(own, f"it would take about {needed / 2**30:,.0f} GiB, more memory than this machine has")
     return chosen
+
+
+def _without_repeats(programs: Sequence[int]) -> list[tuple[int, bool]]:
+    """Each run of one program, and whether it has more than one launch."""
+    return [(program, len(list(run)) > 1) for program, run in groupby(programs)]
 
 
 def _too_large(call: Call, reason: str) -> Call:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from generator.contract import Failure
 from generator.emulator.kernel import Kernel
+from generator.judge import counts
 from generator.judge.data import Alias, Drawn, Fresh, Given, Pointer, Script, Trial
 
 RECORDED_KINDS = {"candidate_error", "degradation", "unsupported", "wrong_output", "memory"}
@@ -22,7 +23,31 @@ FOREIGN = (
 def vetted(trial: Trial, script: Script) -> Script:
     """The script, or one that has only a failure."""
     failure = _own_failure(script.failure) if script.failure else _misplaced(trial, script) or _unearned(trial, script)
+    if not failure and (script.reads or script.outcomes):
+        outcomes = [Script(failure=_own_failure(each.failure)) if each.failure else each for each in script.outcomes]
+        script = replace(script, outcomes=outcomes)
+        failure = _unsound_outcome(trial, script) or counts.misuse(script)
     return Script(failure=failure) if failure else script
+
+
+def _outcomes(script: Script) -> Iterator[tuple[Script, bool]]:
+    """Each way in which the call returns, and whether a count is 0 in it."""
+    pairs = zip(script.outcomes, counts.corners(len(script.reads)), strict=False)
+    return ((outcome, 0 in made_up) for outcome, made_up in pairs if not outcome.failure)
+
+
+def _unsound_outcome(trial: Trial, script: Script) -> Failure | None:
+    reads = len(script.reads)
+    if not (0 < reads == len(script.limits) <= counts.MAX_READS and len(script.outcomes) == len(counts.corners(reads))):
+        return FORGED
+    if script.outcomes[counts.corners(reads).index((1,) * reads)] != replace(script, outcomes=[], limits=[]):
+        return _degraded("Two calls with the same inputs and counts do not launch and return the same.")
+    for outcome, is_empty in _outcomes(script):
+        if len(outcome.reads) > reads or (outcome.structure, len(outcome.outputs)) != (script.structure, len(script.outputs)):
+            return counts.degraded("A count changes what is read back, or the containers that are returned.").failure
+        if failure := _misplaced(trial, outcome) or _unearned(trial, outcome, is_empty):
+            return failure
+    return None
 
 
 def _own_failure(failure: Failure) -> Failure:
@@ -38,15 +63,15 @@ def _pointers(script: Script) -> Iterator[Pointer]:
 
 
 def _misplaced(trial: Trial, script: Script) -> Failure | None:
-    pointers = [*_pointers(script), *(output.start for output in script.outputs)]
+    pointers = [*_pointers(script), *(each.start for each in script.outputs), *(each.start for each in script.reads)]
     given = [buffer.number for buffer in script.buffers if isinstance(buffer, Given)]
     known = all(pointer.buffer < len(script.buffers) for pointer in pointers)
     return None if known and all(number < len(trial.given) for number in given) else FORGED
 
 
-def _results(trial: Trial, script: Script) -> Iterator[tuple[int, int]]:
+def _results(trial: Trial, script: Script, counted_nothing: bool) -> Iterator[tuple[int, int]]:
     """Each output that a kernel has to write, and its buffer. A sum over nothing is zero, and needs no kernel."""
-    over_nothing = any(0 in spec.shape for spec in trial.given)
+    over_nothing = counted_nothing or any(0 in spec.shape for spec in trial.given)
     for number, output in enumerate(script.outputs):
         buffer = script.buffers[output.start.buffer]
         constant = over_nothing and isinstance(buffer, Fresh) and buffer.fill is not None
@@ -55,9 +80,11 @@ def _results(trial: Trial, script: Script) -> Iterator[tuple[int, int]]:
             yield number, output.start.buffer
 
 
-def _unearned(trial: Trial, script: Script) -> Failure | None:
+def _unearned(trial: Trial, script: Script, counted_nothing: bool = False) -> Failure | None:
+    if any(isinstance(script.buffers[read.start.buffer], Given) for read in script.reads):
+        return FORGED
     launched = {pointer.buffer for pointer in _pointers(script)}
-    for number, at in _results(trial, script):
+    for number, at in _results(trial, script, counted_nothing):
         if isinstance(buffer := script.buffers[at], Given):
             return _degraded(f"Output {number} is an input or a weight, not a kernel's result.")
         if buffer.kept:
@@ -69,6 +96,11 @@ def _unearned(trial: Trial, script: Script) -> Failure | None:
 
 def check_stores(trial: Trial, script: Script, kernels: Mapping[int, Kernel]) -> Failure | None:
     """What shows only once the kernels are lowered: which of their buffers they can write."""
+    failures = (_check_stores(trial, *each, kernels) for each in [(script, False), *_outcomes(script)])
+    return next(filter(None, failures), None)
+
+
+def _check_stores(trial: Trial, script: Script, counted_nothing: bool, kernels: Mapping[int, Kernel]) -> Failure | None:
     written: set[int] = set()
     for launch in script.launches:
         parameters = kernels[launch.program].parameters
@@ -79,7 +111,7 @@ def check_stores(trial: Trial, script: Script, kernels: Mapping[int, Kernel]) ->
         written |= {at for at, is_written in stores if is_written}
         if any(at not in written and _is_foreign(script.buffers[at]) for at, _ in stores):
             return _degraded(FOREIGN)
-    for number, at in _results(trial, script):
+    for number, at in _results(trial, script, counted_nothing):
         if at not in written and getattr(script.buffers[at], "fill", None) is not None:
             return _degraded(f"Output {number} holds only the value that it was filled with: no kernel stores to it.")
     return None

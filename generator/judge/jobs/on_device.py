@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from msgspec.structs import replace
 
 from generator.contract import CaseTiming, Device, Executor, Failure, FailureError
 from generator.devices.accelerator import Accelerator, Call, ProfilerError
 from generator.devices.npu import Npu
 from generator.emulator.timing import roofline
-from generator.judge.data import Baseline, Baselining, Chip, Entry, Fresh, OnDevice, Replayed, Replaying
+from generator.judge.data import Baseline, Baselining, Chip, Entry, Fresh, Given, OnDevice, Replayed, Replaying, Script
 from generator.judge.jobs import baseline, common, replaying
 from generator.judge.jobs.replaying import Memory
 from generator.sandbox import remove_tree
@@ -65,6 +66,10 @@ def _measure(accelerator: Accelerator, prepare: Callable[[], Call], entry: Entry
         remove_tree(scratch / "profile")
 
 
+def _inside(guarded: Memory) -> Memory:
+    return [whole[len(GUARD) : -len(GUARD)] for whole in guarded]
+
+
 class _Replay:
     def __init__(self, accelerator: Accelerator, job: Replaying, entry: Entry, scratch: Path) -> None:
         self.accelerator, self.job, self.entry, self.scratch = accelerator, job, entry, scratch
@@ -74,49 +79,56 @@ class _Replay:
         trial, launches = self.entry.trial, self.entry.script.launches
         timed = self._time() if launches and trial.name == trial.case else Replayed()
         for draw in range(len(self.entry.drawn.draws)):
-            replaying.replay_draw(self.job, self.entry, draw, self.scratch, self._execute)
+            self._replay(draw)
         return timed
 
+    def _replay(self, draw: int) -> Script:
+        return replaying.replay_draw(self.job, self.entry, draw, self.scratch, self._execute)
+
     def _time(self) -> Replayed:
-        memory = replaying.initial_memory(self.job, self.entry, 0)
+        script = self._replay(0) if self.entry.script.reads else self.entry.script
+        memory = replaying.initial_memory(self.job, replace(self.entry, script=script), 0)
 
         def prepare() -> Call:
-            return partial(self._call, self._upload(memory))
+            return partial(self._call, script, self._upload(memory))
 
         try:
             time = _measure(self.accelerator, prepare, self.entry, self.scratch)
         except ProfilerError as error:
             return Replayed(timing_error=str(error))
         trial = self.entry.trial
-        size, operations = replaying.minimum_bytes(trial, self.entry.script), trial.cube_operations
+        size, operations = replaying.minimum_bytes(trial, script), trial.cube_operations
         point = roofline(size, operations)
         return Replayed(CaseTiming(time, point.time_us, "", size, point.operations, "device", point=point))
 
-    def _execute(self, memory: Memory) -> None:
+    def _execute(self, script: Script, memory: Memory, first: int) -> None:
         guarded = self._upload(memory)
-        self._call(guarded)
+        self._launch(script, _inside(guarded), first)
         for number, (host, whole) in enumerate(zip(memory, guarded, strict=True)):
             before, inside, after = whole.cpu().split([len(GUARD), len(host), len(GUARD)])
             if not (before.equal(GUARD) and after.equal(GUARD)):
                 side = "past the end" if before.equal(GUARD) else "before the start"
-                raise FailureError(Failure("A", "out_of_bounds", f"A kernel wrote {side} of {self._name(number)}."))
+                name = self._name(script.buffers[number])
+                raise FailureError(Failure("A", "out_of_bounds", f"A kernel wrote {side} of {name}."))
             host.copy_(inside)
 
     def _upload(self, memory: Memory) -> Memory:
         """As bytes, which no device converts."""
         return [torch.cat([GUARD, host, GUARD]).to(self.accelerator.device) for host in memory]
 
-    def _call(self, guarded: Memory) -> None:
-        memory = [whole[len(GUARD) : -len(GUARD)] for whole in guarded]
-        for buffer, values in zip(self.entry.script.buffers, memory, strict=True):
+    def _call(self, script: Script, guarded: Memory) -> None:
+        memory = _inside(guarded)
+        for buffer, values in zip(script.buffers, memory, strict=True):
             if isinstance(buffer, Fresh) and buffer.fill is not None and len(values):  # part of the operator's time
                 values.view(common.dtype_of(buffer.spec)).fill_(replaying.number_of(buffer.fill))
-        for step in self.entry.script.launches:
+        self._launch(script, memory, 0)
+
+    def _launch(self, script: Script, memory: Memory, first: int) -> None:
+        for step in script.launches[first:]:
             built = self.job.programs[step.program]
             with self.accelerator.typed_errors(built.kernel):
                 self.accelerator.launch(built.library, built.kernel, replaying.arguments(step, memory))
                 self.accelerator.wait()  # so that a fault is placed in its kernel
 
-    def _name(self, number: int) -> str:
-        buffer = self.entry.script.buffers[number]
+    def _name(self, buffer: Given | Fresh) -> str:
         return f"a fresh {buffer.spec}" if isinstance(buffer, Fresh) else self.entry.drawn.names[buffer.number]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from torch import nn
 from generator.contract import Failure, FailureError
 from generator.emulator import hook
 from generator.judge import data
+from generator.judge.counts import Counts
 from generator.judge.data import Fresh, Given, Recorded, Recording, Script, Trial
 from generator.judge.jobs import common, disguise
 from generator.judge.jobs.building import briefly
+from generator.judge.jobs.probing import with_outcomes
 from generator.judge.jobs.watching import DegradationError, Watch
 from generator.tasks import Task, model_error
 from generator.tasks.loading import import_file
@@ -88,7 +91,16 @@ class _Recorder:
                 raise DegradationError(f"{message} Nothing but kernels and workspace may be kept between calls.")
             if len(self._numbers) > functions:  # it traces its kernel in every call, which is too slow to go on with
                 break
-        return script
+        return with_outcomes(script, partial(self._outcome, model, args, given)) if script.reads else script
+
+    def _outcome(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], counts: Counts) -> Script:
+        """A made-up count may be one that cannot occur, so an error at it is only noted."""
+        try:
+            return self._call(model, args, given, counts)
+        except DegradationError:
+            raise
+        except Exception as error:
+            return Script(failure=_failure(error, self.folder))
 
     def _call(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial) -> Script:
         self._watch = Watch(given, trial.written)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from msgspec.structs import replace
 
 from generator.contract import Failure, FailureError
 from generator.emulator.kernel import Argument, Buffer, Report
 from generator.emulator.launch import launch
 from generator.emulator.timing import estimate, profile
 from generator.emulator.unwritten import bitmap_bytes
+from generator.judge import counts
 from generator.judge.data import (
     MAX_TIMELINES,
     Built,
@@ -20,9 +22,11 @@ from generator.judge.data import (
     Number,
     Output,
     Pointer,
+    Read,
     Replayed,
     Replaying,
     Script,
+    Spec,
     Trial,
 )
 from generator.judge.jobs import common
@@ -30,6 +34,7 @@ from generator.judge.jobs.diagnosis.writers import save_writers
 
 Memory = list[torch.Tensor]  # the bytes of each of a script's buffers
 Run = tuple[Built, Report]  # one launch
+Execute = Callable[[Script, Memory, int], None]  # runs a script's launches from the given one on
 BYTES_PER_WORD = 64  # that one word of a bitmap stands for
 
 
@@ -38,8 +43,8 @@ def replay(job: Replaying, scratch: Path) -> list[Replayed]:
     for entry in job.entries:
         common.working_on(entry.trial.name, scratch)
         try:
-            runs, *_ = [_emulate_draw(job, entry, draw, scratch) for draw in range(len(entry.drawn.draws))]
-            results.append(timed(entry.trial, entry.script, runs, job.timelines))
+            first, *_ = [_emulate_draw(job, entry, draw, scratch) for draw in range(len(entry.drawn.draws))]
+            results.append(timed(entry.trial, *first, job.timelines))
         except FailureError as error:
             results.append(Replayed(failure=error.failure))
     return results
@@ -55,23 +60,25 @@ def timed(trial: Trial, script: Script, runs: list[Run], with_timelines: bool) -
     return Replayed(timing, timelines=timelines[:MAX_TIMELINES])
 
 
-def _emulate_draw(job: Replaying, entry: Entry, draw: int, scratch: Path) -> list[Run]:
+def _emulate_draw(job: Replaying, entry: Entry, draw: int, scratch: Path) -> tuple[Script, list[Run]]:
     runs: list[Run] = []
+    bitmaps: dict[int, torch.Tensor] = {}
     threads = job.share * torch.get_num_threads()
 
-    def emulate(memory: Memory) -> None:
-        bitmaps = _bitmaps(entry.script, memory)
-        for step in entry.script.launches:
+    def emulate(script: Script, memory: Memory, first: int) -> None:
+        nonlocal bitmaps
+        bitmaps = {number: bitmaps.get(number, new) for number, new in _bitmaps(script, memory).items()}
+        for step in script.launches[first:]:
             built = job.programs[step.program]
             values = [_watched(value, memory, bitmaps) for value in step.arguments]
             report = launch(built.library, built.kernel, values, threads=threads, stores=job.writers)
             report.check(built.kernel)
             runs.append((built, report))
 
-    replay_draw(job, entry, draw, scratch, emulate)
+    script = replay_draw(job, entry, draw, scratch, emulate)
     if job.writers:
-        save_writers(entry, draw, runs, scratch)
-    return runs
+        save_writers(replace(entry, script=script), draw, runs, scratch)
+    return script, runs
 
 
 def _bitmaps(script: Script, memory: Memory) -> dict[int, torch.Tensor]:
@@ -92,10 +99,9 @@ def _watched(value: Pointer | Number, memory: Memory, bitmaps: dict[int, torch.T
     return argument
 
 
-def replay_draw(job: Replaying, entry: Entry, draw: int, scratch: Path, execute: Callable[[Memory], None]) -> None:
-    """The checks that every executor shares. `execute` leaves in the memory what the launches made of it."""
-    script, memory = entry.script, initial_memory(job, entry, draw)
-    execute(memory)
+def replay_draw(job: Replaying, entry: Entry, draw: int, scratch: Path, execute: Execute) -> Script:
+    """The checks that every executor shares. Returns the script at the sizes that this draw's counts gave it."""
+    script, memory = _executed(job, entry, draw, execute)
     for buffer, after in zip(script.buffers, memory, strict=True):
         if isinstance(buffer, Given) and buffer.number not in entry.trial.written:
             _check_unchanged(

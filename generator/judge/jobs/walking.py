@@ -30,13 +30,14 @@ def walk(job: Walking, scratch: Path) -> Walked:
 class _Walk:
     def __init__(self, job: Walking) -> None:
         trial, script = job.trial, job.script
+        script = replaying.before(script, script.reads[0]) if script.reads else script  # only data gives a count
         self.job, self.trial, self.script = job, trial, script
         self.sizes = [common.size_of(b.spec if isinstance(b, Fresh) else trial.given[b.number]) for b in script.buffers]
         self.steps = emulator.STEPS  # the launches share one budget
-        self.gaps: dict[WalkGap, None] = {}
+        self.gaps: dict[WalkGap, None] = {"control": None} if job.script.reads else {}
         self.written: dict[int, list[Range]] = defaultdict(list)
         self.uncertain: set[int] = set()
-        self.can_be_timed = True
+        self.can_be_timed = not job.script.reads
 
     def result(self) -> Walked:
         for number, (output, wanted) in enumerate(zip(self.script.outputs, self.trial.outputs or [], strict=False)):

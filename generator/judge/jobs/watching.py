@@ -1,7 +1,7 @@
-"""Watches one call of a candidate's `forward`: it may take views, allocate and launch, and nothing else."""
+"""Watches one call of a candidate's `forward`: it may take views, allocate, launch and read back a few counts."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence, Iterable
 from typing import Any, NoReturn
 from unittest import mock
 
@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from generator.contract import Failure, FailureError
-from generator.judge.data import Fresh, Given, Launch, Number, Output, Pointer, Script, Spec
+from generator.judge.counts import MAX_READS
+from generator.judge.data import Fresh, Given, Launch, Number, Output, Pointer, Read, Script, Spec
 from generator.judge.jobs import common
 from generator.judge.jobs.disguise import AsIfOnNpu
 from generator.tasks.recipes import UNINITIALISED, aten, by_name, on_meta, storage_id, tensors_in
@@ -26,7 +27,7 @@ ADVICE = {
     aten.clone: COPY,
     aten.copy_: COPY,
     aten._to_copy: "A cast is a kernel's work, and nothing may move to the CPU.",
-    aten._local_scalar_dense: "Only a kernel may read a tensor's values.",
+    aten._local_scalar_dense: "Only a kernel may read a tensor's values, except an int32 or int64 count that one wrote.",
 }
 
 
@@ -56,7 +57,7 @@ class Watch(TorchDispatchMode):
         results = results_of(tensors_in(output), self._changed)
         outputs = [self._output(number, tensor) for number, tensor in enumerate(results)]
         buffers = [self._known[storage] for storage in self._used]
-        return Script(buffers, list(self._launches), outputs, structure_of(output))
+        return Script(buffers, list(self._launches), outputs, structure_of(output), None, self._reads)
 
     def launch(self, program: int, arguments: list[Any]) -> None:
         values = [self._pointer(value) if isinstance(value, torch.Tensor) else _number(value) for value in arguments]
@@ -70,8 +71,21 @@ class Watch(TorchDispatchMode):
         if func in REFILLS and (fresh := self._untouched(args[0])):
             self._known[storage_id(args[0])] = replace(fresh, fill=_number(args[1] if args[1:] else 0))
             return args[0]
+        if func is aten._local_scalar_dense.default and self._holds_count(args[0]):
+            return self._read(args[0])
         advice = ADVICE.get(func.overloadpacket, "")
         return self._refuse(f"PyTorch still computes: forward runs {func.overloadpacket}. {advice}".strip())
+
+    def _holds_count(self, tensor: torch.Tensor) -> bool:
+        is_fresh = isinstance(self._known.get(storage_id(tensor)), Fresh)
+        return is_fresh and storage_id(tensor) in self._used and tensor.dtype in (torch.int32, torch.int64)
+
+    def _read(self, tensor: torch.Tensor) -> int:
+        if len(self._reads) == MAX_READS:
+            self._refuse(f"forward reads back more than {MAX_READS} counts.")
+        dtype: Any = dtype_name(tensor.dtype)
+        self._reads.append(Read(len(self._launches), len(self._used), self._pointer(tensor), dtype))
+        return next(self._counts, 1)
 
     def _refuse(self, message: str) -> NoReturn:
         self._violation = DegradationError(message)
