@@ -10,7 +10,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from generator.contract import Failure, FailureError
-from generator.judge.data import Fresh, Given, Launch, Number, Output, Pointer, Script, Spec
+from generator.judge.data import Fresh, Given, Launch, Number, Pointer, Script, Spec
 
 MAX_READS = 3
 ONLY_SIZES = (
@@ -124,6 +124,6 @@ def _with_sizes(script: Script, change: Callable[[int], int]) -> Script:
         script,
         buffers=[old if isinstance(old, Given) else replace(old, spec=spec(old.spec)) for old in script.buffers],
         launches=[Launch(old.program, list(map(argument, old.arguments))) for old in script.launches],
-        outputs=[Output(pointer(old.start), spec(old.spec)) for old in script.outputs],
+        outputs=[replace(old, start=pointer(old.start), spec=spec(old.spec)) for old in script.outputs],
         reads=[replace(old, start=pointer(old.start)) for old in script.reads],
     )

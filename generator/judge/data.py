@@ -192,6 +192,18 @@ class Alias(Struct, frozen=True):
     strides: list[Count]
 
 
+class Tie(Struct, frozen=True):
+    """An output in which a sort or its kin leaves a choice. See `tasks.ties.Ties`, whose tensors are in files."""
+
+    ranked: Spec
+    width: Annotated[int, Meta(ge=1)]
+    ranking: Count
+    holds_indices: bool
+    computed: bool
+    running: bool
+    descending: bool | None
+
+
 class Draw(Struct, frozen=True):
     signed: bool  # the inputs' signs were flipped at random, since the task's own have one sign
     outputs: list[Spec]
@@ -199,6 +211,7 @@ class Draw(Struct, frozen=True):
     change: str = ""  # how it differs from the task's own, if it was added so that no trivial answer passes
     weights: Count = 0  # the draw whose weights it has
     quantised: list[Count] = []  # the outputs that have a file of neighbours: the other right value of each element
+    ties: dict[Count, Tie] = {}  # by output
 
 
 class Drawn(Struct, frozen=True):

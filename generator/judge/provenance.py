@@ -43,11 +43,17 @@ def _unsound_outcome(trial: Trial, script: Script) -> Failure | None:
     if script.outcomes[counts.corners(reads).index((1,) * reads)] != replace(script, outcomes=[], limits=[]):
         return _degraded("Two calls with the same inputs and counts do not launch and return the same.")
     for outcome, is_empty in _outcomes(script):
-        if len(outcome.reads) > reads or (outcome.structure, len(outcome.outputs)) != (script.structure, len(script.outputs)):
-            return counts.degraded("A count changes what is read back, or the containers that are returned.").failure
         if failure := _misplaced(trial, outcome) or _unearned(trial, outcome, is_empty):
             return failure
+        if len(outcome.reads) > reads or _returns(outcome) != _returns(script):
+            return counts.degraded("A count changes what is read back, or the containers that are returned.").failure
     return None
+
+
+def _returns(script: Script) -> tuple[str, list[Given | None]]:
+    """The containers, and the changed input that each output lies in, if any."""
+    buffers = (script.buffers[output.start.buffer] for output in script.outputs)
+    return script.structure, [buffer if isinstance(buffer, Given) else None for buffer in buffers]
 
 
 def _own_failure(failure: Failure) -> Failure:

@@ -10,7 +10,7 @@ from generator.tasks.recipes import Arguments, aten, by_name, on_meta, tensors_i
 MASKS = (torch.bool, torch.uint8)
 
 
-def stand_in(operator: Any, arguments: Arguments) -> Any:
+def nominal_result(operator: Any, arguments: Arguments) -> Any:
     """None if the operator's sizes are known without data."""
     if torch.Tag.dynamic_output_shape not in operator.tags or arguments.get("output_size") is not None:
         return None
@@ -48,9 +48,9 @@ def _without_masks(x: torch.Tensor, indices: list[torch.Tensor | None]) -> list[
     return plain
 
 
-class StandIns(TorchDispatchMode):
+class NominalSizes(TorchDispatchMode):
     """Lets a model on the meta device run past such operators."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        result = stand_in(func, by_name(func, args, kwargs or {}))
+        result = nominal_result(func, by_name(func, args, kwargs or {}))
         return func(*args, **(kwargs or {})) if result is None else result

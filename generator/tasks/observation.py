@@ -1,8 +1,10 @@
 """Runs a case without data and notes what the model does: its operators, their cost and what indexes what."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from generator.contract import FailureError
 from generator.tasks.case import Case
 from generator.tasks.convolutions import Convolution
 from generator.tasks.errors import blamed_on
+from generator.tasks.nominal import nominal_result
 from generator.tasks.recipes import Arguments, by_name, on_meta, storage_id, tensors_in
 from generator.tasks.stand_ins import stand_ins
 from generator.tasks.task import Task
@@ -22,6 +25,7 @@ from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS, SCATTERS
 from generator.zero_heads import RejectZeroHeads
 
 CHEAP_ELEMENTS = 2**22
+CONTROL_ELEMENTS = 2**12  # an integer input up to this size may hold lengths that the model's Python reads
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ class Observation:
     input_names: list[str] = field(default_factory=list)
     weight_names: list[str] = field(default_factory=list)
     npu_functions: list[str] = field(default_factory=list)  # the calls of `torch_npu`
+    sized_by_data: bool = False  # the sizes here only stand in for those that data will give
 
     @property
     def written(self) -> dict[int, int]:
@@ -138,9 +143,10 @@ class Observation:
 
 
 class _Watch(TorchDispatchMode):
-    def __init__(self, calls: list[Call]) -> None:
+    def __init__(self, seen: Observation) -> None:
         super().__init__()
-        self.calls = calls
+        self.seen, self.calls = seen, seen.calls
+        self.has_integers = not all(x.is_meta for x in seen.inputs)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
         # Noted before it runs, so that an operator that needs data is still seen.
@@ -148,25 +154,51 @@ class _Watch(TorchDispatchMode):
         needs_data = torch.Tag.data_dependent_output in func.tags and not any(x.is_meta for x in call.operands)
         constant = not call.operands or func is torch.ops.aten.lift_fresh.default
         keep_real = needs_data or (constant and "size" not in call.arguments)
-        result = func(*args, **(kwargs or {})) if keep_real else on_meta(func, args, kwargs or {})
+        if keep_real or (self.has_integers and _is_cheap(call)):
+            result = func(*args, **(kwargs or {}))
+        elif (result := nominal_result(func, call.arguments)) is not None:
+            self.seen.sized_by_data = True
+        else:
+            result = on_meta(func, args, kwargs or {})
         call.results.extend(tensors_in(result))
         if convolution := call.convolution:
             convolution.check()
         return result
 
 
+def _is_cheap(call: Call) -> bool:
+    sizes = [math.prod(call.arguments.get("size", ())), *(x.numel() for x in call.operands)]
+    return max(sizes) <= CHEAP_ELEMENTS and not any(x.is_meta for x in call.operands)
+
+
 def observe(task: Task, case: Case) -> Observation:
-    """Raises FailureError if the model rejects the case."""
+    """Raises FailureError if the model rejects the case. One that needs data is given its small integer inputs."""
     model, args = task.example(case)
+    seen = _observed(task, case, model, args)
+    if seen.outputs is None and any(small := [_is_control(x) for x in seen.inputs]):
+        with suppress(FailureError):
+            with blamed_on(task.folder, case.name):
+                drawn = [x.draw(seed=0) if real else x.meta() for x, real in zip(case.inputs, small, strict=True)]
+                args = case.arguments(case.legal(drawn))
+            if (informed := _observed(task, case, model, args)).outputs is not None:
+                return replace(informed, sized_by_data=True)
+    return seen
+
+
+def _is_control(x: torch.Tensor) -> bool:
+    return x.dtype in (torch.int32, torch.int64) and x.numel() <= CONTROL_ELEMENTS
+
+
+def _observed(task: Task, case: Case, model: torch.nn.Module, args: Sequence[Any]) -> Observation:
     weights = weights_of(model)
     seen = Observation(tensors_in(args), list(weights.values()))
     seen.input_names, seen.weight_names = task.input_names(case), list(weights)
     with blamed_on(task.folder, case.name), torch.no_grad():
         try:
-            with _Watch(seen.calls), npu_reference.noting(seen.npu_functions), stand_ins(), RejectZeroHeads():
+            with _Watch(seen), npu_reference.noting(seen.npu_functions), stand_ins(), RejectZeroHeads():
                 seen.outputs = tensors_in(model(*args))
         except Exception as error:
-            if not isinstance(error, NotImplementedError) and "meta" not in str(error).lower():
+            if not (isinstance(error, NotImplementedError) or "meta" in str(error).lower() or seen.sized_by_data):
                 raise
     return seen
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -19,6 +19,7 @@ from generator.tasks.recipes import Recipe, storage_id, tensors_in
 from generator.tasks.shadow import Shadow
 from generator.tasks.stand_ins import stand_ins
 from generator.tasks.task import Task
+from generator.tasks.ties import Ties, joined
 from generator.tasks.updates import results_of
 from generator.tasks.weights import weights_of
 
@@ -33,6 +34,7 @@ class Expected:
     golden: list[torch.Tensor]  # computed in float64, then rounded to each output's dtype
     own: list[torch.Tensor]  # computed at the task's dtypes
     neighbours: dict[int, torch.Tensor] = field(default_factory=dict)  # by quantised output, its other right values
+    ties: dict[int, Ties] = field(default_factory=dict)  # by output
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Reference:
         self.seen = observe(task, case)
         now, before = self.seen.extents(), observe(task, case.original or case).extents()
         self._extents = {number: (before.get(number, extent), extent) for number, extent in now.items()}
-        self.split = _find_split(task, case) if self.seen.elements > WHOLE_ELEMENTS else None
+        in_chunks = self.seen.elements > WHOLE_ELEMENTS and not self.seen.sized_by_data
+        self.split = _find_split(task, case) if in_chunks else None
 
     def draw(self, seed: int, captured: bool = False) -> list[torch.Tensor]:
         def values(number: int, recipe: Recipe) -> torch.Tensor:
@@ -87,31 +90,35 @@ class Reference:
     def expected(self, inputs: Sequence[torch.Tensor]) -> Expected:
         """The model may change `inputs` in place."""
         if self.split is None:
-            return self._whole(inputs)
+            return _with_open_ties(self._whole(inputs))
         golden, own = ([torch.empty(x.shape, dtype=x.dtype) for x in self.seen.results] for _ in range(2))
         first, dim = next(iter(self.split.inputs.items()))
         elements = max(x.numel() for x in [*own, *(inputs[number] for number in self.split.inputs)])
         count = max(1, min(elements // CHUNK_ELEMENTS, inputs[first].shape[dim] // 2))  # a slice of 1 may be squeezed
         targets = [x.tensor_split(count, dim) for x, dim in zip(own + golden, self.split.outputs * 2, strict=True)]
         others: dict[int, dict[int, torch.Tensor]] = defaultdict(dict)  # by output, then by chunk
+        tied = []
         for at, (chunk, *places) in enumerate(zip(_chunks(inputs, self.split, count), *targets, strict=True)):
             parts = self._whole(chunk)
             for place, part in zip(places, parts.own + parts.golden, strict=True):
                 place.copy_(part)
+            tied.append(parts.ties)
             for number, part in parts.neighbours.items():
                 others[number][at] = part
         neighbours = {
             n: torch.cat([found.get(at, x) for at, x in enumerate(targets[len(own) + n])], self.split.outputs[n])
             for n, found in others.items()
         }
-        return Expected(parts.structure, golden, own, neighbours)
+        ties = {number: joined([each[number] for each in tied], self.split.outputs[number]) for number in parts.ties}
+        return _with_open_ties(Expected(parts.structure, golden, own, neighbours, ties))
 
     def _whole(self, inputs: Sequence[torch.Tensor]) -> Expected:
         roundings = self._shadow.roundings
         structure, own, wide = self.run(inputs)
         golden = [twin.to(like.dtype) for twin, like in zip(wide, own, strict=True)]
         others = enumerate(map(roundings.neighbours, wide))
-        return Expected(structure, golden, own, {number: other for number, other in others if other is not None})
+        ties = {number: tied for number, x in enumerate(own) if (tied := self._shadow.rankings.ties(x))}
+        return Expected(structure, golden, own, {number: other for number, other in others if other is not None}, ties)
 
     def run(self, inputs: Sequence[torch.Tensor]) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
         """The output's structure, the results, and their float64 twins. The weights are left as they were."""
@@ -148,6 +155,10 @@ class Reference:
             if number not in foreseen and storage_id(tensor) in self._shadow.changed:
                 message = f"The model changes {name} in place, and its steps depend on a tensor's values."
                 raise FailureError(Failure("B", "not_modelled", f"{message} The judge cannot verify that."))
+
+
+def _with_open_ties(expected: Expected) -> Expected:
+    return replace(expected, ties={number: ties for number, ties in expected.ties.items() if ties.is_open})
 
 
 def _chunks(inputs: Sequence[torch.Tensor], split: Split, count: int) -> list[list[torch.Tensor]]:

@@ -12,6 +12,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from generator.tasks.recipes import aten, by_name, storage_id, tensors_in
 from generator.tasks.roundings import Roundings, rounded_operand
+from generator.tasks.ties import Rankings, stable_top
 from generator.tasks.updates import overwritten
 from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS
 
@@ -29,6 +30,7 @@ class Shadow(TorchDispatchMode):
         super().__init__()
         self._twins = WeakIdKeyDictionary()
         self.roundings = Roundings()
+        self.rankings = Rankings()
         self.changed: set[int] = set()  # the storages that were changed in place
 
     def twin(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -46,11 +48,19 @@ class Shadow(TorchDispatchMode):
             wide_args = (wide_args[0], *_replacements(*args))
         rounded = rounded_operand(func, args, kwargs)
         result = _own(func, args, kwargs)
-        self.changed.update(map(storage_id, targets := overwritten(func, by_name(func, args, kwargs))))
+        self.changed.update(map(storage_id, targets := overwritten(func, named := by_name(func, args, kwargs))))
+        self.rankings.forget(targets)
         if func is aten.view.dtype or not (targets or tensors_in(result)):
             return result
-        twins = self.roundings.run(func, rounded, wide_args, wide_kwargs)
-        for own, twin in zip(tensors_in(result), tensors_in(twins), strict=True):
+        results = tensors_in(result)
+        if func is aten.topk.default:
+            twins = tensors_in(stable_top(*wide_args, **wide_kwargs))
+        else:
+            twins = tensors_in(self.roundings.run(func, rounded, wide_args, wide_kwargs))
+        if [x.shape for x in twins] != [x.shape for x in results]:  # rounding decided what a mask or `unique` keeps
+            twins = [x.clone() for x in results]
+        self.rankings.follow(func, named, results, self.twin)
+        for own, twin in zip(results, twins, strict=True):
             if func is aten._to_copy.default and own.is_floating_point() and own.itemsize < 4:
                 twin = twin.to(own.dtype)  # the model asked for this rounding
             self._twins[own] = twin.to(_wide(twin.dtype))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from generator.contract import Failure
 from generator.judge.data import Compared, Comparing, Draw, Entry
-from generator.judge.jobs import common
+from generator.judge.jobs import common, ties
 from generator.judge.jobs.precision import excess, judge_floats
 from generator.judge.jobs.telling import widened
 
@@ -44,6 +44,7 @@ def sides_of(job: Comparing, entry: Entry, pool: list[int], number: int) -> tupl
     sides = (job.actual, "actual"), (job.expected, "golden"), (job.expected, "own")
     actual, golden, own = ([common.result(at, entry, draw, number, side) for draw in pool] for at, side in sides)
     for at, draw in enumerate(pool):
+        actual[at] = ties.settled(job, entry, draw, number, actual[at])
         if number in entry.drawn.draws[draw].quantised:  # a float at a boundary may be rounded either way
             neighbours = common.result(job.expected, entry, draw, number, "neighbours")
             golden[at] = torch.where(actual[at] == neighbours, neighbours, golden[at])

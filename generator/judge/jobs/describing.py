@@ -30,7 +30,7 @@ def inspect(files: TaskFiles, scratch: Path) -> Inspection:
         observations.append(seen := observe_own_case(task, case))
         traits = list(dict.fromkeys(_traits(task, case, seen)))
         weights = {name: str(spec_of(weight)) for name, weight in zip(seen.weight_names, seen.weights, strict=True)}
-        outputs = None if seen.outputs is None else [str(spec_of(output)) for output in seen.outputs]
+        outputs = None if seen.outputs is None or seen.sized_by_data else [str(spec_of(output)) for output in seen.outputs]
         cases.append(CaseInfo(case.name, task.describe(case), seen.elements, seen.operations, traits, weights, outputs))
     return Inspection(cases, classify(observations))
 
@@ -134,7 +134,7 @@ def trial_of(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
         bytes=size,
         purpose=purpose,
         given=list(map(spec_of, [*seen.inputs, *seen.weights])),
-        outputs=None if seen.outputs is None else list(map(spec_of, seen.results)),
+        outputs=None if seen.outputs is None or seen.sized_by_data else list(map(spec_of, seen.results)),
         cube_operations=_cube_operations(seen),
         written=seen.written,
     )

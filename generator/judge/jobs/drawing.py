@@ -216,4 +216,4 @@ def _postprocessed(task: Task, entry: Entry, job: Postprocessing, scratch: Path)
                 tensors += raw  # what the model changes and does not return
                 for n, tensor in enumerate(tensors):
                     common.save(tensor, scratch / common.output_file(entry.number, number, n, side))
-        yield replace(draw, outputs=[common.spec_of(tensor) for tensor in tensors], quantised=[])
+        yield replace(draw, outputs=[common.spec_of(tensor) for tensor in tensors], quantised=[], ties={})

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from generator.judge.data import EXPECTED, INPUTS, Draw, Spec
-from generator.judge.jobs import common, telling
+from generator.judge.jobs import common, telling, ties
 from generator.tasks.observation import Observation
 from generator.tasks.reference import Expected, Reference
 from generator.tasks.weights import weights_of
@@ -45,7 +45,8 @@ class Draws:
             name = common.output_file(self.entry, len(self.kept), number, "neighbours")
             common.save(tensor, self.scratch / EXPECTED / name)
         self.structure, specs = expected.structure, list(map(common.spec_of, expected.own))
-        self.kept.append(Draw(signed, specs, change=change, weights=self._weights[1], quantised=[*expected.neighbours]))
+        tied = ties.save(expected.ties, self.scratch / EXPECTED, self.entry, len(self.kept))
+        self.kept.append(Draw(signed, specs, None, change, self._weights[1], [*expected.neighbours], tied))
 
     def inputs(self, draw: int) -> list[torch.Tensor]:
         files = (common.given_file(self.entry, draw, number) for number in range(len(self._specs)))

@@ -91,19 +91,19 @@ class _Recorder:
                 raise DegradationError(f"{message} Nothing but kernels and workspace may be kept between calls.")
             if len(self._numbers) > functions:  # it traces its kernel in every call, which is too slow to go on with
                 break
-        return with_outcomes(script, partial(self._outcome, model, args, given)) if script.reads else script
+        return with_outcomes(script, partial(self._outcome, model, args, given, trial)) if script.reads else script
 
-    def _outcome(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], counts: Counts) -> Script:
+    def _outcome(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial, counts: Counts) -> Script:
         """A made-up count may be one that cannot occur, so an error at it is only noted."""
         try:
-            return self._call(model, args, given, counts)
+            return self._call(model, args, given, trial, counts)
         except DegradationError:
             raise
         except Exception as error:
             return Script(failure=_failure(error, self.folder))
 
-    def _call(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial) -> Script:
-        self._watch = Watch(given, trial.written)
+    def _call(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial, counts: Counts = ()) -> Script:
+        self._watch = Watch(given, trial.written, counts)
         return self._watch.script(lambda: model(*args))
 
     def launched(self, function: Any, arguments: list[Any]) -> None:

@@ -108,7 +108,44 @@ def replay_draw(job: Replaying, entry: Entry, draw: int, scratch: Path, execute:
                 common.given(job.inputs, entry, draw, buffer.number), after, entry.drawn.names[buffer.number]
             )
     for number, output in enumerate(script.outputs):
+        if failure := output.mismatch(number, entry.drawn.draws[draw].outputs[number]):
+            raise FailureError(failure)
         common.save(_values(output, memory), scratch / common.output_file(entry.number, draw, number, "actual"))
+    return script
+
+
+def _executed(job: Replaying, entry: Entry, draw: int, execute: Execute) -> tuple[Script, Memory]:
+    """Runs the launches up to each read, whose count then gives the sizes of those that follow."""
+    done, known, memory = Script(), list[int](), Memory()
+    while True:
+        script = counts.at(entry.script, known)
+        read = script.reads[len(known)] if len(known) < len(script.reads) else None
+        part = before(script, read) if read else script
+        if (part.buffers[: len(memory)], part.launches[: len(done.launches)]) != (done.buffers, done.launches):
+            raise counts.degraded("A count changes what the call did before reading it.")
+        memory += [common.bytes_of(_filled(buffer, job, entry, draw)) for buffer in part.buffers[len(memory) :]]
+        execute(part, memory, len(done.launches))
+        if not read:
+            return script, memory
+        done = part
+        known.append(_count(read, memory))
+
+
+def before(script: Script, read: Read) -> Script:
+    return Script(script.buffers[: read.buffers], script.launches[: read.launches])
+
+
+def _count(read: Read, memory: Memory) -> int:
+    spec = Spec(read.dtype, [1])
+    stored = _from(read.start, memory)[: common.size_of(spec)].clone()
+    if len(stored) < common.size_of(spec):
+        raise malformed()
+    count = stored.view(common.dtype_of(spec))
+    if common.is_poison(count):
+        raise FailureError(Failure("A", "uninitialised", "forward reads back a count that no kernel has written."))
+    if count < 0:
+        raise counts.degraded(f"forward reads back {int(count):,}, which is no count.")
+    return int(count)
 
 
 def _values(output: Output, memory: Memory) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """Watches one call of a candidate's `forward`: it may take views, allocate, launch and read back a few counts."""
 
 import threading
-from collections.abc import Callable, Sequence, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 from unittest import mock
 
@@ -38,9 +38,11 @@ class DegradationError(Exception):
 class Watch(TorchDispatchMode):
     """Follows each tensor to the memory behind it."""
 
-    def __init__(self, given: list[torch.Tensor], written: Iterable[int] = ()) -> None:
+    def __init__(self, given: list[torch.Tensor], written: Iterable[int] = (), counts: Iterable[int] = ()) -> None:
         """`written` are the numbers of the given tensors that the model changes in place."""
         super().__init__()
+        self._counts = iter(counts)  # made up, for what the candidate reads back
+        self._reads: list[Read] = []
         self._changed = [given[number] for number in written]
         self._alive = list(given)  # a storage's id means nothing once it is freed
         self._known: dict[int, Given | Fresh] = {storage_id(x): Given(number) for number, x in enumerate(given)}

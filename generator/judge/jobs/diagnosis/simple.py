@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from generator.judge.data import EXPECTED, INPUTS, Draw, Drawn, Trial
-from generator.judge.jobs import common
+from generator.judge.jobs import common, ties
 from generator.tasks import Task
 from generator.tasks.reference import Reference
 from generator.tasks.weights import weights_of
@@ -34,7 +34,8 @@ def draw_simple(task: Task, trial: Trial, number: int, seed: int, scratch: Path)
     for side, tensors in (("golden", expected.golden), ("own", expected.own)):
         for place, tensor in enumerate(tensors):
             common.save(tensor, scratch / EXPECTED / common.output_file(number, 0, place, side))
-    draws = [Draw(False, [common.spec_of(tensor) for tensor in expected.own])]
+    tied = ties.save(expected.ties, scratch / EXPECTED, number, 0)
+    draws = [Draw(False, [common.spec_of(tensor) for tensor in expected.own], ties=tied)]
     names, postprocess = [*task.input_names(case), *weights], hasattr(reference.model, "postprocess_output")
     aliases = common.aliases_in(reference.seen)
     return Drawn(specs, names, len(inputs), expected.structure, draws, postprocess, aliases=aliases)

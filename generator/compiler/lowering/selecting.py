@@ -1,0 +1,151 @@
+"""Rules whose results have a size that depends on the data. Each rests on `positions`."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import sympy
+
+from generator.compiler.ir import Buffer, Expr, Index, Size, apply, dense_strides, integer, product, select
+from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.sorting import sorted_along
+from generator.compiler.lowering.views import reshaped
+from generator.compiler.ordering import Expand, Scan, Unsort
+from generator.compiler.sizes import MAX_COUNTS, Count
+
+
+def _flat(builder: Builder, x: Buffer) -> Buffer:
+    return x if len(x.shape) == 1 else reshaped(builder, x, (product(x.shape),))
+
+
+def _ends(builder: Builder, counts: Buffer, total: Size) -> Buffer:
+    """The running sum of flat `counts`. Its last element is read back as `total`, unless that is known already."""
+    known = [each.total for each in builder.stages if isinstance(each, Scan) and each.total]
+    unknown = total if isinstance(total, Count) and total not in known else None
+    if unknown and len(known) == MAX_COUNTS:
+        raise builder.refuse(f"after {MAX_COUNTS} other results whose sizes depend on a tensor's values")
+    with builder.named("ends"):
+        ends = builder.buffer(counts.shape, "int64")
+    scan = Scan(reads=(counts,), writes=(ends,), origin=builder.origin, combination="add", dim=0, total=unknown)
+    builder.stages.append(scan)
+    return ends
+
+
+def _expanded(builder: Builder, ends: Buffer, total: Size) -> Buffer:
+    with builder.named("positions"):
+        found = builder.buffer((total,), "int64")
+    builder.stages.append(Expand(reads=(ends,), writes=(found,), origin=builder.origin))
+    return found
+
+
+def positions(builder: Builder, counts: Buffer, total: Size) -> Buffer:
+    """Each flat position, as often as `counts` says. A mask counts 0 or 1."""
+    return _expanded(builder, _ends(builder, _flat(builder, counts), total), total)
+
+
+def _where(builder: Builder, x: Buffer, total: Size) -> Buffer:
+    return positions(builder, x if x.dtype == "bool" else builder.map(x.shape, "bool", x.at), total)
+
+
+def _coordinate(position: Expr, shape: Index, dim: int) -> Expr:
+    position = apply("floordiv", position, dense_strides(shape)[dim]) if dim < len(shape) - 1 else position
+    return apply("mod", position, shape[dim]) if dim else position
+
+
+@rule("nonzero")
+def nonzero(builder: Builder, x: Buffer) -> Buffer:
+    found = _where(builder, x, builder.shape[0])
+    if len(x.shape) == 1:
+        return reshaped(builder, found, builder.shape)
+
+    def element(index: Index) -> Expr:
+        value = found.at(index[:1])
+        for dim in range(len(x.shape)):
+            coordinate = _coordinate(found.at(index[:1]), x.shape, dim)
+            value = select(apply("eq", integer(index[1]), dim), coordinate, value, "int64") if dim else coordinate
+        return value
+
+    return builder.result(element)
+
+
+def _columns(builder: Builder, mask: Buffer, total: Size) -> list[Buffer]:
+    """For each of the mask's axes, the coordinates at which it holds."""
+    found = _where(builder, mask, total)
+
+    def column(dim: int, index: Index) -> Expr:
+        return _coordinate(found.at(index), mask.shape, dim)
+
+    return [builder.map((total,), "int64", partial(column, dim)) for dim in range(len(mask.shape))]
+
+
+@rule("nonzero_numpy")
+def nonzero_columns(builder: Builder, x: Buffer) -> list[Buffer]:
+    return _columns(builder, x if x.shape else _flat(builder, x), builder.shape[0])
+
+
+def without_masks(builder: Builder, indices: Sequence[Buffer | None]) -> Iterator[Buffer | None]:
+    """The subscripts of the result being lowered, with each mask as the coordinates at which it holds."""
+    given = [place for place, each in enumerate(indices) if each]
+    start = given[0] if given[-1] - given[0] < len(given) else 0
+    rank = max(1 if is_mask(each) else len(each.shape) for each in indices if each)
+    for each in indices:
+        yield from _columns(builder, each, builder.shape[start + rank - 1]) if each and is_mask(each) else [each]
+
+
+def is_mask(index: Buffer) -> bool:
+    return index.dtype in ("bool", "uint8")
+
+
+@rule("masked_select")
+def masked_select(builder: Builder, x: Buffer, mask: Buffer) -> Buffer:
+    rank = max(len(x.shape), len(mask.shape))
+    padded = ((sympy.S.One,) * (rank - len(each.shape)) + each.shape for each in (x, mask))
+    shape = tuple(other if size == 1 else size for size, other in zip(*padded, strict=True))
+    x, mask = (each if each.shape == shape else builder.map(shape, each.dtype, each.at) for each in (x, mask))
+    source, found = _flat(builder, x), positions(builder, mask, builder.shape[0])
+    return builder.result(lambda index: source.pick([found.at(index)]))
+
+
+@rule("repeat_interleave")
+def repeat_positions(builder: Builder, repeats: Buffer, output_size: Any = None) -> Buffer:
+    """PyTorch turns the overloads that repeat a tensor's elements into this one, or into views."""
+    found = positions(builder, repeats, builder.shape[0])
+    return found if builder.dtype == "int64" else builder.result(found.at)
+
+
+def _runs(builder: Builder, values: Buffer) -> tuple[Buffer, Buffer, Buffer]:
+    """For each run of equal neighbours its value, for each element its run's number, and the runs' lengths."""
+    length, total = values.shape[0], builder.shape[0]
+
+    def begins(index: Index) -> Expr:
+        earlier = values.pick([apply("max", integer(index[0]) - 1, 0)])
+        return apply("or", apply("eq", integer(index[0]), 0), apply("ne", values.at(index), earlier))
+
+    ends = _ends(builder, builder.map((length,), "bool", begins), total)
+    starts = _expanded(builder, ends, total)
+    return (
+        builder.result(lambda index: values.pick([starts.at(index)])),
+        builder.map((length,), "int64", lambda index: ends.at(index) - 1),
+        builder.map((total,), "int64", lambda at: starts.pick_or([integer(at[0]) + 1], length) - starts.at(at)),
+    )
+
+
+@rule("_unique2")
+def unique(
+    builder: Builder, x: Buffer, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> list[Buffer]:
+    in_order, order = sorted_along(builder, _flat(builder, x), 0)
+    values, numbers, counts = _runs(builder, in_order)
+    inverse = builder.buffer(x.shape, "int64")
+    builder.stages.append(Unsort(reads=(numbers, order), writes=(inverse,), origin=builder.origin))
+    return [values, inverse, counts]
+
+
+@rule("unique_consecutive")
+def unique_consecutive(
+    builder: Builder, x: Buffer, return_inverse: bool = False, return_counts: bool = False, dim: Any = None
+) -> list[Buffer]:
+    if dim is not None:
+        raise builder.refuse("along a dim")
+    values, numbers, counts = _runs(builder, _flat(builder, x))
+    return [values, reshaped(builder, numbers, x.shape), counts]

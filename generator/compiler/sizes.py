@@ -1,0 +1,43 @@
+"""Sizes beyond arithmetic on the arguments': a count that the host reads back, and functions that only it evaluates."""
+
+import math
+from typing import Any
+
+import sympy
+
+MAX_COUNTS = 3  # that the judge lets one call read back
+
+
+class Count(sympy.Symbol):
+    """A size that depends on the data. It has a value only once the kernel that counts it has run."""
+
+
+def has_count(expression: Any) -> bool:
+    return isinstance(expression, sympy.Basic) and expression.has(Count)
+
+
+class ChunkCount(sympy.Function):
+    """Chunks of a scanned line: their totals and each one's elements then take about as long, as do their errors."""
+
+    is_integer = is_positive = True
+
+    @classmethod
+    def eval(cls, length: sympy.Expr) -> int | None:
+        return max(1, min(int(length) // 256, math.isqrt(max(length, 0)) // 2)) if length.is_Integer else None
+
+    def _sympystr(self, printer: Any) -> str:
+        length = printer.doprint(self.args[0])
+        return f"max(1, min(({length}) // 256, math.isqrt({length}) // 2))"
+
+
+class Doublings(sympy.Function):
+    """`Doublings(length, run)`: how often `run` must double to reach `length`."""
+
+    is_integer = is_nonnegative = True
+
+    @classmethod
+    def eval(cls, length: sympy.Expr, run: sympy.Expr) -> int | None:
+        return int((length - 1) // run).bit_length() if length.is_Integer else None
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"(({printer.doprint(self.args[0] - 1)}) // {self.args[1]}).bit_length()"
