@@ -17,7 +17,7 @@ def absorbed(steps: Sequence[Stage | Routine], kept: Set[Buffer]) -> list[Stage 
     for routine in [step for step in steps if isinstance(step, Routine)]:
         maps = [step for step in done if isinstance(step, Stage) and _is_map(step)]
         before = [each for each in maps if each.buffer in private & set(routine.reads) and routine.takes_producer(each)]
-        follows = (each for each in maps if routine.writes[0] in private and _follows(each, routine))
+        follows = (each for each in maps if private.intersection(routine.writes[:1]) and _follows(each, routine))
         after = next((each for each in follows if writers[each.buffer] == 1 and routine.takes_consumer(each)), None)
         # It takes its consumer's turn, by which everything else that the consumer reads is there.
         done[done.index(after or routine)] = replace(

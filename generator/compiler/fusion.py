@@ -143,7 +143,7 @@ class _Fuser:
         live: list[Stage | Routine] = []
         for step in reversed(steps):
             results = step.writes if isinstance(step, Routine) else [step.buffer]
-            if needed.intersection(results):
+            if needed.intersection(results) or (isinstance(step, Routine) and step.has_effect):
                 needed.update(self.sources[step], results)
                 live.append(step)
         return live[::-1]

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import sympy
 from torch.utils._sympy.functions import FloorDiv, Max, Min, PythonMod
 
+from generator.compiler.sizes import has_count
+
 if TYPE_CHECKING:
     from generator.compiler.routines import Routine
 
@@ -349,6 +351,8 @@ def lift(value: Value, dtype: str) -> Expr:
     if isinstance(value, Expr):
         return value
     if isinstance(value, sympy.Basic) and value.free_symbols:
+        if dtype == "float32" and has_count(value):  # only an integer argument may depend on the data
+            return convert(lift(value, "int64"), dtype) if value.is_integer else Scalar(value, dtype)
         return convert(Position(value), dtype) if axes_of(value) else Scalar(value, dtype)
     if dtype in ("float32", "bool"):
         return Const(float(value) if dtype == "float32" else bool(value), dtype)

@@ -60,6 +60,14 @@ class _Printer(PythonPrinter):
     def _print_Add(self, total: sympy.Add, order: str | None = None) -> str:
         return str(StrPrinter._print_Add(self, total, order))
 
+    def _print_ChunkCount(self, chunks: sympy.Function) -> str:
+        length = self._print(chunks.args[0])
+        return f"max(1, min(({length}) // 256, math.isqrt({length}) // 2))"
+
+    def _print_Doublings(self, doublings: sympy.Function) -> str:
+        length, run = doublings.args
+        return f"(({self._print(length - 1)}) // {run}).bit_length()"
+
     def _print_Float(self, number: sympy.Float) -> str:
         return repr(float(number))
 

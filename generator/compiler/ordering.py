@@ -25,6 +25,10 @@ class Scan(Routine):
     dim: int
     total: sympy.Symbol | None = None  # the size that the last element gives, which the host reads back
 
+    @property
+    def has_effect(self) -> bool:
+        return self.total is not None
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sort(Routine):
@@ -56,3 +60,7 @@ class Require(Routine):
     """Stops with an error unless the one integer that it reads is `expected`. It writes nothing."""
 
     expected: Size
+
+    @property
+    def has_effect(self) -> bool:
+        return True

@@ -31,6 +31,11 @@ class Routine:
         return False
 
     @property
+    def has_effect(self) -> bool:
+        """Whether it must run even if nothing reads what it writes."""
+        return False
+
+    @property
     def sources(self) -> list[Buffer]:
         """What must be in memory beforehand."""
         fused = [*self.producers.values(), *filter(None, [self.consumer])]

@@ -25,10 +25,6 @@ class ChunkCount(sympy.Function):
     def eval(cls, length: sympy.Expr) -> int | None:
         return max(1, min(int(length) // 256, math.isqrt(max(length, 0)) // 2)) if length.is_Integer else None
 
-    def _sympystr(self, printer: Any) -> str:
-        length = printer.doprint(self.args[0])
-        return f"max(1, min(({length}) // 256, math.isqrt({length}) // 2))"
-
 
 class Doublings(sympy.Function):
     """`Doublings(length, run)`: how often `run` must double to reach `length`."""
@@ -38,6 +34,3 @@ class Doublings(sympy.Function):
     @classmethod
     def eval(cls, length: sympy.Expr, run: sympy.Expr) -> int | None:
         return int((length - 1) // run).bit_length() if length.is_Integer else None
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"(({printer.doprint(self.args[0] - 1)}) // {self.args[1]}).bit_length()"

@@ -25,6 +25,7 @@ from generator.compiler.lowering import RULES, lower
 from generator.compiler.names import python
 from generator.compiler.routines import rewritten
 from generator.compiler.schedule import CUBE_EXTENT_LIMIT, Plan
+from generator.compiler.sizes import has_count
 from generator.compiler.workspace import Block, plan_memory
 from generator.contract import FailureError
 
@@ -62,6 +63,16 @@ class Variant:
     @cached_property
     def conditions(self) -> list[str]:
         """What the arguments must satisfy, as Python over the parameters and `trace.bindings`."""
+        assumed = [python(each) for each in self._assumed if not has_count(each)]
+        return list(dict.fromkeys([*self.trace.conditions, *assumed]))
+
+    @property
+    def count_conditions(self) -> list[sympy.Basic]:
+        """Those that the host can test only once it has read a count back."""
+        return list(dict.fromkeys([*self.trace.count_conditions, *filter(has_count, self._assumed)]))
+
+    @cached_property
+    def _assumed(self) -> list[sympy.Basic]:
         limits = [loop.extent < CUBE_EXTENT_LIMIT for plan in self.on_cube for loop in plan.nest.loops]
         limits += self.limits
         limits += [sympy.Or(*(kernel.when for kernel in choices)) for choices in self.launches]
@@ -71,10 +82,7 @@ class Variant:
             size > 0 for nest in folding for axis in nest.reductions[:1] for size in (each.extent for each in axis.axes)
         ]
         filled += self._traced_as_positive()
-        assumed = [
-            python(each) for each in (*self.program.conditions, *filled, *limits) if each not in (True, sympy.true)
-        ]
-        return list(dict.fromkeys([*self.trace.conditions, *assumed]))
+        return [each for each in (*self.program.conditions, *filled, *limits) if each not in (True, sympy.true)]
 
     def _traced_as_positive(self) -> Iterator[sympy.Basic]:
         """Tracing takes every size to be positive. At 0, the graph is trusted only to give empty outputs."""
@@ -88,7 +96,7 @@ class Variant:
         outputs = self.trace.outputs_of(self.trace.resized(changed))
         if outputs is None:
             return False
-        sizes = self.trace.hints | changed
+        sizes = self.trace.hints | changed | dict.fromkeys(self.trace.counts, 0)
         with suppress(ZeroDivisionError):
             expected = [
                 (tuple(size.xreplace(sizes) for size in each.shape), f"torch.{each.dtype}")
@@ -108,7 +116,8 @@ class Variant:
         return False
 
     def evaluate(self, expression: sympy.Basic, call: Call) -> Any:
-        return eval(python(expression), self._scope(call))
+        """Any count is taken to be 1."""
+        return eval(python(expression), self._scope(call) | {count.name: 1 for count in self.trace.counts})
 
     def _scope(self, call: Call) -> dict[str, Any]:
         scope = {"math": math, "torch": torch, **dict(zip(call.interface.host_names()[0], call.values, strict=True))}

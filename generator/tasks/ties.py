@@ -46,9 +46,14 @@ def joined(parts: Sequence[Ties], dim: int) -> Ties:
     return replace(parts[0], ranked=ranked, slots=torch.cat(slots, dim), computed=computed)
 
 
-def stable_top(x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Sequence[torch.Tensor]:
+def stable_top(
+    x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> Sequence[torch.Tensor]:
     """Of the results that `topk` may give, the one that prefers earlier elements, for the steps that use it."""
-    return [each.narrow(dim, 0, k).contiguous() if x.dim() else each for each in x.sort(stable=True, dim=dim, descending=largest)]
+    return [
+        each.narrow(dim, 0, k).contiguous() if x.dim() else each
+        for each in x.sort(stable=True, dim=dim, descending=largest)
+    ]
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,9 @@ class Rankings:
             if storages & {storage_id(tensor), pending.source}:
                 del self._held[tensor]
 
-    def follow(self, operator: Any, arguments: Arguments, results: list[torch.Tensor], twin: Callable[..., Any]) -> None:
+    def follow(
+        self, operator: Any, arguments: Arguments, results: list[torch.Tensor], twin: Callable[..., Any]
+    ) -> None:
         if operator.overloadpacket in RANKING and (len(results) == 2 or "arg" in operator.__name__):
             self._start(operator, arguments, results, twin(arguments["self"]))
         elif held := [name for name in ("self", "other") if self._holds(arguments.get(name))]:

@@ -11,7 +11,7 @@ from functools import reduce, singledispatch
 import sympy
 import torch
 
-from generator.compiler import attention, ir
+from generator.compiler import attention, ir, ordering
 from generator.compiler.scatter import Scatter
 
 
@@ -211,9 +211,58 @@ def _(stage: attention.Attention, frame):
     frame.write(stage.output.buffer, mixed.reshape(frame.shape(stage.output.buffer.shape)))
 
 
+SCANS = {"add": torch.cumsum, "mul": torch.cumprod, "max": torch.cummax, "min": torch.cummin}
+
+
+def counts_in(tensors):
+    return {key: sympy.Integer(value) for key, value in tensors.items() if isinstance(key, sympy.Symbol)}
+
+
+def write_all(stage, frame, results):
+    for buffer, result in zip(stage.writes, results if isinstance(results, tuple | list) else [results], strict=True):
+        frame.write(buffer, result.to(dtype_of(ir.compute_dtype(buffer.dtype))))
+
+
+@run_stage.register
+def _(stage: ordering.Scan, frame):
+    x = frame.read(stage.reads[0])
+    results = SCANS.get(stage.combination, torch.logcumsumexp)(x.double() if x.is_floating_point() else x, stage.dim)
+    if stage.total:
+        frame.tensors[stage.total] = int(x.sum())
+    write_all(stage, frame, results)
+
+
+@run_stage.register
+def _(stage: ordering.Sort, frame):
+    results = frame.read(stage.reads[0]).sort(stable=True, dim=stage.dim, descending=stage.descending)
+    write_all(stage, frame, [each[tuple(map(slice, frame.shape(stage.writes[0].shape)))] for each in results])
+
+
+@run_stage.register
+def _(stage: ordering.Search, frame):
+    write_all(stage, frame, torch.searchsorted(*(frame.read(x).contiguous() for x in stage.reads), right=stage.right))
+
+
+@run_stage.register
+def _(stage: ordering.Expand, frame):
+    write_all(stage, frame, torch.repeat_interleave(frame.read(stage.reads[0]).diff(prepend=torch.tensor([0]))))
+
+
+@run_stage.register
+def _(stage: ordering.Unsort, frame):
+    values, order = map(frame.read, stage.reads)
+    write_all(stage, frame, values[order.argsort()].view(frame.shape(stage.writes[0].shape)))
+
+
+@run_stage.register
+def _(stage: ordering.Require, frame):
+    assert frame.read(stage.reads[0]) == frame.number(stage.expected)
+
+
 def run(program, tensors, number):
     """The outputs of `program`, given its arguments by name and the value of any expression of their sizes."""
-    frame = Frame(dict(tensors), number, {}, {})
+    tensors = dict(tensors)  # a count that a scan gives joins them, under its symbol
+    frame = Frame(tensors, lambda size: number(sympy.sympify(size).xreplace(counts_in(tensors))), {}, {})
     for stage in program.stages:
         run_stage(stage, frame)
     return [frame.read(output).to(dtype_of(output.dtype)) for output in program.outputs]

@@ -24,7 +24,7 @@ class Frame(Source):
     def __init__(self, stem: str, schedule: Schedule, routine: Routine, when: sympy.Basic = sympy.true) -> None:
         super().__init__(reserved=["core", "step"])
         self.stem, self.schedule, self.routine, self.when = stem, schedule, routine, when
-        self.dtype = routine.results[0].dtype
+        self.dtype = (routine.results or routine.reads)[0].dtype
         self.needed = sympy.Or(*(product(buffer.shape) > 0 for buffer in routine.results))
         self.notes: dict[str, str] = {}
         self.sizes: dict[str, Size] = {}

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from generator.compiler.emit import (
-    attention,  # noqa: F401
-    scatter,  # noqa: F401
-)
+from generator.compiler.counts import for_any_count
+from generator.compiler.emit import attention, scan, scatter, searching, sort  # noqa: F401
 from generator.compiler.emit.cube import emit_cube
 from generator.compiler.emit.frame import PLANNERS, Planning
 from generator.compiler.emit.kernel import Kernel
@@ -21,9 +19,13 @@ def launches(steps: Sequence[Nest | Routine], planning: Planning) -> Iterator[li
     for step in steps:
         if isinstance(step, Routine):
             for planned in PLANNERS[type(step)](step, planning):
-                yield from launches([planned], planning) if isinstance(planned, Nest) else [list(planned)]
+                yield from (
+                    launches([planned], planning)
+                    if isinstance(planned, Nest)
+                    else [for_any_count(list(planned), step.origin)]
+                )
         else:
-            yield [_emitted(plan) for plan in schedule(step, planning.hints)]
+            yield for_any_count([_emitted(plan) for plan in schedule(step, planning.hints)], step.origin)
 
 
 def _emitted(plan: Plan) -> Kernel:

@@ -19,7 +19,7 @@ NOTES = {
     "Carry": (
         "The first launch stores each chunk's total. In the second, a thread combines the totals before its chunk, and "
         "goes on from there. Floats are carried in float32, a chunk's sum apart from the totals', so that the rounding "
-        "error grows only with the chunk's length. A product carries its exponent apart, so that no part of it overflows."
+        "error grows only with the chunk's length. A product carries its exponent apart, so that no part overflows."
     ),
     "Ties": "Among equal extremes the last wins, as in PyTorch, and a NaN wins over any number.",
 }
@@ -30,7 +30,9 @@ def plan(scan: Scan, planning: Planning) -> list[list[Frame]]:
     sizes = lines_of(scan.reads[0], scan.dim)
     chunks = sympy.Integer(UNKNOWN_CHUNKS) if has_count(sizes["length"]) else ChunkCount(sizes["length"])
     state, shape = running(scan), {"outer": sizes["outer"], "chunks": chunks, "inner": sizes["inner"]}
-    totals = {name: planning.scratch(f"chunk_{name}", list(shape.values()), dtype) for name, dtype in state.dtypes.items()}
+    totals = {
+        name: planning.scratch(f"chunk_{name}", list(shape.values()), dtype) for name, dtype in state.dtypes.items()
+    }
     return [[_totals(scan, state, totals, shape)], [_scanned(scan, state, totals, shape)]]
 
 

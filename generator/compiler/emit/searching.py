@@ -82,5 +82,7 @@ def require(routine: Require, planning: Planning) -> list[list[Frame]]:
     frame.tensor("x", routine.reads[0], {"1": sympy.S.One})
     frame.scalar("expected", routine.expected)
     with each_item(frame, "One thread tests what the model asserts.", {"position": "1"}):
-        frame.code.line(f'require(T.int64(x[position]) == expected, {f"the assertion at {routine.origin.place} fails"!r})')
+        frame.code.line(
+            f"require(T.int64(x[position]) == expected, {f'the assertion at {routine.origin.place} fails'!r})"
+        )
     return [[frame]]

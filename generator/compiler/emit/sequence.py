@@ -1,6 +1,6 @@
 """The part of a variant's host function that allocates its memory and launches its kernels, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 
 import sympy
@@ -17,7 +17,7 @@ from generator.compiler.workspace import Block
 def write_launches(code: Writer, variant: Variant, library: Library, device: str) -> None:
     """Each tensor appears just before its first launch, by when a size that a kernel works out is known."""
     names = {id(block): variant.trace.names.fresh("workspace") for block in variant.memory if len(block.tenants) > 1}
-    aliases = dict(variant.fused.aliases)
+    aliases, unknown = dict(variant.fused.aliases), set(variant.trace.counts)
     for number, choices in enumerate([*variant.launches, []]):
         for block in variant.memory:
             for tenant in block.tenants:
@@ -28,6 +28,8 @@ def write_launches(code: Writer, variant: Variant, library: Library, device: str
             code.line(f"{alias.name} = {aliases.pop(alias).name}.view({python_tuple(alias.shape)})")
         if choices:
             _launch(code, choices, variant, library)
+            unknown -= choices[0].binds.keys()
+            _test_counts(code, variant, choices[0], unknown)
 
 
 def _place(code: Writer, buffer: Buffer, block: Block, shared: str | None, device: str) -> None:
@@ -50,6 +52,14 @@ def _launch(code: Writer, choices: Sequence[Source], variant: Variant, library: 
             _choose(code, choices, variant, library)
         for symbol, reading in first.binds.items():
             code.line(f"{python(symbol)} = {reading}")
+
+
+def _test_counts(code: Writer, variant: Variant, counting: Source, unknown: Set[sympy.Symbol]) -> None:
+    for condition in variant.count_conditions:
+        if condition.has(*counting.binds) and not condition.has(*unknown):
+            message = f"This operator needs {python(condition)}, which does not hold for these values."
+            with code.block(f"if not ({python(condition)}):"):
+                code.line(f"raise NotImplementedError({message!r})")
 
 
 def _choose(code: Writer, choices: Sequence[Source], variant: Variant, library: Library) -> None:

@@ -87,6 +87,7 @@ def _runs(sort: Sort, entries: Buffer) -> Frame:
                 frame,
                 f"""
                 place = var(done)
+                ranked[place] = entry
                 while T.if_then_else(place > 0, {_key(sort, "entry")} < {_key(sort, "ranked[place - 1]")}, False):
                     ranked[place] = ranked[place - 1]
                     place = place - 1
@@ -106,7 +107,9 @@ def _merge(sort: Sort, entries: Buffer, number: sympy.Symbol) -> Frame:
     frame.scalar("number", number)
     sizes = {"run": "T.int64(RUN) << number", "side": "number & 1", "merged": "T.min(T.min(2 * run, length), keep)"}
     digits = {"row": "outer", "col": "inner", "pair": "ceil_div(length, 2 * run)", "piece": "ceil_div(merged, PIECE)"}
-    with each_item(frame, "Each thread writes one piece of the merger of two runs.", digits, sizes, RUN=RUN, PIECE=PIECE):
+    with each_item(
+        frame, "Each thread writes one piece of the merger of two runs.", digits, sizes, RUN=RUN, PIECE=PIECE
+    ):
         write(
             frame,
             """

@@ -17,6 +17,7 @@ from generator.compiler.errors import unsupported
 from generator.compiler.frontend.convolutions import QuickConvolutions
 from generator.compiler.frontend.devices import without_devices
 from generator.compiler.names import Names
+from generator.tasks.nominal import NominalSizes
 from generator.zero_heads import RejectZeroHeads
 
 _MODULE_MACHINERY = set(vars(nn.Module())) - {"training"}
@@ -87,7 +88,7 @@ class Call:
     def outputs(self) -> list[Any] | None:
         """The model's results, flattened, or None if it rejects this call."""
         try:
-            with torch.no_grad(), RejectZeroHeads():
+            with torch.no_grad(), RejectZeroHeads(), NominalSizes():
                 return tree_leaves(self.run())
         except Exception:
             return None
@@ -124,11 +125,17 @@ def _attributes_read(model: nn.Module, args: Sequence[Any]) -> list[str]:
             read[prefixes[id(module)] + name] = None
         return object.__getattribute__(module, name)
 
-    # If the model cannot run without data, exporting it will name the cause.
-    watching = mock.patch.object(nn.Module, "__getattribute__", watch, create=True)
-    with watching, torch.no_grad(), suppress(Exception), without_devices():
-        model(*args)
-    return list(read)
+    with mock.patch.object(nn.Module, "__getattribute__", watch, create=True), torch.no_grad(), suppress(Exception):
+        with without_devices(), NominalSizes():
+            model(*args)
+        return list(read)
+    # It stopped where it needs data, and may read anything after that.
+    owned = ((name, each) for name, module in model.named_modules() for each in _state_of(module))
+    return list(read | {f"{owner}.{name}" if owner else name: None for owner, name in owned})
+
+
+def _state_of(module: nn.Module) -> list[str]:
+    return [name for name in dir(module) if _is_state(module, name)]
 
 
 def _is_state(module: nn.Module, name: str) -> bool:

@@ -15,6 +15,7 @@ from torch.export import Dim, ExportedProgram
 from torch.fx.experimental import _config as tracing
 
 from generator.compiler.errors import FOREIGN_TENSOR, unsupported
+from generator.compiler.frontend.assertions import assertions_assumed
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.numbers import following_branches, symbolic_builtins
 from generator.compiler.frontend.trace import Trace, operator_name
@@ -44,6 +45,7 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
         torch.no_grad(),
         _true_shape_of_nll_loss(),
         symbolic_builtins(call.model, source),
+        assertions_assumed(),
     ):
         try:
             exported = _most_general(call, covered)

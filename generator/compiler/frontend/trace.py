@@ -2,6 +2,7 @@
 
 import linecache
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,25 @@ from torch.utils._sympy.functions import Max
 
 from generator.compiler.errors import unsupported
 from generator.compiler.frontend import convolutions
+from generator.compiler.frontend.assertions import is_asserted
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.updates import Alias, Updates
 from generator.compiler.ir import Origin, dense_strides, same
 from generator.compiler.names import one_line, python, python_tuple
+from generator.compiler.sizes import Count, has_count
+from generator.contract import FailureError
+from generator.tasks.recipes import tensors_in
+
+COUNTING = {
+    "nonzero",
+    "nonzero_numpy",
+    "where",
+    "masked_select",
+    "index",
+    "repeat_interleave",
+    "_unique2",
+    "unique_consecutive",
+}
 
 
 def operator_name(node: Node) -> str:
@@ -52,7 +68,11 @@ class Trace:
         self._source = source
         self._symbols: dict[sympy.Symbol, sympy.Symbol] = {}
         self._size_names = (self.names.fresh(f"n{number}") for number in count())
-        self.conditions = self._bind(leaves) + self._guards()
+        self.conditions = self._bind(leaves)
+        self.counts = self._bind_counts()
+        guards = self._guards()
+        self.conditions += [python(each) for each in guards if not has_count(each)]
+        self.count_conditions = list(filter(has_count, guards))
 
     def symbolic(self, value: Any, origin: Origin | None = None) -> sympy.Expr:
         expression = _expression(value)
@@ -109,7 +129,10 @@ class Trace:
 
     def live_nodes(self) -> list[Node]:
         """The nodes that the outputs need. A size or a number needs none: the host computes it."""
-        live = set(self.outputs)
+        live = {*self.outputs, *self.counts.values()}
+        live.update(
+            each for node in filter(is_asserted, self.program.graph.nodes) for each in (node, *node.all_input_nodes)
+        )
         for node in reversed(self.program.graph.nodes):
             if node in live and not isinstance(node.meta.get("val"), torch.SymInt | torch.SymFloat):
                 live.update(node.all_input_nodes)
@@ -165,6 +188,20 @@ class Trace:
             *(f"{reach} == {python(self.symbolic(size))}" for reach, size in derived),
         ]
 
+    def _bind_counts(self) -> dict[Count, Node]:
+        """Name each size that depends on the data. It is taken to be as large as the operator's largest operand."""
+        counts = {}
+        for node in self.program.graph.nodes:
+            operands = [each.meta.get("val") for each in node.all_input_nodes]
+            results = tensors_in(node.meta.get("val")) if node.op == "call_function" else []
+            new = {symbol for x in results for size in x.shape for symbol in _expression(size).free_symbols}
+            if len(new := new - self._symbols.keys()) == 1 and operator_name(node) in COUNTING:
+                with suppress(FailureError):  # lowering refuses an operand's own unknown size
+                    largest = max(self.symbolic(x.numel()).xreplace(self.hints) for x in tensors_in(operands))
+                    symbol = self._symbols[new.pop()] = Count(self.names.fresh("kept"), integer=True, nonnegative=True)
+                    self.hints[symbol], counts[symbol] = int(largest), node
+        return counts
+
     def _local(self, path: str) -> str:
         if path.isidentifier():
             return path
@@ -199,7 +236,7 @@ class Trace:
                 conditions.append(f"isinstance({path}, {type(value).__name__})")
         return conditions
 
-    def _guards(self) -> list[str]:
+    def _guards(self) -> list[sympy.Basic]:
         values = (node.meta.get("val") for node in self.program.graph.nodes)
         shapes = next((value.fake_mode.shape_env for value in values if hasattr(value, "fake_mode")), None)  # type: ignore[union-attr]
         if shapes is None:
@@ -208,7 +245,7 @@ class Trace:
         conditions = (shapes.replace(each.expr) for each in assumed)
         # One on a symbol that is not an argument's belongs to an operator which lowering refuses.
         known = (each.xreplace(self._symbols) for each in conditions if each.free_symbols <= self._symbols.keys())
-        return [python(condition) for condition in known if condition is not sympy.true]
+        return [condition for condition in known if condition is not sympy.true]
 
 
 def _expression(value: Any) -> sympy.Expr:

@@ -22,17 +22,21 @@ from generator.compiler.ir import (
     Stage,
     Value,
     Window,
+    apply,
     compute_dtype,
     convert,
     identity,
     integer,
     lift,
+    product,
     rewrite,
 )
 from generator.compiler.names import Names
 from generator.compiler.routines import Routine
+from generator.compiler.sizes import has_count
 from generator.contract import FailureError
 
+PARTS = 2**14  # enough for every thread of every core
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 RULES: dict[str, Callable[..., Any]] = {}
 
@@ -129,6 +133,9 @@ class Builder:
     ) -> Buffer:
         """Reduce `element` over `dims` of `shape`, by default in the result's dtype. The dims stay, with size 1."""
         dtype = compute_dtype(dtype or self.dtype)
+        if counted := [dim for dim in dims if has_count(shape[dim])]:
+            parts = self._in_parts(name, shape, counted[0], lambda index: convert(element(index), dtype), dtype)
+            return self.reduce(name, parts.shape, dims, parts.at, dtype)
 
         def reduced(outer: Index) -> Expr:
             def inner(positions: Index) -> Expr:
@@ -138,6 +145,19 @@ class Builder:
             return self.combine(name, tuple(shape[dim] for dim in dims), inner)
 
         return self.map(tuple(ONE if dim in dims else size for dim, size in enumerate(shape)), dtype, reduced)
+
+    def _in_parts(self, name: str, shape: Index, dim: int, element: Callable[[Index], Expr], dtype: str) -> Buffer:
+        """Reduces an axis of any length, even 0, to a fixed one: the host cannot choose a kernel by the data."""
+        others = self.hint(product((*shape[:dim], *shape[dim + 1 :])))
+        parts = max(PARTS // max(others, 1), 2)
+
+        def part(at: Index) -> Expr:
+            steps = apply("floordiv", integer(shape[dim]) + (parts - 1) - integer(at[dim]), parts)
+            return self.window(
+                name, [steps], lambda step: element((*at[:dim], at[dim] + step[0] * parts, *at[dim + 1 :]))
+            )
+
+        return self.map((*shape[:dim], sympy.Integer(parts), *shape[dim + 1 :]), dtype, part)
 
     def _stamp(self, node: Expr) -> Expr:
         return replace(node, origin=self.origin) if isinstance(node, Op) else node

@@ -25,7 +25,7 @@ from generator.compiler.ir import (
     select,
 )
 from generator.compiler.lowering import functions as f
-from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.builder import RULES, Builder, rule
 
 Formula = Callable[..., Value]
 
@@ -104,7 +104,9 @@ for _name in ("and", "or", "xor", "not"):
 
 
 @rule("where")
-def where(builder: Builder, condition: Buffer, chosen: Any, otherwise: Any) -> Buffer:
+def where(builder: Builder, condition: Buffer, chosen: Any = None, otherwise: Any = None) -> Any:
+    if chosen is None:
+        return RULES["nonzero_numpy"](builder, condition)
     dtype = compute_dtype(builder.dtype)
     return builder.result(
         lambda at: select(

@@ -8,6 +8,7 @@ import torch
 from torch.fx import Node, map_arg
 
 from generator.compiler.errors import FOREIGN_TENSOR, unsupported
+from generator.compiler.frontend.assertions import is_asserted
 from generator.compiler.frontend.trace import Trace, is_float64, operator_name
 from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
 from generator.compiler.lowering.builder import RULES, Builder
@@ -16,7 +17,11 @@ from generator.compiler.lowering.doubles import narrowed, widened
 from generator.compiler.lowering.overwriting import overwrite, overwrites_argument
 from generator.compiler.lowering.views import copy
 from generator.compiler.names import Names
+from generator.compiler.ordering import Require
 from generator.contract import FailureError
+
+RANKING = {"sort", "argsort", "topk", "kthvalue", "median", "nanmedian", "cummax", "cummin", "searchsorted", "bucketize"}
+RANKING |= {"_unique2", "unique_consecutive"}
 
 
 def lower(trace: Trace, names: Names) -> Program:
@@ -38,7 +43,12 @@ def lower(trace: Trace, names: Names) -> Program:
 def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) -> Any:
     result: Any = node.meta.get("val")
     if isinstance(result, torch.SymInt | torch.SymFloat | torch.SymBool | int | float):
-        return trace.symbolic(result, builder.origin)
+        size = trace.symbolic(result, builder.origin)
+        if is_asserted(node):
+            builder.stages.append(
+                Require(reads=(values[node.all_input_nodes[0]],), writes=(), origin=builder.origin, expected=size)
+            )
+        return size
     if node.op == "placeholder":
         return _argument(node, builder, trace)
     args, kwargs = cast(Any, map_arg((node.args, node.kwargs), values.__getitem__))
@@ -59,6 +69,8 @@ def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) 
     builder.used = {cast(int, user.args[1]) for user in node.users if user.target is operator.getitem and user.users}
     if lowering is RULES["to"] and is_float64(node.args[0]) and builder.dtype in ("int32", "int64"):
         raise builder.refuse(f"from float64 to {builder.dtype}: the chip's float32 would lose digits")
+    if builder.origin.operator in RANKING and any(map(is_float64, node.all_input_nodes)):
+        raise builder.refuse("on float64: in the chip's float32, values that differ would be equal")
     return lowering(builder, *args, **kwargs)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from generator.compiler.ir import Buffer, Expr, Index, Size, convert, select
 from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.selecting import without_masks
 
 
 def _lookup(builder: Builder, x: Buffer, dim: int, before: Index, position: Expr, after: Index) -> Expr:
@@ -35,7 +36,7 @@ def _wrapped(position: Expr, size: Size) -> Expr:
 @rule("index", "_unsafe_index")
 def subscript(builder: Builder, x: Buffer, indices: Sequence[Buffer | None]) -> Buffer:
     """`x[rows, :, cols]`, where the index tensors broadcast and a negative position counts from the end."""
-    given = {dim: each for dim, each in enumerate(indices) if each}
+    given = {dim: each for dim, each in enumerate(without_masks(builder, indices)) if each}
     if any(x.shape[dim] == 0 for dim in given) and 0 not in builder.shape:
         raise builder.refuse("along an empty axis, where no index is valid")
     # The indices' axes take the place of the indexed ones if those are neighbours, and otherwise come first.

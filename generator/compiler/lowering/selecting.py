@@ -8,14 +8,15 @@ import sympy
 
 from generator.compiler.ir import Buffer, Expr, Index, Size, apply, dense_strides, integer, product, select
 from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.rearranging import repeat_each
 from generator.compiler.lowering.sorting import sorted_along
-from generator.compiler.lowering.views import reshaped
+from generator.compiler.lowering.views import reshape
 from generator.compiler.ordering import Expand, Scan, Unsort
 from generator.compiler.sizes import MAX_COUNTS, Count
 
 
 def _flat(builder: Builder, x: Buffer) -> Buffer:
-    return x if len(x.shape) == 1 else reshaped(builder, x, (product(x.shape),))
+    return x if len(x.shape) == 1 else reshape(builder, x, shape=(product(x.shape),))
 
 
 def _ends(builder: Builder, counts: Buffer, total: Size) -> Buffer:
@@ -56,7 +57,7 @@ def _coordinate(position: Expr, shape: Index, dim: int) -> Expr:
 def nonzero(builder: Builder, x: Buffer) -> Buffer:
     found = _where(builder, x, builder.shape[0])
     if len(x.shape) == 1:
-        return reshaped(builder, found, builder.shape)
+        return reshape(builder, found, shape=builder.shape)
 
     def element(index: Index) -> Expr:
         value = found.at(index[:1])
@@ -107,10 +108,21 @@ def masked_select(builder: Builder, x: Buffer, mask: Buffer) -> Buffer:
 
 
 @rule("repeat_interleave")
-def repeat_positions(builder: Builder, repeats: Buffer, output_size: Any = None) -> Buffer:
-    """PyTorch turns the overloads that repeat a tensor's elements into this one, or into views."""
-    found = positions(builder, repeats, builder.shape[0])
-    return found if builder.dtype == "int64" else builder.result(found.at)
+def repeat_interleave(
+    builder: Builder, x: Buffer, repeats: Any = None, dim: Any = None, output_size: Any = None
+) -> Buffer:
+    """Three operators: the positions that `x` itself counts, and its elements repeated by a number or by a tensor."""
+    if repeats is None:
+        found = positions(builder, x, builder.shape[0])
+        return found if builder.dtype == "int64" else builder.result(found.at)
+    if not isinstance(repeats, Buffer):
+        return repeat_each(builder, x, repeats, dim)
+    source = x if dim is not None and x.shape else _flat(builder, x)
+    axis = builder.dim(dim or 0, len(source.shape))
+    along = source.shape[axis : axis + 1]
+    counts = repeats if repeats.shape == along else builder.map(along, repeats.dtype, repeats.at)
+    found = positions(builder, counts, builder.shape[axis])
+    return builder.result(lambda at: source.pick((*at[:axis], found.at(at[axis : axis + 1]), *at[axis + 1 :])))
 
 
 def _runs(builder: Builder, values: Buffer) -> tuple[Buffer, Buffer, Buffer]:
@@ -148,4 +160,4 @@ def unique_consecutive(
     if dim is not None:
         raise builder.refuse("along a dim")
     values, numbers, counts = _runs(builder, _flat(builder, x))
-    return [values, reshaped(builder, numbers, x.shape), counts]
+    return [values, reshape(builder, numbers, shape=x.shape), counts]

@@ -8,8 +8,8 @@ import sympy
 
 from generator.compiler.ir import ONE, ZERO, Buffer, Expr, Index, Size, apply, convert, integer, product, select
 from generator.compiler.lowering.builder import Builder, rule
-from generator.compiler.lowering.elementwise import promoted
-from generator.compiler.lowering.views import reshaped
+from generator.compiler.lowering.elementwise import common_dtype
+from generator.compiler.lowering.views import reshape
 from generator.compiler.ordering import Search, Sort, lines_of
 from generator.compiler.sizes import has_count
 
@@ -22,7 +22,9 @@ def sorted_along(builder: Builder, x: Buffer, dim: int, descending: bool = False
     if has_count(length):
         raise builder.refuse("along an axis whose length depends on a tensor's values")
     builder.conditions.append(length < LONGEST)
-    shape = tuple(sympy.sympify(keep) if each == dim and keep is not None else size for each, size in enumerate(x.shape))
+    shape = tuple(
+        sympy.sympify(keep) if each == dim and keep is not None else size for each, size in enumerate(x.shape)
+    )
     writes = builder.buffer(shape, x.dtype), builder.buffer(shape, "int64")
     builder.stages.append(Sort(reads=(x,), writes=writes, origin=builder.origin, dim=dim, descending=descending))
     return writes
@@ -64,7 +66,7 @@ def kthvalue(builder: Builder, x: Buffer, k: Any, dim: Any = -1, keepdim: bool =
 
 def _median(skips_nan: bool, builder: Builder, x: Buffer, dim: Any = None, keepdim: bool = False) -> Any:
     """The lower of two middle values. NaNs sort last, so the count of the others is where they begin."""
-    source = reshaped(builder, x, (product(x.shape),)) if dim is None or not x.shape else x
+    source = reshape(builder, x, shape=(product(x.shape),)) if dim is None or not x.shape else x
     axis = builder.dim(dim or 0, len(source.shape))
     length = source.shape[axis]
     builder.conditions.append(length > 0)
@@ -101,7 +103,7 @@ def searchsorted(
     side: str | None = None,
     sorter: Buffer | None = None,
 ) -> Buffer:
-    dtype = promoted(rows, values)
+    dtype = common_dtype(rows, values)
 
     def in_order(index: Index) -> Expr:
         return rows.pick((*index[:-1], sorter.at(index)), checked=True) if sorter else rows.at(index)

@@ -30,7 +30,9 @@ def inspect(files: TaskFiles, scratch: Path) -> Inspection:
         observations.append(seen := observe_own_case(task, case))
         traits = list(dict.fromkeys(_traits(task, case, seen)))
         weights = {name: str(spec_of(weight)) for name, weight in zip(seen.weight_names, seen.weights, strict=True)}
-        outputs = None if seen.outputs is None or seen.sized_by_data else [str(spec_of(output)) for output in seen.outputs]
+        outputs = (
+            None if seen.outputs is None or seen.sized_by_data else [str(spec_of(output)) for output in seen.outputs]
+        )
         cases.append(CaseInfo(case.name, task.describe(case), seen.elements, seen.operations, traits, weights, outputs))
     return Inspection(cases, classify(observations))
 

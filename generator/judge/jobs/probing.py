@@ -1,7 +1,7 @@
 """Records a call that reads counts back, at made-up counts. `generator.judge.counts` says what becomes of them."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -19,14 +19,17 @@ def with_outcomes(script: Script, record: Callable[[Counts], Script]) -> Script:
     """`script` is the call with every count at 1, and `record` calls it again with others."""
     reads = len(script.reads)
     script = replace(script, outcomes=list(map(record, counts.corners(reads))))
-    return replace(script, limits=[_limit(script, place, record) for place in range(reads)])
+    limits = [_limit(script, [place], record) for place in range(reads)]
+    if reads > 1 and (together := _limit(script, range(reads), record)) < min(limits):
+        limits = [together] * reads
+    return replace(script, limits=limits)
 
 
-def _limit(script: Script, place: int, record: Callable[[Counts], Script]) -> int:
-    """The largest count up to which the sizes keep to their lines. A slice of a workspace ends with it, say."""
+def _limit(script: Script, places: Container[int], record: Callable[[Counts], Script]) -> int:
+    """How far these counts can grow with the sizes keeping to their lines: to the end of a sliced workspace, say."""
 
     def strays(count: int) -> bool:
-        made_up = tuple(count if each == place else 1 for each in range(len(script.reads)))
+        made_up = tuple(count if each in places else 1 for each in range(len(script.reads)))
         try:
             return record(made_up) != counts.at(script, made_up)
         except FailureError:

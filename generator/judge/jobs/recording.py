@@ -93,7 +93,9 @@ class _Recorder:
                 break
         return with_outcomes(script, partial(self._outcome, model, args, given, trial)) if script.reads else script
 
-    def _outcome(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial, counts: Counts) -> Script:
+    def _outcome(
+        self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial, counts: Counts
+    ) -> Script:
         """A made-up count may be one that cannot occur, so an error at it is only noted."""
         try:
             return self._call(model, args, given, trial, counts)
@@ -102,7 +104,9 @@ class _Recorder:
         except Exception as error:
             return Script(failure=_failure(error, self.folder))
 
-    def _call(self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial, counts: Counts = ()) -> Script:
+    def _call(
+        self, model: nn.Module, args: list[Any], given: list[torch.Tensor], trial: Trial, counts: Counts = ()
+    ) -> Script:
         self._watch = Watch(given, trial.written, counts)
         return self._watch.script(lambda: model(*args))
 

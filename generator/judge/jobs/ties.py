@@ -89,5 +89,7 @@ def _is_repeated(ranked: _Ranked, chosen: torch.Tensor) -> torch.Tensor:
     length = ranked.values.shape[1]
     cells = ranked.rows * length + chosen.long().clamp(0, length - 1)
     owners = torch.empty(ranked.values.numel(), dtype=torch.int64)
-    first, last = (owners.scatter_reduce_(0, cells, ranked.slots, how, include_self=False)[cells] for how in ("amin", "amax"))
+    first, last = (
+        owners.scatter_reduce_(0, cells, ranked.slots, how, include_self=False)[cells] for how in ("amin", "amax")
+    )
     return first != last

@@ -27,7 +27,7 @@ ADVICE = {
     aten.clone: COPY,
     aten.copy_: COPY,
     aten._to_copy: "A cast is a kernel's work, and nothing may move to the CPU.",
-    aten._local_scalar_dense: "Only a kernel may read a tensor's values, except an int32 or int64 count that one wrote.",
+    aten._local_scalar_dense: "Only a kernel may read a tensor's values, except an int32 or int64 count it wrote.",
 }
 
 
