@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import Max
 
-from generator.compiler.ir import ZERO, Buffer, Expr, Index, Size, Value, apply, product, select
+from generator.compiler.ir import ZERO, Buffer, Expr, Index, Size, Value, apply, convert, product, select
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 
@@ -148,5 +148,5 @@ def logsumexp(builder: Builder, x: Buffer, dim: Any, keepdim: bool = False) -> B
         # Shifting by an infinite peak would turn the answer into NaN.
         return select(apply("eq", abs(peak.at(index)), math.inf), 0, peak.at(index))
 
-    total = builder.reduce("add", x.shape, dims, lambda at: f.exp(x.at(at) - shift(at)))
+    total = builder.reduce("add", x.shape, dims, lambda at: f.exp(convert(x.at(at), "float32") - shift(at)))
     return finish(builder, x, dims, lambda at: f.log(total.at(at)) + shift(at))

@@ -1,0 +1,50 @@
+"""Only a float at a rounding boundary gives an integer output a second right value."""
+
+import pytest
+import torch
+
+from generator.tasks.reference import Reference
+
+
+def expected_of(function, result, inputs="torch.randn(300, 400)"):
+    task = function("x", result, inputs)
+    reference = Reference(task, task.cases[0], seed=0)
+    (x,) = reference.draw(seed=1)
+    return x, reference.expected([x.clone()])
+
+
+@pytest.mark.parametrize("inputs", ["torch.randn(300, 400)", "torch.randn(1500, 1501)"])
+def test_neighbours_are_rare_and_lie_at_boundaries(function, inputs):
+    x, expected = expected_of(function, "(x * 30.1).round().clamp_(-128, 127).to(torch.int8).t()", inputs)
+    golden, other, scaled = expected.golden[0].int(), expected.neighbours[0].int(), x.double().t() * 30.1
+    differs = other != golden
+    assert 0 < differs.float().mean() < 0.002 and (other - golden).abs().max() == 1
+    assert ((scaled - (golden + other) / 2)[differs].abs() < 0.003).all()
+    assert ((expected.own[0] == golden) | (expected.own[0] == other)).all()
+
+
+def test_truncating_does_not_pass_for_rounding_even_in_bfloat16(function):
+    x, expected = expected_of(function, "(x * 20.1).round().to(torch.int8)", "torch.randn(9999, dtype=torch.bfloat16)")
+    truncated = (x.float() * 20.1).to(torch.int8)
+    assert ((truncated != expected.golden[0]) & (truncated != expected.neighbours[0])).float().mean() > 0.25
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "x.argmax(-1)",
+        "x.argmax(-1).float().long()",
+        "(x * 30.1).round().argmax(-1)",
+        "x.round().int()",
+        "(x * 30.1).round()",
+        "(x * 30.1).round() > 3",
+    ],
+)
+def test_indices_exact_values_floats_and_bools_have_none(function, result):
+    assert expected_of(function, result)[1].neighbours == {}
+
+
+def test_numpy_calls_are_repeated_in_float64(function):
+    result = "torch.from_numpy(x.numpy().cumsum(dtype='float16'))"
+    _, expected = expected_of(function, result, "torch.ones(4096, dtype=torch.half)")
+    assert expected.golden[0][-1] == 4096
