@@ -10,7 +10,7 @@ from torch import nn
 from generator.compiler.documents import documents
 from generator.compiler.emit.design import Library, design_file
 from generator.compiler.emit.host import host_file
-from generator.compiler.errors import placed_at_forward
+from generator.compiler.errors import our_fault, placed_at_forward
 from generator.compiler.frontend.call import interface_of
 from generator.compiler.pruning import reached_only
 from generator.compiler.variants import compile_variants
@@ -20,14 +20,21 @@ Examples = Iterable[tuple[nn.Module, Sequence[Any]]]
 
 
 def compile_operator(
-    name: str, examples: Examples, path: DesignPath, source: Path, out: Path, probes: Examples | None = None
+    name: str,
+    examples: Examples,
+    path: DesignPath,
+    source: Path,
+    out: Path,
+    probes: Examples | None = None,
+    topics: Sequence[str] = (),
 ) -> Design:
     """Compile a model for its cases, given on the meta device. `source` holds model.py; the files go to `out`.
 
     `probes` are the other calls that will be judged. They shape no kernel, but one that nothing reaches is left out.
+    `topics` are the titles of the sections that the design must have.
     """
     examples, library = list(examples), Library(name)
-    with placed_at_forward(examples[0][0], source):
+    with placed_at_forward(examples[0][0], source), our_fault("compiling the model"):
         interface = interface_of(examples)
         calls = list(starmap(interface.call, examples))
         variants = compile_variants(calls, source)
@@ -37,7 +44,8 @@ def compile_operator(
     files[f"design/tile_level/{name}.py"] = design_file(
         "The operator's kernels. Sizes and strides are run-time arguments.", [each.source for each in library.kernels]
     )
-    files |= documents(name, path, variants, library)
+    with our_fault("writing the design"):
+        files |= documents(name, path, variants, library, topics)
     for relative, text in files.items():
         (out / relative).parent.mkdir(parents=True, exist_ok=True)
         (out / relative).write_text(text, encoding="utf-8")

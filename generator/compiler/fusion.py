@@ -220,7 +220,7 @@ class _Fuser:
 
 def _nest(stage: Stage) -> Nest:
     if (nest := nest_of(stage)) is None:
-        raise unsupported(f"The compiler found no loops that compute aten.{stage.origin.operator}.", stage.origin.place)
+        raise unsupported(f"The compiler found no loops that compute {stage.origin.title}.", stage.origin.place)
     return nest
 
 

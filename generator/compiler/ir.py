@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -83,6 +83,14 @@ class Origin:
     operator: str
     place: str | None = None
     code: str = ""
+    written: str = field(default="", compare=False)  # what the model called, if PyTorch decomposed that
+
+    @property
+    def title(self) -> str:
+        """The operator, for a message."""
+        if self.written in ("", self.operator):
+            return f"aten.{self.operator}"
+        return f"aten.{self.written} (its step aten.{self.operator})"
 
 
 @dataclass(frozen=True)

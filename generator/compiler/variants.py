@@ -16,6 +16,7 @@ from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.launches import launches
 from generator.compiler.emit.runtime import describe
 from generator.compiler.emit.source import Source
+from generator.compiler.errors import our_fault
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.export import trace
 from generator.compiler.frontend.trace import Trace
@@ -143,6 +144,7 @@ def compile_variants(calls: Sequence[Call], source: Path) -> list[Variant]:
     return variants
 
 
+@our_fault("compiling a variant")
 def _compile(call: Call, source: Path) -> Variant:
     traced = trace(call, source, RULES)
     program = rewritten(lower(traced, traced.names), traced.names)

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from generator.contract import Design, DesignPath, Failure, FailureError, Request
+from generator.gates.topics import topics_for
 from generator.sandbox import Job, read_bytes, remove_tree
 from generator.workflow import candidates, project
 from generator.workflow.authoring import Draft, Turn
@@ -18,6 +19,7 @@ class Commission(Struct, frozen=True):
     folder: Path
     request: Request
     path: DesignPath
+    topics: list[str]  # the sections that the design needs
 
 
 class CompilerAuthor:
@@ -37,7 +39,13 @@ class CompilerAuthor:
 def compile_candidate(step: Step) -> Draft:
     request, task, profile = project.in_task_folder(step.state.request), step.folder.task, step.state.profile
     assert profile
-    commission = Commission(project.identifier(request.name, profile), task, request, profile.path)
+    commission = Commission(
+        project.identifier(request.name, profile),
+        task,
+        request,
+        profile.path,
+        [each.title for each in topics_for(profile)],
+    )
     seconds, scratch = BASE_SECONDS + SECONDS_PER_CASE * step.state.case_count, step.scratch / "compiler"
     remove_tree(scratch)
     try:

@@ -13,5 +13,5 @@ def write_design(commission: Commission, scratch: Path) -> Design:
     task = load_task(commission.folder, commission.request.model_file, commission.request.cases_file)
     examples = (task.example(case) for case in task.cases)
     return compile_operator(
-        commission.name, examples, commission.path, commission.folder, scratch, unseen_examples(task)
+        commission.name, examples, commission.path, commission.folder, scratch, unseen_examples(task), commission.topics
     )

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import jinja2
 
-from generator.compiler.documents.facts import KernelFacts
+from generator.compiler.documents.facts import KernelFacts, SourceFacts, workspace
 from generator.compiler.documents.listing import listing
+from generator.compiler.documents.topics import OTHERWISE, paragraphs
 from generator.compiler.emit.design import Library, design_file
 from generator.compiler.emit.host import covers
 from generator.compiler.emit.kernel import Kernel
@@ -15,7 +16,10 @@ from generator.contract import DesignPath
 _PAGES = {"simple": ("docs/DESIGN.md", "docs/PLAN.md", "docs/WALKTHROUGH.md"), "complex": ("design/PERF_DESIGN.md",)}
 
 
-def documents(name: str, path: DesignPath, variants: Sequence[Variant], library: Library) -> dict[str, str]:
+def documents(
+    name: str, path: DesignPath, variants: Sequence[Variant], library: Library, topics: Sequence[str]
+) -> dict[str, str]:
+    """`topics` are the titles of the sections that the task's paradigms call for."""
     kernels = library.kernels
     files = {"design/ir.txt": listing(variants)}
     if path == "complex":
@@ -31,13 +35,22 @@ def documents(name: str, path: DesignPath, variants: Sequence[Variant], library:
     environment.filters |= {"count_of": "{:,}".format, "code": _code}
     values = {
         "name": name,
+        "otherwise": OTHERWISE,
+        "required": topics,
+        "notes": paragraphs(kernels),
+        "changed": list(dict.fromkeys(path for variant in variants for path in variant.trace.changed)),
         "has_float64": any(variant.trace.has_float64 for variant in variants),
         "variants": [
-            {"number": number, "covers": covers(variant), "kernels": library.used_by(variant)}
+            {
+                "number": number,
+                "covers": covers(variant),
+                "kernels": library.used_by(variant),
+                "workspace": workspace(variant),
+            }
             for number, variant in enumerate(variants, 1)
         ],
         "kernels": [KernelFacts(each) for each in kernels if isinstance(each.kernel, Kernel)],
-        "routines": [KernelFacts(each) for each in kernels if not isinstance(each.kernel, Kernel)],
+        "routines": [SourceFacts(each) for each in kernels if not isinstance(each.kernel, Kernel)],
     }
     return files | {
         page: environment.get_template(f"{page.rpartition('/')[2]}.j2").render(values) for page in _PAGES[path]

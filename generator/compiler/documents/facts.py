@@ -13,21 +13,62 @@ from generator.compiler.emit.kernel import Kernel
 from generator.compiler.ir import ITEM_BYTES, Op, Origin, Reduce, Size, walk
 from generator.compiler.nest import View
 from generator.compiler.schedule import LANES, MEMORY_BYTES
+from generator.compiler.variants import Variant
 from generator.traits import MATRIX_PRODUCTS
 
 
+def workspace(variant: Variant) -> list[dict[str, Any]]:
+    """The blocks of global memory that hold no output. Launches count from 1."""
+    return [
+        {
+            "dtype": block.dtype,
+            "bytes": None
+            if (count := block.elements(variant.trace.hints)) is None
+            else count * ITEM_BYTES[block.dtype],
+            "tenants": [(each.buffer.name, each.first + 1, each.last + 1) for each in block.tenants],
+        }
+        for block in variant.memory
+        if not block.is_output
+    ]
+
+
 @dataclass(frozen=True)
-class KernelFacts:
-    """Figures that depend on sizes are for the largest case of the first variant that uses the kernel."""
+class SourceFacts:
+    """What can be said of any kernel, and all that can of a routine's."""
 
     named: NamedKernel
 
     def __getattr__(self, name: str) -> Any:
-        """The kernel's own attributes: `plan`, `buffers`, `constants` and so on."""
+        """The kernel's own attributes: `schedule`, `buffers`, `plan` and so on."""
         return getattr(self.named.kernel, name)
 
+    @property
+    def memories(self) -> list[tuple[str, int, int]]:
+        """Each memory that the kernel uses, the bytes it uses there and the bytes there are."""
+        used = {name: sum(each.bytes for each in self.buffers.values() if each.memory == name) for name in MEMORY_BYTES}
+        return [(name, count, MEMORY_BYTES[name]) for name, count in used.items() if count]
+
+    @property
+    def steps(self) -> list[str]:
+        """The PyTorch operators that are fused here."""
+        return list(dict.fromkeys(origin.operator for origin in self._origins))
+
+    @property
+    def lines(self) -> list[tuple[str, str]]:
+        return list(dict.fromkeys((origin.place, origin.code) for origin in self._origins if origin.place))
+
+    @property
+    def _origins(self) -> list[Origin]:
+        routine = self.routine
+        return [each.origin for each in [*routine.producers.values(), routine, routine.consumer] if each]
+
+
+class KernelFacts(SourceFacts):
+    """A nest's kernel. Figures that depend on sizes are for the largest case of the first variant that uses it."""
+
     def _at_case(self, size: Size) -> int:
-        return int(size.xreplace(self.named.variant.trace.hints))
+        """A kernel that the case has no work for is shown at its least."""
+        return max(int(size.xreplace(self.named.variant.trace.hints)), 1)
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -35,7 +76,7 @@ class KernelFacts:
         plan = self.plan
         sizes = {self.extents[loop]: self._at_case(loop.extent) for loop in plan.nest.loops}
         siblings = next(choices for choices in self.named.variant.launches if self.named.kernel in choices)
-        if len(siblings) > 1:
+        if len(siblings) > 1 and plan.reduced_tile_loop:
             name, limit = self.extents[plan.reduced_tile_loop], cast(Kernel, siblings[0]).plan.resident_limit
             sizes[name] = max(sizes[name], limit + 1) if plan.schedule.streamed else min(sizes[name], limit)
         return sizes
@@ -60,19 +101,13 @@ class KernelFacts:
         return int(min(pieces, schedule.cores))
 
     @property
-    def memories(self) -> list[tuple[str, int, int]]:
-        """Each memory that the kernel uses, the bytes it uses there and the bytes there are."""
-        used = {name: sum(each.bytes for each in self.buffers.values() if each.memory == name) for name in MEMORY_BYTES}
-        return [(name, count, MEMORY_BYTES[name]) for name, count in used.items() if count]
-
-    @property
     def operations(self) -> int:
         """Arithmetic steps in the fused expression, each of which is one instruction in SIMD code."""
-        return sum(isinstance(node, Op | Reduce) for node in walk([self.plan.nest.body]))
+        return sum(isinstance(node, Op | Reduce) for node in walk(self.plan.nest.roots))
 
     @property
     def selections(self) -> int:
-        return sum(isinstance(node, Op) and node.name == "select" for node in walk([self.plan.nest.body]))
+        return sum(isinstance(node, Op) and node.name == "select" for node in walk(self.plan.nest.roots))
 
     @property
     def multiplies_matrices(self) -> bool:
@@ -81,18 +116,15 @@ class KernelFacts:
         return any(each.contraction or each.origin.operator in names for each in self.plan.nest.reductions)
 
     @property
-    def steps(self) -> list[str]:
-        """The PyTorch operators that are fused here."""
-        return list(dict.fromkeys(origin.operator for origin in self._origins))
-
-    @property
     def _origins(self) -> list[Origin]:
         nest = self.plan.nest
-        return list(filter(None, [*(getattr(node, "origin", None) for node in walk([nest.body])), nest.origin]))
+        return list(filter(None, [*(getattr(node, "origin", None) for node in walk(nest.roots)), nest.origin]))
 
     @property
-    def lines(self) -> list[tuple[str, str]]:
-        return list(dict.fromkeys((origin.place, origin.code) for origin in self._origins if origin.place))
+    def checked(self) -> list[str]:
+        """The tensors that are read at positions which may be out of range."""
+        views = self.plan.nest.views
+        return list(dict.fromkeys(self.tensors[view] for load, view in views.items() if load.checked))
 
     @property
     def operands(self) -> list[dict[str, Any]]:
@@ -113,7 +145,7 @@ class KernelFacts:
 
     def _transfers(self, view: View) -> str:
         plan, nest = self.plan, self.plan.nest
-        if view == nest.output:
+        if view in nest.stores:
             return "written once"
         if view in (plan.layout.left, plan.layout.right):
             return f"read once for each tile {'across' if view == plan.layout.left else 'down'} the output"
@@ -121,7 +153,7 @@ class KernelFacts:
             return "read at the looked-up positions"
         if plan.layout.form != "simt" and plan.is_invariant(view):
             return "read once by each core"
-        stages = [*([each.body for each in reductions] for reductions in nest.passes), [nest.body]]
+        stages = [*([each.body for each in reductions] for reductions in nest.passes), nest.roots]
         rereads = (plan.schedule.streamed or plan.layout.form == "simt") and view.moves_with_reduction
         passes = sum(view in nest.views_read(roots) for roots in stages) if rereads else 1
         times = "once" if passes == 1 else f"in {passes} passes"

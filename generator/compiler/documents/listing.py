@@ -63,7 +63,8 @@ def _nest(plan: Plan) -> Iterator[str]:
         f"l{loop.number} < {python(loop.extent)}" for loop in nest.loops
     )
     over = ", ".join(f"l{loop.number}" for loop in nest.reduced)
-    yield from _statements(element(nest.output), nest.body, lambda load: element(nest.views[load]), lambda _: over)
+    for view, value in nest.stores.items():
+        yield from _statements(element(view), value, lambda load: element(nest.views[load]), lambda _: over)
 
 
 def _statements(target: str, body: Expr, load: Callable[[Load], str], over: Callable[[Reduce], str]) -> Iterator[str]:

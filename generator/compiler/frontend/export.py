@@ -2,8 +2,8 @@
 
 import io
 import traceback
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, redirect_stderr, suppress
+from collections.abc import Collection
+from contextlib import AbstractContextManager, redirect_stderr, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from unittest import mock
 
 import torch
 from torch import nn
+from torch._decomp import decomposition_table
 from torch.export import Dim, ExportedProgram
 from torch.fx.experimental import _config as tracing
 
@@ -58,15 +59,14 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     return traced
 
 
-@contextmanager
-def _true_shape_of_nll_loss() -> Iterator[None]:
-    """PyTorch's own meta kernel takes ATen's `reduction` for `size_average`, and so always gives a single value."""
-    loss, meta = torch.ops.aten.nll_loss.default, torch._C.DispatchKey.Meta
-    with (
-        mock.patch.dict(loss.py_kernels, {meta: lambda *args: torch.ops.aten.nll_loss_forward(*args)[0]}),
-        mock.patch.dict(loss._dispatch_cache, clear=True),
-    ):
-        yield
+def _true_shape_of_nll_loss() -> AbstractContextManager[Any]:
+    """On the meta device, PyTorch takes ATen's `reduction` for `size_average`, and so always gives a single value."""
+    aten = torch.ops.aten
+
+    def loss(x: Any, target: Any, weight: Any = None, reduction: int = 1, ignore_index: int = -100) -> Any:
+        return aten.nll_loss_forward(x, target, weight, reduction, ignore_index)[0]
+
+    return mock.patch.dict(decomposition_table, {aten.nll_loss.default: loss})
 
 
 def _most_general(call: Call, covered: Collection[str]) -> _Exported:

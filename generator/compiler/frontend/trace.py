@@ -78,7 +78,7 @@ class Trace:
         expression = _expression(value)
         if not expression.free_symbols <= self._symbols.keys():
             origin = origin or Origin("")
-            message = f"The compiler does not cover aten.{origin.operator}: its result depends on a tensor's values."
+            message = f"The compiler does not cover {origin.title}: its result depends on a tensor's values."
             raise unsupported(message, origin.place)
         return expression.xreplace(self._symbols)
 
@@ -145,7 +145,7 @@ class Trace:
         for file, line in reversed(re.findall(r'File "([^"]+)", line (\d+)', stack)):
             if Path(file).is_relative_to(self._source):
                 place = one_line(f"{Path(file).relative_to(self._source)}:{line}")
-                return Origin(name, place, one_line(linecache.getline(file, int(line))))
+                return Origin(name, place, one_line(linecache.getline(file, int(line))), _as_written(node))
         return Origin(name)
 
     def _constants(self) -> dict[str, torch.Tensor]:
@@ -246,6 +246,15 @@ class Trace:
         # One on a symbol that is not an argument's belongs to an operator which lowering refuses.
         known = (each.xreplace(self._symbols) for each in conditions if each.free_symbols <= self._symbols.keys())
         return [condition for condition in known if condition is not sympy.true]
+
+
+def _as_written(node: Node) -> str:
+    """The ATen operator of the graph as it was first traced, from which `node` was decomposed."""
+    name, sources = "", node.meta.get("from_node")
+    while sources:
+        parts = str(sources[0].target).split(".")
+        name, sources = parts[1] if parts[0] == "aten" else name, sources[0].from_node
+    return name
 
 
 def _expression(value: Any) -> sympy.Expr:

@@ -70,7 +70,7 @@ class Builder:
         return self.shapes[0]
 
     def refuse(self, reason: str) -> FailureError:
-        return unsupported(f"The compiler does not cover aten.{self.origin.operator} {reason}.", self.origin.place)
+        return unsupported(f"The compiler does not cover {self.origin.title} {reason}.", self.origin.place)
 
     def constant(self, value: Any) -> Any:
         """The number that `value` has in this case; the variant then holds for that number only."""

@@ -7,7 +7,7 @@ from typing import Any, cast
 import torch
 from torch.fx import Node, map_arg
 
-from generator.compiler.errors import FOREIGN_TENSOR, unsupported
+from generator.compiler.errors import FOREIGN_TENSOR, our_fault, unsupported
 from generator.compiler.frontend.assertions import is_asserted
 from generator.compiler.frontend.trace import Trace, is_float64, operator_name
 from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
@@ -30,7 +30,8 @@ def lower(trace: Trace, names: Names) -> Program:
     values: dict[Node, Any] = {}
     for node in trace.live_nodes():
         builder.origin = trace.origin(node)
-        values[node] = _value(node, values, builder, trace)
+        with our_fault(f"lowering {builder.origin.title}", builder.origin.place):
+            values[node] = _value(node, values, builder, trace)
     if any(map(is_float64, trace.updates.values)):
         raise unsupported("The compiler does not cover a forward that changes a float64 tensor in place.")
     outputs = [_output(values.get(node), is_float64(node), builder) for node in trace.outputs]
@@ -58,7 +59,7 @@ def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) 
         return item
     lowering = overwrite if overwrites_argument(node, trace.updates.values) else RULES.get(operator_name(node))
     if lowering is None:
-        raise unsupported(f"The compiler does not cover aten.{builder.origin.operator}.", builder.origin.place)
+        raise unsupported(f"The compiler does not cover {builder.origin.title}.", builder.origin.place)
     try:
         inspect.signature(lowering).bind(builder, *args, **kwargs)
     except TypeError:
@@ -101,5 +102,7 @@ def _shape(tensor: torch.Tensor, builder: Builder, trace: Trace) -> Index:
 def _dtype(tensor: torch.Tensor, builder: Builder) -> str:
     dtype = str(tensor.dtype).removeprefix("torch.").replace("float64", "float32")
     if dtype not in ITEM_BYTES:
-        raise unsupported(f"The compiler does not cover {dtype} tensors.", builder.origin.place)
+        raise unsupported(
+            f"The compiler does not cover {dtype} tensors, as in {builder.origin.title}.", builder.origin.place
+        )
     return dtype
