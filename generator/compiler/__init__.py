@@ -8,6 +8,7 @@ from typing import Any
 from torch import nn
 
 from generator.compiler.documents import documents
+from generator.compiler.drop_in import drop_in
 from generator.compiler.emit.design import Library, design_file
 from generator.compiler.emit.host import host_file
 from generator.compiler.errors import our_fault, placed_at_forward
@@ -49,4 +50,5 @@ def compile_operator(
     for relative, text in files.items():
         (out / relative).parent.mkdir(parents=True, exist_ok=True)
         (out / relative).write_text(text, encoding="utf-8")
-    return Design(len(variants), [each.design for each in library.kernels], list(files))
+    operator = drop_in(name, files["model_new_tilelang.py"], variants)
+    return Design(len(variants), [each.design for each in library.kernels], list(files), operator)

@@ -5,7 +5,7 @@ Jobs run untrusted code, so whatever they return is decoded into these types, wh
 
 from generator.contract.attempts import AttemptStatus, Budgets, Feedback, Stage, Stop
 from generator.contract.briefs import Brief, BriefCase
-from generator.contract.designs import Design, KernelDesign, OnChipBuffer, Schedule
+from generator.contract.designs import Design, DropIn, KernelDesign, OnChipBuffer, Schedule
 from generator.contract.diagnoses import CaseChoice, Check, Clue, Diagnosis, Region, Reproduction, Spread, WrongElement
 from generator.contract.failures import (
     BadInputKind,
@@ -81,6 +81,7 @@ __all__ = [
     "Check",
     "Clue",
     "Design",
+    "DropIn",
     "DesignPath",
     "Device",
     "Diagnosis",

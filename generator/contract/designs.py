@@ -36,9 +36,17 @@ class KernelDesign(Struct, frozen=True):
     buffers: list[OnChipBuffer]
 
 
+class DropIn(Struct, frozen=True):
+    """The Python that makes the compiler's kernels a PyTorch operator."""
+
+    host: str  # the wheel's
+    model: str  # model_new_ascendc.py
+
+
 class Design(Struct, frozen=True):
     """What an author delivered. `files` are relative to the task folder."""
 
     variants: int
     kernels: list[KernelDesign]
     files: list[str]
+    drop_in: DropIn | None = None  # only on its way from the compiler's job; a run keeps it apart

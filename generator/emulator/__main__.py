@@ -27,6 +27,7 @@ def _install() -> None:
     from generator.emulator import device
 
     device.install()
+    device.compile_without_inductor()
     sys.addaudithook(device.refuse_vendor_runtime)
 
     from generator.emulator import emulate

@@ -76,6 +76,19 @@ def install() -> list[torch.library.Library]:
     return [everything, aten]
 
 
+def compile_without_inductor() -> None:
+    """Inductor generates no code for this device, so `torch.compile` traces as usual and then runs the operators."""
+    original = torch.compile
+
+    @functools.wraps(original)
+    def traced_only(*model: Any, backend: Any = None, **options: Any) -> Any:
+        if backend in (None, "inductor"):
+            backend, options = "aot_eager", options | {"mode": None, "options": None}
+        return original(*model, backend=backend, **options)
+
+    torch.compile = traced_only
+
+
 def refuse_vendor_runtime(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "ctypes.dlopen" and str(arguments[0]).endswith("libascendcl.so"):
         raise MissingLibraryError("CANN's runtime, libascendcl.so, is not modelled by the emulator")
@@ -129,6 +142,8 @@ def _backend_module() -> types.ModuleType:
         get_amp_supported_dtype=lambda: [torch.float16, torch.bfloat16],
         manual_seed=torch.default_generator.manual_seed,
         manual_seed_all=torch.default_generator.manual_seed,
+        get_rng_state=lambda device=None: torch.get_rng_state(),
+        set_rng_state=lambda state, device=None: torch.set_rng_state(state),
         **dict.fromkeys(["init", "synchronize", "set_device", "empty_cache", "set_op_timeout_ms"], nothing),
     )
 

@@ -2,8 +2,11 @@
 
 import functools
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import torch
 from tilelang.autotuner import AutoTuner
 from tilelang.profiler import torch_bench
@@ -21,6 +24,8 @@ from generator.emulator.signature import Value
 def install(device: str = "npu") -> None:
     """From now on, calling a kernel compiled for "ascend" runs it. Tensors on `device` must be in host memory."""
     hook.install(functools.partial(_run_or_raise, device=device), device)
+    if npu := getattr(torch, "npu", None):
+        npu.emulated_kernel = _from_wheel
     # There is no L2 to flush, and a choice made by the host's times must not outlive this process.
     torch_bench._get_npu_l2_cache_flush = lambda: lambda stream: 0
     AutoTuner._save_result_to_disk = AutoTuner._load_result_from_disk = lambda *arguments: None
@@ -29,6 +34,11 @@ def install(device: str = "npu") -> None:
 def run(kernel: Kernel, arguments: list[Value], device: str = "cpu") -> Report:
     widened, pointees = with_pointees(kernel, arguments, device)
     return launch(_library(kernel), widened, [*map(_argument, arguments), *pointees], threads=torch.get_num_threads())
+
+
+def _from_wheel(description: dict[str, Any]) -> Callable[[list[Value]], None]:
+    """An installed operator asks for this in place of loading a kernel's library."""
+    return functools.partial(_run_or_raise, msgspec.convert(description, Kernel), device="npu")
 
 
 def _run_or_raise(kernel: Kernel, arguments: list[Value], device: str) -> None:

@@ -25,6 +25,7 @@ class Parameter(Struct, frozen=True):
     dtype: Identifier  # TileLang's name for it, which is torch's too: "float16", "int64"
     is_buffer: bool
     written: bool = False  # TileLang found a store to it; the emulator refuses stores to the other buffers
+    mentions: tuple[tuple[int, int, bool], ...] = ()  # of a T.dynamic size: a buffer's place, an axis, if its stride
 
 
 class Placement(Struct, frozen=True):

@@ -49,7 +49,7 @@ def _parameters(signature: Signature, device_functions: list[tirx.PrimFunc]) -> 
         if index not in [int(read_only) for read_only in function.attrs.get("tl.readonly_param_indices", [])]
     }
     return tuple(
-        Parameter(str(item.name), str(item.dtype), False)
+        Parameter(str(item.name), str(item.dtype), False, mentions=signature.mentions(item))
         if isinstance(item, tirx.Var)
         else Parameter(str(item.data.name), str(item.dtype), True, item.data.name in written)
         for item in [*signature.declared, *signature.sizes]

@@ -28,6 +28,17 @@ class Signature:
         inside = [variable for extent in extents for variable in _variables(extent)]
         self.sizes = list({v.name: v for v in [*alone, *inside] if v.name not in scalars}.values())
 
+    def mentions(self, size: tirx.Var) -> tuple[tuple[int, int, bool], ...]:
+        """Where a size stands alone as a buffer's extent or stride."""
+        buffers = [(at, item) for at, item in enumerate(self.declared) if isinstance(item, tirx.Buffer)]
+        return tuple(
+            (at, dim, is_stride)
+            for is_stride in (False, True)
+            for at, buffer in buffers
+            for dim, extent in enumerate(buffer.strides if is_stride else buffer.shape)
+            if isinstance(extent, tirx.Var) and extent.name == size.name
+        )
+
     def bind(self, given: Sequence[Any], outputs: Sequence[int], device: str) -> list[Value]:
         """The launcher's arguments, with fresh tensors at the positions in `outputs`, and empty ones for None."""
         positions = [index for index in range(len(self.declared)) if index not in outputs]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from generator.contract import AttemptStatus, Feedback, Timeline
+from generator.contract import DropIn, AttemptStatus, Feedback, Timeline
 from generator.emulator.kernel import Kernel
 from generator.sandbox import remove_tree
 from generator.workflow import budgets, inbox
@@ -55,6 +55,19 @@ def built(folder: RunFolder, attempt: Attempt) -> Built:
 
 def keep_built(folder: RunFolder, attempt: Attempt, made: Built) -> None:
     folder.save(f"built-{attempt.digest}", made)
+
+
+def drop_in(folder: RunFolder, attempt: Attempt) -> DropIn | None:
+    """Only the compiler's own candidate has one."""
+    try:
+        return folder.load(f"drop-in-{attempt.digest}", DropIn)
+    except FileNotFoundError:
+        return None
+
+
+def keep_drop_in(folder: RunFolder, digest: str, made: DropIn | None) -> None:
+    if made:
+        folder.save(f"drop-in-{digest}", made)
 
 
 def candidate_files(root: Path, number: int) -> dict[str, bytes]:

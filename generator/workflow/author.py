@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from generator.contract import Design, DesignPath, Failure, FailureError, Request
 from generator.gates.topics import topics_for
 from generator.sandbox import Job, read_bytes, remove_tree
-from generator.workflow import candidates, project
+from generator.workflow import attempts, candidates, project
 from generator.workflow.authoring import Draft, Turn
 from generator.workflow.context import Step
 
@@ -53,7 +54,9 @@ def compile_candidate(step: Step) -> Draft:
     except FailureError as error:
         raise FailureError(project.as_submitted(error.failure, step.state.request)) from error
     _check_names(design.files)
-    return Draft({name: read_bytes(scratch, name) for name in design.files}, design=design)
+    files = {name: read_bytes(scratch, name) for name in design.files}
+    attempts.keep_drop_in(step.folder, candidates.digest(files), design.drop_in)
+    return Draft(files, design=replace(design, drop_in=None))
 
 
 def _check_names(names: list[str]) -> None:

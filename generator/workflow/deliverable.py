@@ -2,6 +2,7 @@
 
 import msgspec
 
+from generator import wheel
 from generator.emulator.kernel import Kernel
 from generator.emulator.project import write_project
 from generator.sandbox import remove_tree
@@ -11,7 +12,7 @@ from generator.workflow.documents import performance, review
 from generator.workflow.folder import RunFolder
 from generator.workflow.state import Attempt, timing_of
 
-JUDGED = ("verdicts.json", "performance.json", "docs/REVIEW.md")
+JUDGED = ("verdicts.json", "performance.json", "docs/REVIEW.md", wheel.MODEL)
 
 
 def update(step: Step) -> None:
@@ -57,6 +58,8 @@ def _deliver_findings(step: Step, attempt: Attempt) -> None:
             folder.task,
             wording.provenance(result),
         )
+        if attempt.passed and not state.request.case:
+            _deliver_wheel(step, attempt, built.kernels)
     facts = {
         "attempt": attempt.number,
         "executed_on": result.executed_on,
@@ -73,6 +76,15 @@ def _deliver_findings(step: Step, attempt: Attempt) -> None:
         folder.deliver_json("performance.json", performance.render(state))
     if not state.request.case:
         folder.deliver("docs/REVIEW.md", review.render(state))
+
+
+def _deliver_wheel(step: Step, attempt: Attempt, kernels: list[Kernel]) -> None:
+    if (drop_in := attempts.drop_in(step.folder, attempt)) and step.state.profile:
+        name, readme = project.identifier(step.state.request.name, step.state.profile), "kernel/README.md"
+        files = wheel.wheel_files(name, drop_in, kernels)
+        files[readme] = f"{(step.folder.task / readme).read_text('utf-8')}\n{wheel.README.format(name=name)}"
+        for path, text in files.items():
+            step.folder.deliver(path, text)
 
 
 def _is_quoted(kernel: Kernel, attempt: Attempt) -> bool:

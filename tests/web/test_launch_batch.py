@@ -46,7 +46,7 @@ LAUNCHED = {
     "level1/4_Typo.py": ["4_Typo.py"],
     "level1/5_模型.py": ["5_模型.py"],
     "level1/10_Gelu.py": ["10_Gelu.py", "base.py", "shared.py"],
-    "level2/deep/norm": ["model.py", "model_new_ascendc.py", "norm.json"],
+    "level2/deep/norm": ["model.py", "norm.json"],
 }
 
 

@@ -40,7 +40,7 @@ def describe(value: Any, exact: bool = False) -> str:
     if isinstance(value, torch.Tensor):
         shape = list(value.shape) if exact else f"[rank {value.dim()}]"
         return f"{str(value.dtype).removeprefix('torch.')}{shape}"
-    if (type(value) is int or isinstance(value, float)) and not exact:
+    if (type(value) is int or isinstance(value, float | torch.SymInt | torch.SymFloat)) and not exact:
         return "number"
     if isinstance(value, list | tuple):
         return f"({', '.join(describe(item, exact) for item in value)})"

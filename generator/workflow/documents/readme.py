@@ -14,6 +14,7 @@ CONTENTS = {
     "model.py": "The PyTorch model, as submitted",
     **dict.fromkeys(GIVEN_CASES, "The cases that were given with it"),
     "model_new_tilelang.py": "`ModelNew`, which launches the kernels",
+    "model_new_ascendc.py": "`ModelNew` as a call of a PyTorch operator, after `pip install ./kernel`",
     "design": "The kernels in TileLang, and how they were designed",
     "docs": "The review and, on the simple path, the design, the plan and a walkthrough",
     "kernel": "The kernels in Ascend C, with launchers and a build script; needs no TileLang",
