@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from generator.contract import DropIn, AttemptStatus, Feedback, Timeline
+from generator.contract import AttemptStatus, DropIn, Feedback, Timeline
 from generator.emulator.kernel import Kernel
 from generator.sandbox import remove_tree
 from generator.workflow import budgets, inbox

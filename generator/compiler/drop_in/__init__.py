@@ -5,6 +5,7 @@ Both are cut from the text of model_new_tilelang.py, so the wheel dispatches and
 
 import ast
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 
 from generator.compiler.drop_in.fakes import Outcome, fake_of, outcome_of
@@ -13,7 +14,9 @@ from generator.compiler.drop_in.schema import Schema, schema_of
 from generator.compiler.variants import Variant
 from generator.contract import DropIn
 
-_DOCSTRING = '"""Picks a variant, allocates its buffers and launches its kernels. A fake variant only gives the shapes."""'
+_DOCSTRING = (
+    '"""Picks a variant, allocates its buffers and launches its kernels. A fake variant only gives the shapes."""'
+)
 _KERNELS = "from .launching import Kernels\n\nkernels = Kernels()"
 
 
@@ -33,7 +36,7 @@ def drop_in(name: str, host: str, variants: Sequence[Variant]) -> DropIn:
         _KERNELS,
         between(defined["kernels"].end_lineno, defined["ModelNew"].lineno - 1),
         *(fake_of(number, outcome, schema) for number, outcome in enumerate(outcomes, 1)),
-        ast.get_source_segment(host, defined["VARIANTS"]).replace("VARIANTS", "FAKES", 1).replace("variant_", "fake_"),  # type: ignore[union-attr]
+        _table_of_fakes(variants),
     ]
     text = "\n\n\n".join([*parts, _declarations(name, schema, outcomes)])
     build = hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -45,6 +48,13 @@ def _name_of(statement: ast.stmt) -> str:
     if isinstance(statement, ast.Assign):
         return ast.unparse(statement.targets[0])
     return getattr(statement, "name", "")
+
+
+def _table_of_fakes(variants: Sequence[Variant]) -> str:
+    by_key = defaultdict(list)
+    for number, variant in enumerate(variants, 1):
+        by_key[variant.key].append(f"fake_{number}")
+    return "\n".join(["FAKES = {", *(f"    {key!r}: [{', '.join(names)}]," for key, names in by_key.items()), "}"])
 
 
 def _declarations(name: str, schema: Schema, outcomes: Sequence[Outcome]) -> str:

@@ -30,7 +30,9 @@ class Outcome:
 def outcome_of(function: Any, variant: Variant) -> Outcome:
     traced, outputs, fakes = variant.trace, iter(variant.program.outputs), list[str]()
     device = next((f"{name}.device" for name in traced.tensors.values()), '"npu"')
-    changed = {name: path for name in traced.tensors.values() if (path := traced.bindings.get(name, name)) in traced.changed}
+    changed = {
+        name: path for name in traced.tensors.values() if (path := traced.bindings.get(name, name)) in traced.changed
+    }
 
     def leaf(node: ast.expr) -> ast.expr:
         if (text := ast.unparse(node)) in changed:
