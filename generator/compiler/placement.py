@@ -62,7 +62,7 @@ class Placement:
             return False
         if any(argument in self._reads(step) for step in early):
             self.steps[start:] = [*early, first, *late]
-        if isinstance(first, Stage) and _copied(first) == argument:
+        if isinstance(first, Stage) and first.is_view and first.sources == [argument]:  # each element from itself
             self.steps.remove(first)
         return True
 

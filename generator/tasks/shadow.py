@@ -50,6 +50,9 @@ class Shadow(TorchDispatchMode):
         result = _own(func, args, kwargs)
         self.changed.update(map(storage_id, targets := overwritten(func, named := by_name(func, args, kwargs))))
         self.rankings.forget(targets)
+        if func is aten.histc.default:
+            self._twins[result] = _histogram(wide_args[0].to(result.dtype), *args[1:], **kwargs)
+            return result
         if func is aten.view.dtype or not (targets or tensors_in(result)):
             return result
         results = tensors_in(result)
@@ -76,6 +79,14 @@ def _replacements(x: torch.Tensor, nan: Any = None, posinf: Any = None, neginf: 
     """`nan_to_num` puts in the limits of the tensor's own dtype."""
     limits = torch.finfo(x.dtype)
     return nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
+
+
+def _histogram(x: torch.Tensor, bins: int = 100, min: float = 0, max: float = 0) -> torch.Tensor:
+    """PyTorch's bins, which it finds in the tensor's dtype, with exact counts: its own stop at 2,048 in float16."""
+    low, high = x.aminmax() if min == max and x.numel() else torch.tensor([min, max], dtype=x.dtype)
+    low, high = (low - 1, high + 1) if low == high else (low, high)
+    scaled = (x[(x >= low) & (x <= high)] - low) * torch.tensor(bins, dtype=x.dtype) / (high - low)
+    return torch.bincount(scaled.double().nan_to_num(bins).clamp(0, bins - 1).long(), minlength=bins).double()
 
 
 def _own(operator: Any, args: tuple, kwargs: dict[str, Any]) -> Any:

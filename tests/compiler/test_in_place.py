@@ -35,14 +35,14 @@ def pair():
     return [torch.randn(4, 6, 5), torch.randn(4, 6, 5), torch.tensor([3, 0])]
 
 
-# Each with how many of its kernels pass over a whole tensor.
+# Each with how many kernels it takes besides those that write only a part.
 PROGRAMS = [
     (["x.mul_(2).add_(y)"], 1),
-    (["torch.add(x, y, out=y)", "return y, x[0]"], 2),
+    (["torch.add(x, y, out=y)", "return y, y[0]"], 1),
     (["old = x.clone()", "x.copy_(y)", "y.copy_(old)", "return None, x"], 3),
     (["x.copy_(x.flip(0))", "return x[:, 1:3].transpose(0, 2)"], 2),
     (["z = y + 1", "x.copy_(z)", "return z"], 2),
-    (["x[1, 2:4] = y[0, :2]", "x[2, :, ::2] += 1", "return x"], 0),
+    (["x[1, 2:4] = y[0, :2]", "x[2, :, ::2] += 1", "return x"], 2),
     (["x[2, 1:][i] = y[0, :2]"], 0),
     (["x.view(-1, 5).index_copy_(0, i, y[0, :2])"], 0),
     (["old = x[1].clone()", "x[1] = y[1]", "return old * 2"], 1),
@@ -56,6 +56,12 @@ def test_changes_and_aliases_are_pytorchs_and_nothing_is_copied_needlessly(inter
     operator = interpret(forward("x, y, i", *lines), pair())
     check(operator, *pair())
     assert sum(not isinstance(step, Scatter) for step in operator.variants[0].fused.steps) == passes
+
+
+@pytest.mark.parametrize("norm", ["F.batch_norm(x, mean, var, training=True)", "F.instance_norm(x, mean, var)"])
+def test_running_statistics_are_updated(interpret, norm):
+    case = [torch.randn(4, 3, 5), torch.randn(3), torch.rand(3)]
+    check(interpret(forward("x, mean, var", f"return {norm}"), case), *case)
 
 
 def test_old_values_are_read_before_they_are_overwritten(build):

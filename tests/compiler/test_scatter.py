@@ -1,4 +1,4 @@
-"""The scatter family and histograms against PyTorch: each rule on the interpreter, each way of storing on the emulator."""
+"""Scatters and histograms against PyTorch: each rule on the interpreter, each way of storing on the emulator."""
 
 import pytest
 import torch
@@ -53,6 +53,8 @@ ROWS = [
         "g, i: torch.ops.aten.embedding_dense_backward(g, i, 6, 2, True)",
         lambda: [floats(3, 5, 4, dtype=torch.float16), ints(6, 3, 5)],
     ),
+    ("x: torch.bincount(x, minlength=3)", lambda: [ints(9, 20, dtype=torch.int32)]),
+    ("x, w: torch.bincount(x, w, 12)", lambda: [ints(9, 20), floats(20)]),
     ("x: torch.histc(x, 7)", lambda: [floats(9, 11)]),
     ("x: torch.histc(x, 4)", lambda: [torch.full((5,), 3.0)]),
 ]

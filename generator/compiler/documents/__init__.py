@@ -38,7 +38,7 @@ def documents(
         "otherwise": OTHERWISE,
         "required": topics,
         "notes": paragraphs(kernels),
-        "changed": list(dict.fromkeys(path for variant in variants for path in variant.trace.changed)),
+        "changed": list(dict.fromkeys(each for variant in variants for each in _changed(variant))),
         "has_float64": any(variant.trace.has_float64 for variant in variants),
         "variants": [
             {
@@ -55,6 +55,14 @@ def documents(
     return files | {
         page: environment.get_template(f"{page.rpartition('/')[2]}.j2").render(values) for page in _PAGES[path]
     }
+
+
+def _changed(variant: Variant) -> list[str]:
+    """By the model's own names, such as `norm.running_mean`."""
+    interface = variant.trace.call.interface
+    labels = dict(zip(interface.host_names()[0], interface.labels, strict=True))
+    paths = (path.partition("[") for path in variant.trace.changed)
+    return [labels[root] + bracket + rest for root, bracket, rest in paths]
 
 
 def _code(text: str) -> str:

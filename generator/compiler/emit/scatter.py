@@ -132,7 +132,7 @@ class ScatterKernel(Kernel):
         nest = replace(nest, output=output, views=nest.views | {self._target: output})
         super().__init__(Plan(nest, Layout("simt"), Schedule("simt", (SIMT_THREADS,), VECTOR_CORES, 1)))
         self.needed = product(loop.extent for loop in nest.loops) > 0
-        self.conflicts = WAYS[way]
+        self.notes = {"Write conflicts": WAYS[way]}
         self._error = scatter.error
         self._atomic = combine if way == "atomic" else None
         with self.function(WAYS[way]), self.code.block("with T.Kernel(CORES) as core:"):

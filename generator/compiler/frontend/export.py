@@ -20,7 +20,7 @@ from generator.compiler.frontend.assertions import assertions_assumed
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.numbers import following_branches, symbolic_builtins
 from generator.compiler.frontend.trace import Trace, operator_name
-from generator.compiler.frontend.updates import Alias, OneByOne, aliases_of
+from generator.compiler.frontend.updates import Alias, PlainUpdates, aliases_of
 from generator.contract import FailureError
 
 
@@ -114,7 +114,7 @@ def _export(call: Call, free: list[str]) -> _Exported:
             # Export bakes a float in, but follows one that is read out of a tensor.
             given = dict(zip(leaves, inputs, strict=True))
             floats = {path: given[path].item() for path, old in leaves.items() if isinstance(old, float)}
-            with following_branches({x.node.expr: path for path, x in floats.items()}, scope, branches), OneByOne():
+            with following_branches({x.node.expr: path for path, x in floats.items()}, scope, branches), PlainUpdates():
                 return call.with_leaves(given | floats).run()
 
     inputs = tuple(map(_example, leaves.values()))

@@ -116,7 +116,8 @@ class Trace:
         whole = self.sizes[self.bindings.get(name, name)]
         if shape == whole and all(map(same, strides, dense_strides(whole))):
             return name
-        return f"view({name}, {python_tuple(shape)}, {python_tuple(strides)}, {python(self.symbolic(view.storage_offset()))})"
+        offset = python(self.symbolic(view.storage_offset()))
+        return f"view({name}, {python_tuple(shape)}, {python_tuple(strides)}, {offset})"
 
     def bits_of(self, name: str) -> str:
         """The host's name for a float64 argument, seen as int64."""

@@ -1,10 +1,12 @@
 """What a forward does to its arguments. Export turns each change into one more result, and forgets the aliases."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind
 from torch.fx import Node
@@ -67,10 +69,14 @@ class Updates:
         return [found.get(position, nothing) for position in range(len(self.returned))]
 
 
-class OneByOne(TorchFunctionMode):
-    """Runs `torch._foreach_add_` and its kin, with which optimisers are written, on each tensor in turn."""
+class PlainUpdates(TorchFunctionMode):
+    """Respells the updates that export would not show: of `p.data`, by `_foreach_add_`, and of running statistics."""
 
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        if func == torch.Tensor.data.__get__:  # type: ignore[attr-defined]
+            return args[0].detach()
+        if func in (F.batch_norm, F.instance_norm):
+            return _normalised(func, inspect.signature(func).bind(*args, **(kwargs or {})))
         _, is_foreach, name = getattr(func, "__name__", "").partition("_foreach_")
         if not is_foreach or not hasattr(torch.Tensor, method := _METHODS.get(name, name)):
             return func(*args, **(kwargs or {}))
@@ -81,3 +87,15 @@ class OneByOne(TorchFunctionMode):
             operator = getattr(torch.Tensor if isinstance(first, torch.Tensor) else torch, method)
             results.append(operator(first, *rest, **options, **(kwargs or {})))
         return args[0] if name.endswith("_") else results
+
+
+def _normalised(norm: Callable[..., torch.Tensor], call: inspect.BoundArguments) -> torch.Tensor:
+    call.apply_defaults()
+    given = call.arguments
+    if given["running_mean"] is None or not given.get("training", given.get("use_input_stats")):
+        return norm(**given)
+    x = given["input"].float()
+    variance, mean = torch.var_mean(x, [0] * (norm is F.batch_norm) + list(range(2, x.dim())))
+    for running, now in ((given["running_mean"], mean), (given["running_var"], variance)):
+        running.copy_(running.float().lerp(now if norm is F.batch_norm else now.mean(0), given["momentum"]))
+    return norm(**given | {"running_mean": None, "running_var": None})

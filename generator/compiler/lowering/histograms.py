@@ -4,9 +4,26 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from generator.compiler.ir import FLOATS, ZERO, Buffer, Expr, Op, all_of, apply, convert, select, setting
+import sympy
+
+from generator.compiler.ir import (
+    FLOATS,
+    ONE,
+    ZERO,
+    Buffer,
+    Expr,
+    Op,
+    all_of,
+    apply,
+    convert,
+    integer,
+    select,
+    setting,
+    within,
+)
 from generator.compiler.lowering.builder import Builder, rule
-from generator.compiler.lowering.scattering import counted, points_over
+from generator.compiler.lowering.scattering import counted, points_over, write
+from generator.compiler.lowering.selecting import running_ends
 
 
 @rule("histc")
@@ -32,6 +49,21 @@ def histc(builder: Builder, x: Buffer, bins: Any = 100, min: Any = 0, max: Any =
     points = replace(points, place=(position,), where=inside, valid=is_finite, error="the range is not finite")
     counts = counted(builder, shape, points)
     return builder.map(shape, x.dtype, counts.at)
+
+
+@rule("bincount")
+def bincount(builder: Builder, x: Buffer, weights: Buffer | None = None, minlength: Any = 0) -> Buffer:
+    shape, dtype = builder.shape, builder.dtype
+    highest = builder.reduce("max", x.shape, [0], x.at, "int64")
+    length = builder.map((ONE,), "int64", lambda at: apply("max", highest.at(at) + 1, setting("minlength", minlength)))
+    ends = running_ends(builder, length, shape[0])
+    points = points_over(x.shape, lambda at: (x.at(at),))
+    points = replace(points, valid=within(integer(points.place[0]), 0, ends.at([ZERO])), error="a value is negative")
+    if weights is None:
+        return counted(builder, shape, points)
+    builder.conditions.append(sympy.Eq(weights.shape[0], x.shape[0]))
+    totals = write(builder, builder.map(shape, "float32", lambda _: 0), points, weights.at(points.index), "add")
+    return totals if dtype == "float32" else builder.map(shape, dtype, totals.at)
 
 
 def _range(builder: Builder, x: Buffer, low: float, high: float) -> tuple[Expr, Expr]:

@@ -1,4 +1,4 @@
-"""A write to part of an argument, such as `cache[layer, :, start:end] = keys`, as a scatter that touches only that part.
+"""A write to part of an argument, such as `cache[layer, start:end] = keys`, as a scatter that touches only that part.
 
 Export spells it from the inside out: a new value of each view, put back into a new value of what it was taken from.
 """
@@ -13,6 +13,7 @@ from generator.compiler.frontend.trace import operator_name
 from generator.compiler.ir import Buffer, Expr, Load, Size, Stage, integer, substitute
 from generator.compiler.lowering.builder import RULES, Builder
 from generator.compiler.lowering.scattering import points_over, scattered
+from generator.compiler.routines import Routine
 from generator.compiler.scatter import Scatter
 
 VIEWS = {"slice_scatter": "slice", "select_scatter": "select"}
@@ -49,10 +50,21 @@ def _scatter_into_view(builder: Builder, part: Buffer, view: Stage) -> Scatter |
     """The scatter that `part` comes from, if it started from the same elements as `view` has."""
     scatter = next((each for each in builder.stages if isinstance(each, Scatter) and each.writes == (part,)), None)
     start = _stage_of(builder, scatter and scatter.copy_of)
-    if not (start and isinstance(start.body, Load) and start.is_view and start.buffer.shape == view.buffer.shape):
+    if not (start and start.is_view and start.buffer.shape == view.buffer.shape):
         return None
-    renamed = {own.symbol: axis.symbol for own, axis in zip(start.axes, view.axes, strict=True)}
-    return scatter if replace(start.body, index=substitute(start.body.index, renamed)) is view.body else None
+    index = [axis.symbol for axis in view.axes]
+    is_same = _behind_views(builder, start.buffer.at(index)) is _behind_views(builder, view.buffer.at(index))
+    return scatter if is_same else None
+
+
+def _behind_views(builder: Builder, load: Load) -> Load:
+    """Export takes each view anew for each use."""
+    stage = _stage_of(builder, load.buffer)
+    is_updated = any(isinstance(each, Routine) and load.buffer in each.writes for each in builder.stages)
+    if is_updated or not (stage and stage.is_view and isinstance(stage.body, Load)):
+        return load
+    at = dict(zip((axis.symbol for axis in stage.axes), load.index, strict=True))
+    return _behind_views(builder, replace(stage.body, index=substitute(stage.body.index, at)))
 
 
 def _through(position: Size, inner: dict[Any, Size | Expr]) -> Size | Expr:

@@ -25,7 +25,7 @@ from generator.compiler.ir import (
     setting,
     within,
 )
-from generator.compiler.lowering.builder import RULES, Builder, rule
+from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.scattering import (
     Points,
     checked,
@@ -36,6 +36,7 @@ from generator.compiler.lowering.scattering import (
     wrapped,
     write,
 )
+from generator.compiler.lowering.selecting import flattened, running_ends
 from generator.compiler.scatter import Place
 
 
@@ -171,17 +172,17 @@ def _masked_put(builder: Builder, x: Buffer, first: int, mask: Buffer, values: B
 
 def _ranks(builder: Builder, mask: Buffer) -> Buffer:
     """For each element of the flattened mask, how many are true up to and with it."""
-    ones = builder.map(mask.shape, "int64", lambda at: convert(mask.at(at), "bool"))
-    builder.shapes, builder.dtype = [(product(mask.shape),)], "int64"
-    return RULES["cumsum"](builder, RULES["reshape"](builder, ones), 0)
+    flags = mask if mask.dtype == "bool" else builder.map(mask.shape, "bool", mask.at)
+    return running_ends(builder, flattened(builder, flags), product(mask.shape))
 
 
 @rule("masked_scatter")
 def masked_scatter(builder: Builder, x: Buffer, mask: Buffer, source: Buffer) -> Buffer:
     shape = builder.shape
+    if 0 in source.shape:
+        raise builder.refuse("with an empty source")
     ranks = _ranks(builder, builder.map(shape, "bool", mask.at))
-    builder.shapes = [(product(source.shape),)]
-    flat = RULES["reshape"](builder, source)
+    flat = flattened(builder, source)
 
     def updated(at: Index) -> Expr:
         value = flat.pick([apply("max", ranks.at([flatten(at, shape)]) - 1, 0)], checked=True)

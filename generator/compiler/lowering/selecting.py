@@ -15,11 +15,11 @@ from generator.compiler.ordering import Expand, Scan, Unsort
 from generator.compiler.sizes import MAX_COUNTS, Count
 
 
-def _flat(builder: Builder, x: Buffer) -> Buffer:
+def flattened(builder: Builder, x: Buffer) -> Buffer:
     return x if len(x.shape) == 1 else reshape(builder, x, shape=(product(x.shape),))
 
 
-def _ends(builder: Builder, counts: Buffer, total: Size) -> Buffer:
+def running_ends(builder: Builder, counts: Buffer, total: Size) -> Buffer:
     """The running sum of flat `counts`. Its last element is read back as `total`, unless that is known already."""
     known = [each.total for each in builder.stages if isinstance(each, Scan) and each.total]
     unknown = total if isinstance(total, Count) and total not in known else None
@@ -41,7 +41,7 @@ def _expanded(builder: Builder, ends: Buffer, total: Size) -> Buffer:
 
 def positions(builder: Builder, counts: Buffer, total: Size) -> Buffer:
     """Each flat position, as often as `counts` says. A mask counts 0 or 1."""
-    return _expanded(builder, _ends(builder, _flat(builder, counts), total), total)
+    return _expanded(builder, running_ends(builder, flattened(builder, counts), total), total)
 
 
 def _where(builder: Builder, x: Buffer, total: Size) -> Buffer:
@@ -81,7 +81,7 @@ def _columns(builder: Builder, mask: Buffer, total: Size) -> list[Buffer]:
 
 @rule("nonzero_numpy")
 def nonzero_columns(builder: Builder, x: Buffer) -> list[Buffer]:
-    return _columns(builder, x if x.shape else _flat(builder, x), builder.shape[0])
+    return _columns(builder, x if x.shape else flattened(builder, x), builder.shape[0])
 
 
 def without_masks(builder: Builder, indices: Sequence[Buffer | None]) -> Iterator[Buffer | None]:
@@ -103,7 +103,7 @@ def masked_select(builder: Builder, x: Buffer, mask: Buffer) -> Buffer:
     padded = ((sympy.S.One,) * (rank - len(each.shape)) + each.shape for each in (x, mask))
     shape = tuple(other if size == 1 else size for size, other in zip(*padded, strict=True))
     x, mask = (each if each.shape == shape else builder.map(shape, each.dtype, each.at) for each in (x, mask))
-    source, found = _flat(builder, x), positions(builder, mask, builder.shape[0])
+    source, found = flattened(builder, x), positions(builder, mask, builder.shape[0])
     return builder.result(lambda index: source.pick([found.at(index)]))
 
 
@@ -117,7 +117,7 @@ def repeat_interleave(
         return found if builder.dtype == "int64" else builder.result(found.at)
     if not isinstance(repeats, Buffer):
         return repeat_each(builder, x, repeats, dim)
-    source = x if dim is not None and x.shape else _flat(builder, x)
+    source = x if dim is not None and x.shape else flattened(builder, x)
     axis = builder.dim(dim or 0, len(source.shape))
     along = source.shape[axis : axis + 1]
     counts = repeats if repeats.shape == along else builder.map(along, repeats.dtype, repeats.at)
@@ -133,7 +133,7 @@ def _runs(builder: Builder, values: Buffer) -> tuple[Buffer, Buffer, Buffer]:
         earlier = values.pick([apply("max", integer(index[0]) - 1, 0)])
         return apply("or", apply("eq", integer(index[0]), 0), apply("ne", values.at(index), earlier))
 
-    ends = _ends(builder, builder.map((length,), "bool", begins), total)
+    ends = running_ends(builder, builder.map((length,), "bool", begins), total)
     starts = _expanded(builder, ends, total)
     return (
         builder.result(lambda index: values.pick([starts.at(index)])),
@@ -146,7 +146,7 @@ def _runs(builder: Builder, values: Buffer) -> tuple[Buffer, Buffer, Buffer]:
 def unique(
     builder: Builder, x: Buffer, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
 ) -> list[Buffer]:
-    in_order, order = sorted_along(builder, _flat(builder, x), 0)
+    in_order, order = sorted_along(builder, flattened(builder, x), 0)
     values, numbers, counts = _runs(builder, in_order)
     inverse = builder.buffer(x.shape, "int64")
     builder.stages.append(Unsort(reads=(numbers, order), writes=(inverse,), origin=builder.origin))
@@ -159,5 +159,5 @@ def unique_consecutive(
 ) -> list[Buffer]:
     if dim is not None:
         raise builder.refuse("along a dim")
-    values, numbers, counts = _runs(builder, _flat(builder, x))
+    values, numbers, counts = _runs(builder, flattened(builder, x))
     return [values, reshape(builder, numbers, shape=x.shape), counts]
