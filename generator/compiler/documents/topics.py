@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from generator.compiler.emit.design import NamedKernel
-from generator.compiler.emit.frame import Frame
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.ir import NARROW_INTEGERS, Load, Op, Reduce, Window, walk
 from generator.compiler.positions import free_axes
@@ -33,14 +32,7 @@ def paragraphs(kernels: Sequence[NamedKernel]) -> dict[str, list[tuple[list[str]
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for each in kernels:
         kernel = each.kernel
-        notes = (
-            kernel.notes.items()
-            if isinstance(kernel, Frame)
-            else _of_nest(kernel)
-            if isinstance(kernel, Kernel)
-            else ()
-        )
-        for title, text in notes:
+        for title, text in [*kernel.notes.items(), *(_of_nest(kernel) if isinstance(kernel, Kernel) else ())]:
             found[title][text].append(each.name)
     return {title: [(names, text) for text, names in texts.items()] for title, texts in found.items()}
 

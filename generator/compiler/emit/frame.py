@@ -26,7 +26,6 @@ class Frame(Source):
         self.stem, self.schedule, self.routine, self.when = stem, schedule, routine, when
         self.dtype = (routine.results or routine.reads)[0].dtype
         self.needed = sympy.Or(*(product(buffer.shape) > 0 for buffer in routine.results))
-        self.notes: dict[str, str] = {}
         self.sizes: dict[str, Size] = {}
         self.operands: dict[str, Buffer] = {}
         self._dynamic: dict[str, str] = {}

@@ -33,6 +33,7 @@ class Source:
         self.names = Names([*_SUPPORT_WORDS.split(), *reserved])
         self.buffers: dict[str, Staging] = {}
         self.scalars: dict[Scalar, str] = {}
+        self.notes: dict[str, str] = {}  # its paragraphs in the design, by title
         self.tiling: dict[str, str] = {}  # what each core works out before its first tile
         self.repeat: tuple[sympy.Symbol, str] | None = None  # a host loop around the launch: its counter and iterable
         self.binds: dict[sympy.Symbol, str] = {}  # sizes that the host reads back afterwards; 0 if nothing was needed
