@@ -36,7 +36,7 @@ def documents(
     values = {
         "name": name,
         "otherwise": OTHERWISE,
-        "required": topics,
+        "required": list(topics),
         "notes": paragraphs(kernels),
         "changed": list(dict.fromkeys(each for variant in variants for each in _changed(variant))),
         "has_float64": any(variant.trace.has_float64 for variant in variants),
