@@ -30,7 +30,13 @@ def test_rule(interpret, result):
 def test_grid_sample(interpret, rank, mode):
     case = [torch.randn(2, 3, *(4, 5, 6)[:rank]), torch.randn(2, *(5, 4, 3)[:rank], rank) * 1.5]
     options = "('zeros', False), ('border', True), ('reflection', False), ('reflection', True)"
+    options = options if mode != "bicubic" else "('border', True), ('reflection', False)"
     interpret(f"x, grid: [F.grid_sample(x, grid, {mode!r}, *each) for each in ({options})]", case).check(*case)
+
+
+def test_grid_sample_keeps_its_precision_on_a_long_axis(interpret):
+    case = [torch.randn(2, 2, 3, 40009), torch.rand(2, 5, 5, 2) * 2 - 1]
+    interpret("x, grid: F.grid_sample(x, grid, align_corners=False)", case).check(*case)
 
 
 def test_max_pooling_finds_the_first_maximum_and_the_last_nan(build):

@@ -5,12 +5,13 @@ from typing import Any
 
 import sympy
 
-from generator.compiler.ir import Buffer, Expr, Index, Size, apply, convert, integer, select, setting
+from generator.compiler.ir import Buffer, Expr, Index, Size, apply, convert, integer, select, setting, within
+from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.interpolation import Taps, blended, cubic_weights
 from generator.compiler.lowering.pooling import AXIS_NAMES
 
-_FARTHEST = 2.0**30
+_FARTHEST = 8.0  # from this coordinate on, every tap is outside even the smallest image
 
 
 @dataclass(frozen=True)
@@ -23,43 +24,48 @@ class _Sampled:
     aligned: bool
 
     @property
-    def span(self) -> Expr:
-        """The pixels between the coordinates -1 and 1."""
-        return setting(f"span_{self.name}", self.size - int(self.aligned), "float32")
+    def last(self) -> Expr:
+        return setting(f"last_{self.name}", self.size - 1)
 
     @property
-    def margin(self) -> Expr:
-        """From the coordinate -1 to the first pixel's centre."""
-        return setting("margin", 0 if self.aligned else 0.5, "float32")
+    def span(self) -> Expr:
+        """The pixels between the coordinates -1 and 1."""
+        return setting(f"span_{self.name}", self.size - int(self.aligned))
 
     def bilinear(self, coordinate: Expr) -> Taps:
-        source = self._padded(self._in_pixels(coordinate))
-        whole = apply("floor", source)
-        return [(integer(whole), whole + 1 - source), (integer(whole) + 1, source - whole)]
+        pixel, fraction = self._padded(*self._in_pixels(coordinate))
+        return [(pixel, 1 - fraction), (pixel + 1, fraction)]
 
     def nearest(self, coordinate: Expr) -> Taps:
-        return [(integer(apply("nearbyint", self._padded(self._in_pixels(coordinate)))), None)]
+        pixel, fraction = self._padded(*self._in_pixels(coordinate))
+        to_even = apply("mod", pixel, 2)
+        return [(pixel + select(apply("eq", fraction, 0.5), to_even, integer(fraction > 0.5), "int64"), None)]
 
     def bicubic(self, coordinate: Expr) -> Taps:
-        source = self._in_pixels(coordinate)
-        whole = apply("floor", source)
-        return [(integer(self._padded(whole + step)), weight) for step, weight in cubic_weights(source - whole).items()]
+        pixel, fraction = self._in_pixels(coordinate)
+        return [(self._inside(pixel + step), weight) for step, weight in cubic_weights(fraction).items()]
 
-    def _in_pixels(self, coordinate: Expr) -> Expr:
-        return (coordinate + 1) * self.span * 0.5 - self.margin
+    def _in_pixels(self, coordinate: Expr) -> tuple[Expr, Expr]:
+        """A pixel and a fraction. The coordinate's leading bits scale exactly, so a long axis keeps the fraction."""
+        if self.padding == "reflection":
+            phase = coordinate - apply("nearbyint", coordinate * 0.25) * 4
+            coordinate = select(phase > 1, 2 - phase, select(phase < -1, -2 - phase, phase))
+        coordinate = select(coordinate > -_FARTHEST, apply("min", coordinate, _FARTHEST), -_FARTHEST)
+        leading, scale = apply("nearbyint", coordinate * 128) * (1 / 128), convert(self.span, "float32") * 0.5
+        coarse = leading * scale + convert(self.last, "float32") * 0.5
+        rest = coarse - apply("floor", coarse) + (coordinate - leading) * scale
+        return integer(apply("floor", coarse) + apply("floor", rest)), rest - apply("floor", rest)
 
-    def _padded(self, source: Expr) -> Expr:
-        """Always a number that an integer can hold."""
+    def _padded(self, pixel: Expr, fraction: Expr) -> tuple[Expr, Expr]:
         if self.padding == "zeros":
-            return select(abs(source) < _FARTHEST, source, -2)
-        source = self._reflected(source) if self.padding == "reflection" else source
-        last = convert(setting(f"last_{self.name}", self.size - 1), "float32")
-        return select(source > 0, apply("min", source, last), 0)
+            return pixel, fraction
+        return f.clamp(pixel, 0, self.last), select(within(pixel, 0, self.last), fraction, 0)
 
-    def _reflected(self, source: Expr) -> Expr:
-        distance, period = abs(source + self.margin), self.span * 2
-        phase = distance - apply("floor", distance / period) * period
-        return apply("min", phase, period - phase) - self.margin
+    def _inside(self, pixel: Expr) -> Expr:
+        if self.padding == "reflection":
+            phase = apply("mod", pixel, apply("max", self.span * 2, 1))
+            return apply("min", phase, self.last + self.span - phase)
+        return pixel if self.padding == "zeros" else f.clamp(pixel, 0, self.last)
 
 
 @rule("grid_sampler", "grid_sampler_2d", "grid_sampler_3d")
