@@ -259,6 +259,7 @@ class Reduce(Expr):
     body: Expr
     origin: Origin
     contraction: bool = False
+    sliding: bool = False  # over a few neighbours, which the next elements share
 
     @property
     def dtype(self) -> str:  # type: ignore[override]

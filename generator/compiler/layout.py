@@ -72,7 +72,7 @@ def _copies_as_tile(view: View, layout: Layout) -> bool:
 
 def _tiled(nest: Nest) -> Layout | None:
     kept, reduced = [None, None, *(loop for loop in nest.kept if loop != nest.parts)], nest.reduced
-    if reduced:
+    if reduced and not _slides(nest):
         options = [Layout("row", kept[-1], reduced[-1]), Layout("column", reduced[-1], kept[-1])]
     else:
         options = [Layout("elementwise", kept[-2], kept[-1])]
@@ -81,6 +81,12 @@ def _tiled(nest: Nest) -> Layout | None:
         if any(view.stride(layout.cols) for view in views) and all(_copies_as_tile(view, layout) for view in views):
             return layout
     return None
+
+
+def _slides(nest: Nest) -> bool:
+    """A few neighbours are best added a whole shifted tile at a time, so the tile spans no reduced loop."""
+    reads_once = len(nest.passes) == 1 and not any(view.moves_with_reduction for view in nest.stores)
+    return bool(nest.kept) and reads_once and all(each.sliding for each in nest.reductions)
 
 
 def _cube(nest: Nest) -> Layout | None:

@@ -100,6 +100,8 @@ class Plan:
         """The UB buffers in which reductions wait for the Vector code that uses them."""
         if self.layout.form == "cube":
             elements = self.max_rows * self.max_cols
+        elif self.layout.form == "elementwise":
+            elements = self.schedule.tile[0]
         elif self.schedule.streamed:
             elements = (
                 self.max_cols if self.layout.form == "column" else (self.max_rows if self.layout.rows else 1) * LANES
@@ -141,9 +143,9 @@ def schedule(nest: Nest, hints: dict[sympy.Symbol, float]) -> list[Plan]:
     if layout.form == "cube":
         return [_first_that_fits(nest, layout, _cube_schedules(nest, layout, hints))]
     tiled = [Schedule(layout.form, (tile,), VECTOR_CORES, STAGES) for tile in _TILES]
-    resident = _first_that_fits(nest, layout, tiled)
     if layout.form == "elementwise":
-        return [resident]
+        return [_first_that_fits(nest, layout, [_streamed(each) for each in tiled] if nest.reduced else tiled)]
+    resident = _first_that_fits(nest, layout, tiled)
     streamed = _first_that_fits(nest, layout, [_streamed(each) for each in tiled])
     extent = nest.reduced[-1].extent
     reads_once = len(nest.passes) == 1 and not any(view.moves_with_reduction for view in nest.stores)

@@ -3,7 +3,6 @@
 import math
 
 import pytest
-import torch
 from torch import randn
 
 BACKWARD = "torch.ops.aten.convolution_backward"
@@ -13,6 +12,7 @@ ROWS = [
     ("F.conv2d(x, w, b, padding='same', dilation=(1, 2))", (2, 3, 6, 7), (4, 3, 2, 3), (4,)),
     ("F.conv2d(x, w, b, (2, 1), (0, 3), groups=2).relu()", (2, 4, 7, 5), (6, 2, 3, 1), (6,)),
     ("F.conv2d(x, w, b, 2, 1, 2, groups=3)", (2, 3, 8, 9), (6, 1, 3, 2), (6,)),
+    ("F.conv1d(x, w, b, padding=2, groups=3)", (2, 3, 70), (3, 1, 4), (3,)),
     ("F.conv3d(x, w, b, padding=1)", (2, 3, 4, 3, 5), (1, 3, 2, 3, 2), (1,)),
     ("F.conv_transpose1d(x, w, b, 3, 4, 2, dilation=2)", (2, 3, 7), (3, 4, 3), (4,)),
     ("F.conv_transpose2d(x, w, b, (5, 2), 1, (3, 1), 2, (2, 1))", (2, 4, 3, 5), (4, 3, 3, 2), (6,)),
@@ -27,6 +27,7 @@ ROWS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:Using padding=.same.")
 @pytest.mark.parametrize(("call", "x", "w", "b"), ROWS, ids=[row[0] for row in ROWS])
 def test_a_rule_gives_what_pytorch_does(interpret, call, x, w, b):
     case = [randn(x), randn(w), randn(b)]
@@ -56,6 +57,15 @@ def test_a_transposed_convolution_skips_taps_on_the_cube(build):
     assert "cube" in operator.forms
     for x, w in [((3, 21, 4, 70), (21, 35, 5, 2)), ((1, 2, 3, 2), (2, 3, 2, 3))]:
         operator.check(randn(x), randn(w))
+
+
+def test_a_depthwise_convolution_of_long_rows_adds_shifted_tiles(build):
+    first = [randn(2, 3, 9, 80), randn(3, 1, 3, 4), randn(3)]
+    source = "x, w, b: F.conv2d(x, w, b, (2, 1), dilation=(1, 2), groups=x.shape[1]).relu()"
+    operator = build(source, first, probes=[first])
+    assert operator.forms == ["elementwise"]
+    for x, w in [((1, 2, 300, 131), (2, 1, 2, 3)), ((2, 5, 3, 3), (5, 1, 3, 2)), ((1, 2, 2, 20011), (2, 1, 1, 5))]:
+        operator.check(randn(x), randn(w), randn(w[0]))
 
 
 def test_a_weight_gradient_sums_over_batch_and_rows_on_the_cube(build):

@@ -14,7 +14,8 @@ _LENGTHS = {"rows": "height", "cols": "width"}
 
 
 def emit_vector(kernel: Kernel) -> None:
-    _VectorKernel(kernel).emit()
+    slides = kernel.plan.layout.form == "elementwise" and kernel.plan.nest.reduced
+    (_SlidingKernel if slides else _VectorKernel)(kernel).emit()
 
 
 class _VectorKernel:
@@ -64,7 +65,8 @@ class _VectorKernel:
         for view, staging in self.plan.staged.items():
             size = sizes.get((rows in view.loops, cols in view.loops), "1")
             self.staged[view] = allocate(kernel, f"{kernel.tensors[view]}_ub", staging, f"({size},)")
-        size = "MAX_COLS" if self.layout.form == "column" else "MAX_ROWS * LANES" if rows else "LANES"
+        lanes = "MAX_ROWS * LANES" if rows else "LANES"
+        size = {"column": "MAX_COLS", "elementwise": "TILE"}.get(self.layout.form, lanes)
         totals = {
             each: allocate(kernel, f"{each.origin.operator}_{each.name}_ub", staging, f"({size},)")
             for each, staging in self.plan.totals.items()
@@ -144,7 +146,8 @@ class _VectorKernel:
         count = "T.ceildiv(chunks - T.int32(core), CORES)" if shared else "chunks"
         with self.code.block(f"for chunk in T.Pipelined({count}, num_stages=STAGES):"):
             self.kernel.decode("(T.int64(chunk) * CORES + core)" if shared else "T.int64(chunk)", self._chunk_digits())
-            self._clip(self._reduced_name)
+            if self.plan.reduced_tile_loop:
+                self._clip(self._reduced_name)
             copy_in(
                 self.kernel, self.staged, [view for view in self.nest.views_read(roots) if view.moves_with_reduction]
             )
@@ -207,6 +210,43 @@ class _VectorKernel:
                 for leaf in own_leaves(roots):
                     if isinstance(leaf, Reduce):
                         registers.finish(leaf, f"T.simd.vld({slots[leaf]})")
+                yield
+
+
+class _SlidingKernel(_VectorKernel):
+    """Each chunk is one tap of a window: the whole tile again, at a shifted address."""
+
+    def _summary(self) -> str:
+        return "A sliding window: each of its taps adds one shifted tile to the totals in UB."
+
+    def _chunk_digits(self) -> list[tuple[str, str, str]]:
+        return self.kernel.loop_digits(self.outer_reduced)
+
+    def _stream(self, totals: dict[Reduce, str]) -> None:
+        registers, nest, code = self.registers, self.nest, self.code
+        slot = "row * pitch + reg * LANES" if self.layout.rows else "reg * LANES"
+        slots = {reduction: f"{name}[{slot}]" for reduction, name in totals.items()}
+        with self._each_register("Clear the totals.", []):
+            for reduction, address in slots.items():
+                code.line(f"T.simd.vsts({address}, {registers.broadcast(reduction.start)}, full)")
+        bodies = [each.body for each in slots]
+        with self._each_chunk(bodies), self._each_register("Add this tap to the totals.", bodies):
+            for each, address in slots.items():
+                total = f"T.simd.v{each.name}(T.simd.vld({address}), {registers.value(each.body)}, full)"
+                code.line(f"T.simd.vsts({address}, {total}, full)")
+        with self._each_register("Compute the result from the totals.", nest.roots):
+            for reduction, address in slots.items():
+                registers.finish(reduction, f"T.simd.vld({address})")
+            for view, value in nest.stores.items():
+                registers.store(view, value)
+        copy_out(self.kernel, self.staged, nest.stores)
+
+    @contextmanager
+    def _each_register(self, summary: str, roots: Sequence[Expr]) -> Iterator[None]:
+        registers = self.registers
+        with registers.function(summary):
+            registers.hoist(roots)
+            with registers.loop(self.layout.rows), registers.loop(self.layout.cols):
                 yield
 
 

@@ -4,22 +4,27 @@ PyTorch's own ask which memory format suits each size, which leaves conditions s
 each later operator multiplies out their lengths to compare strides, which takes many seconds at rank 3.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
-from generator.tasks.convolutions import output_length
+from generator.tasks.convolutions import Convolution, output_length
 
 NAMESPACE = "opwright_tracing"
 _NAMES = [f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)]
 _PER_AXIS = {"stride": 1, "padding": 0, "dilation": 1, "output_padding": 0}  # with their defaults
+_BACKWARD = torch.ops.aten.convolution_backward
 _LIBRARY = torch.library.Library(NAMESPACE, "DEF")
 
 
 class QuickConvolutions(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        if func in (_BACKWARD, _BACKWARD.default):
+            return getattr(torch.ops, NAMESPACE).convolution_backward(*args, **(kwargs or {}))
         if (name := getattr(func, "__name__", "")) not in _NAMES or func is not getattr(torch, name):
             return func(*args, **(kwargs or {}))
         given = _by_name(name, args, kwargs or {})
@@ -27,8 +32,7 @@ class QuickConvolutions(TorchFunctionMode):
             given |= {key: list(map(int, given[key])) for key in ("stride", "dilation")}
         else:
             del given["output_padding"]
-        overload = "padding" if isinstance(given["padding"], str) else "default"
-        return getattr(getattr(getattr(torch.ops, NAMESPACE), name), overload)(**given)
+        return getattr(getattr(torch.ops, NAMESPACE), name)(**given)
 
 
 def _overloads(name: str) -> list[Any]:
@@ -68,8 +72,23 @@ def _result(name: str, *args: Any, **kwargs: Any) -> torch.Tensor:
     return x.new_empty((*x.shape[: -rank - 1], outputs, *lengths))
 
 
+def _gradients(*args: Any) -> tuple[torch.Tensor | None, ...]:
+    given = {each.name: value for each, value in zip(_BACKWARD.default._schema.arguments, args, strict=True)}
+    gradient, x, weight = args[:3]
+    # While sizes are symbols, the rule's conditions stand for this check.
+    if not any(isinstance(each, torch.SymInt) for each in tree_leaves([args, *(list(t.shape) for t in args[:3])])):
+        Convolution(given, tuple(gradient.shape)).check()
+    shapes = (x.shape, weight.shape, gradient.shape[1:2])
+    return tuple(gradient.new_empty(shape) if wanted else None for shape, wanted in zip(shapes, args[-1], strict=True))
+
+
+def _define(overload: Any, fake: Callable[..., Any]) -> None:
+    schema = str(overload._schema).removeprefix("aten::")
+    _LIBRARY.define(schema)
+    torch.library.register_fake(f"{NAMESPACE}::{schema.partition('(')[0]}", fake, lib=_LIBRARY)
+
+
+_define(_BACKWARD.default, _gradients)
 for _name in _NAMES:
-    for _schema in (overload._schema for overload in _overloads(_name)):
-        _overload = f"{_name}.padding" if _schema.overload_name == "padding" else _name
-        _LIBRARY.define(_overload + "(" + str(_schema).partition("(")[2])
-        torch.library.register_fake(f"{NAMESPACE}::{_overload}", partial(_result, _name), lib=_LIBRARY)
+    for _overload in _overloads(_name):
+        _define(_overload, partial(_result, _name))

@@ -5,13 +5,13 @@ convolution is then a contraction of two loads like any other, and no patch is e
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy
 from torch.utils._sympy.functions import FloorDiv, PythonMod
 
-from generator.compiler.ir import FLOATS, ONE, ZERO, Buffer, Digit, Expr, Index, Size, same
+from generator.compiler.ir import FLOATS, ONE, ZERO, Buffer, Digit, Expr, Index, Reduce, Size, same
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.pooling import AXIS_NAMES
 from generator.compiler.lowering.slides import Phased, Place, Slide, Spread
@@ -77,14 +77,21 @@ class Convolution:
         """Whether the result is as long as a convolution that is not transposed makes it."""
         slides = self._slides(packed=True)
         spare = [each.packed_size - (each.taps - 1) * each.dilation - 1 for each in slides]
-        return [sympy.Eq(each.length, FloorDiv(room, each.stride) + 1) for each, room in zip(slides, spare, strict=True)]
+        return [
+            sympy.Eq(each.length, FloorDiv(room, each.stride) + 1) for each, room in zip(slides, spare, strict=True)
+        ]
 
     def apply(self, weight: Buffer, bias: Buffer | None = None) -> Buffer:
         # With one channel a group on either side, there is no matrix to multiply.
         is_thin = self.outputs == 1 or (self.inputs == 1 and self.groups != 1)
+        if is_thin and self.x.dtype in FLOATS and self._rows_shift():
+            return self._biased(self._shifted(weight), bias)
         if is_thin or self.x.dtype not in FLOATS:
             return self.builder.map(self.shape, self.x.dtype, lambda index: self._direct(weight, bias, index))
-        total, at = self._contracted(weight), len(self.batch)
+        return self._biased(self._contracted(weight), bias)
+
+    def _biased(self, total: Buffer, bias: Buffer | None) -> Buffer:
+        at = len(self.batch)
 
         def biased(index: Index) -> Expr:
             return total.at(index) + bias.at([index[at] * self.outputs + index[at + 1]]) if bias else total.at(index)
@@ -98,7 +105,9 @@ class Convolution:
 
     def _direct(self, weight: Buffer, bias: Buffer | None, index: Index) -> Expr:
         batch, (output, *position) = index[: len(self.batch)], index[len(self.batch) :]
-        group, member = (output, ZERO) if self.outputs == 1 else (f(output, self.outputs) for f in (FloorDiv, PythonMod))
+        group, member = (
+            (output, ZERO) if self.outputs == 1 else (f(output, self.outputs) for f in (FloorDiv, PythonMod))
+        )
         slides = self._slides(packed=False)
 
         def term(at: Index) -> Expr:
@@ -108,6 +117,28 @@ class Convolution:
 
         total = self.builder.window("add", [self.inputs, *(each.steps for each in slides)], term)
         return total + bias.at([output]) if bias else total
+
+    def _rows_shift(self) -> bool:
+        """Whether each tap of a depthwise convolution reads a run of an input row, long enough to fill registers."""
+        is_depthwise = self.inputs == self.outputs == 1 and not self.transposed
+        return is_depthwise and self._slides(packed=True)[-1].stride == 1 and self.builder.hint(self.shape[-1]) > 64
+
+    def _shifted(self, weight: Buffer) -> Buffer:
+        """Like `_contracted`, for one channel a group. Packing then only pads."""
+        slides = self._slides(packed=True)
+        x = self._packed_input(slides)
+
+        def element(index: Index) -> Expr:
+            batch, (group, _, *position) = index[: len(self.batch)], index[len(self.batch) :]
+
+            def term(taps: Index) -> Expr:
+                places = (each.read_packed(*pair)[0] for each, *pair in zip(slides, position, taps, strict=True))
+                return x.pick([*batch, group, *places, ZERO]) * weight.at([group, ZERO, *taps])
+
+            total = self.builder.combine("add", weight.shape[2:], term)
+            return replace(total, sliding=True) if isinstance(total, Reduce) else total
+
+        return self.builder.map((*self.batch, self.groups, ONE, *self.shape[-self.rank :]), "float32", element)
 
     def _packed_input(self, slides: Sequence[Slide]) -> Buffer:
         """[batch, group, positions, channel], with its padding."""
@@ -168,7 +199,9 @@ class Convolution:
             extents = (*self.batch, *self.shape[-self.rank :])
             return self.builder.combine("add", extents, term, contraction=self.outputs != 1)
 
-        packed = self.builder.map((self.groups, self.outputs, *self.weight_shape[2:], self.inputs), "float32", element)
+        with self.builder.named("weight_gradient"):
+            shape = (self.groups, self.outputs, *self.weight_shape[2:], self.inputs)
+            packed = self.builder.map(shape, "float32", element)
         shape = (self.groups, self.outputs, *self.weight_shape[1:])
         grouped = self._step("unpack_weight", shape, lambda at: packed.at([*at[:2], *at[3:], at[2]]))
         return self._ungrouped(grouped, 0, self.weight_shape)
