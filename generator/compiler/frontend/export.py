@@ -2,7 +2,7 @@
 
 import io
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, redirect_stderr, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,7 +46,6 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
         torch.no_grad(),
         _true_shape_of_nll_loss(),
         symbolic_builtins(call.model, source),
-        assertions_assumed(),
     ):
         try:
             exported = _most_general(call, covered)
@@ -114,12 +113,22 @@ def _export(call: Call, free: list[str]) -> _Exported:
             # Export bakes a float in, but follows one that is read out of a tensor.
             given = dict(zip(leaves, inputs, strict=True))
             floats = {path: given[path].item() for path, old in leaves.items() if isinstance(old, float)}
-            with following_branches({x.node.expr: path for path, x in floats.items()}, scope, branches), PlainUpdates():
+            with (
+                following_branches({x.node.expr: path for path, x in floats.items()}, scope, branches),
+                assertions_assumed(),
+                mock.patch.object(torch.Tensor, "__iter__", _rows),
+                PlainUpdates(),
+            ):
                 return call.with_leaves(given | floats).run()
 
     inputs = tuple(map(_example, leaves.values()))
     program = torch.export.export(Flat(), inputs, dynamic_shapes=(tuple(map(_dynamic, inputs)),) if inputs else None)
     return _Exported(program, free, list(dict.fromkeys(branches)), aliases_of(program))
+
+
+def _rows(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
+    """One at a time, so that a long loop whose flow depends on the values is refused at its first step."""
+    return (tensor.select(0, row) for row in range(len(tensor)))
 
 
 def _example(value: Any) -> Any:
