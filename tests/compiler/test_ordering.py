@@ -66,6 +66,14 @@ def test_scans_on_the_emulator(build):
     torch.testing.assert_close(operator(long)[0], long.double().cumsum(1).float(), rtol=3e-5, atol=0)
 
 
+def test_many_rows_are_summed_in_registers(build):
+    operator = build("x: x.cumsum(-1)", [torch.empty(64, 600, dtype=torch.bfloat16)])
+    for shape in [(16, 256), (70, 8193), (130, 777)]:
+        operator.check(torch.randn(shape).bfloat16())
+        operator.check(rough(*shape, dtype=torch.bfloat16))
+    assert any(kernel.buffers for kernel in operator.design.kernels)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.int64])
 def test_sorts_on_the_emulator(build, dtype):
     source = "x, k: (*x.sort(dim=1, stable=True), *x.topk(k, 1))"

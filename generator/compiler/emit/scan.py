@@ -7,6 +7,7 @@ import sympy
 
 from generator.compiler.emit.frame import Frame, Planning, planner
 from generator.compiler.emit.items import each_item, frame_for
+from generator.compiler.emit.row_scan import row_scan, suits
 from generator.compiler.emit.running import Running, running
 from generator.compiler.ir import Buffer, Size
 from generator.compiler.ordering import Scan, lines_of
@@ -33,7 +34,11 @@ def plan(scan: Scan, planning: Planning) -> list[list[Frame]]:
     totals = {
         name: planning.scratch(f"chunk_{name}", list(shape.values()), dtype) for name, dtype in state.dtypes.items()
     }
-    return [[_totals(scan, state, totals, shape)], [_scanned(scan, state, totals, shape)]]
+    first, second = _totals(scan, state, totals, shape), _scanned(scan, state, totals, shape)
+    if not suits(scan) or (by_rows := row_scan(scan)).when == sympy.false or has_count(by_rows.when):
+        return [[first], [second]]
+    first.needed &= ~by_rows.when
+    return [[first], [by_rows, second]]
 
 
 def _frame(scan: Scan, stem: str, totals: dict[str, Buffer], shape: dict[str, Size]) -> Frame:
