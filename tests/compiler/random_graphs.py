@@ -125,6 +125,7 @@ def check(graph, folder, interpreted=False):
         dense = [x.contiguous() for x in first]
         operator = Interpreted(folder, graph.source, dense) if interpreted else Operator(folder, graph.source, [dense])
     except FailureError as refusal:
+        assert "fault in Opwright" not in refusal.failure.message, refusal.failure.message
         return refusal.failure.message
     model, compiled = operator.models()
     for args in graph.calls[: 1 if interpreted else None]:

@@ -39,6 +39,8 @@ ROWS = [
     ("x, y: x.atan2(y), x.hypot(y), x.logaddexp(y), x.xlogy(y), x.fmax(y), x.heaviside(y), 2 ** y", (F32, F32)),
     ("x, y: x.isfinite(), x.isneginf(), x.nan_to_num(1.0, 2.0, -3.0), x.signbit()", (F16, F16)),
     ("x, y: F.prelu(x, y[0]), F.glu(x, 0), x.round(decimals=1), x.logaddexp2(y)", (F32, F32)),
+    ("x, y: torch.ldexp(x, y >> 5), x.angle(), +y, y.view(torch.uint8), y.logsumexp(0)", (F32, I8)),
+    ("x, y: x.float().view(torch.int32), (y & 0x3FFFFFFF).view(torch.float32) > 1", (F32, I32)),
     ("x, y: x.new_zeros(3) + 1, x.new_full((2,), 7), torch.ones_like(y), y.clone().fill_(2).copy_(x)", (I8, F16)),
 ]
 

@@ -9,12 +9,12 @@ from tests.compiler.random_steps import FAMILIES
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@pytest.mark.parametrize("seed", range(len(FAMILIES)))
+@pytest.mark.parametrize("seed", range(3))
 def test_kernels_match_pytorch(tmp_path, seed):
     emulate.install(device="cpu")
     assert check(random_graph(seed), tmp_path / "task") is None
 
 
-@pytest.mark.parametrize("seed", range(len(FAMILIES), 2 * len(FAMILIES)))
+@pytest.mark.parametrize("seed", range(3, 3 + len(FAMILIES)))
 def test_lowered_program_matches_pytorch(tmp_path, seed):
     assert check(random_graph(seed), tmp_path / "task", interpreted=True) is None

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import torch
+
 from generator.compiler.ir import (
     HALVES,
     NARROW_INTEGERS,
@@ -14,8 +16,10 @@ from generator.compiler.ir import (
     compute_dtype,
     convert,
 )
+from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.elementwise import element_of
+from generator.compiler.lowering.views import reshape
 
 
 @rule("to", "_to_copy", "type_as")
@@ -29,6 +33,19 @@ def cast(builder: Builder, x: Buffer, *_target: Any, **_options: Any) -> Buffer:
         return Op(f"round_to_{builder.dtype}", (value,), "float32") if narrows else value
 
     return builder.result(element)
+
+
+@rule("view")
+def view(builder: Builder, x: Buffer, target: Any) -> Buffer:
+    """With another shape, or with the same bits in another dtype."""
+    if not isinstance(target, torch.dtype):
+        return reshape(builder, x)
+    pair = {x.dtype, str(target).removeprefix("torch.")}
+    if pair == {"float32", "int32"} and x.shape == builder.shape:
+        return builder.result(lambda at: (f.bits if x.dtype == "float32" else f.from_bits)(x.at(at)))
+    if x.shape == builder.shape and (pair == {"int8", "uint8"} or len(pair) == 1):
+        return cast(builder, x)
+    raise builder.refuse(f"of {x.dtype} as {str(target).removeprefix('torch.')}")
 
 
 @rule("copy")

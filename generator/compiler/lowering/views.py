@@ -49,7 +49,7 @@ def reverse_axes(builder: Builder, x: Buffer) -> Buffer:
     return permute(builder, x, range(len(x.shape))[::-1])
 
 
-@rule("view", "reshape", "_unsafe_view", "flatten", "unflatten", "unsqueeze", "view_as", "reshape_as")
+@rule("reshape", "_unsafe_view", "flatten", "unflatten", "unsqueeze", "view_as", "reshape_as")
 def reshape(builder: Builder, x: Buffer, *_sizes: Any, shape: Index | None = None) -> Buffer:
     shape = builder.shape if shape is None else shape
 
