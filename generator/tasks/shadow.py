@@ -3,6 +3,8 @@
 The model only ever sees its own dtypes, so casts, `finfo` and dtype branches mean what their author meant.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -17,6 +19,8 @@ from generator.tasks.updates import overwritten
 from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS
 
 COMPARISONS = {aten.lt, aten.le, aten.gt, aten.ge, aten.eq, aten.ne}
+# Among duplicate indices, the last writer wins only if these run on one thread.
+OVERWRITING = {aten.index_put, aten.index_put_, aten.index_copy, aten.index_copy_}
 
 
 def _wide(dtype: torch.dtype) -> torch.dtype:
@@ -39,7 +43,10 @@ class Shadow(TorchDispatchMode):
         return self._twins[tensor]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+        with _one_thread() if func.overloadpacket in OVERWRITING else nullcontext():
+            return self._run_both(func, args, kwargs or {})
+
+    def _run_both(self, func: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
         wide_args, wide_kwargs = tree_map(self._widened, (args, kwargs))  # before an in-place operator runs
         if func.overloadpacket in COMPARISONS and isinstance(args[1], int | float) and args[0].is_floating_point():
             # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
@@ -79,6 +86,16 @@ def _replacements(x: torch.Tensor, nan: Any = None, posinf: Any = None, neginf: 
     """`nan_to_num` puts in the limits of the tensor's own dtype."""
     limits = torch.finfo(x.dtype)
     return nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _histogram(x: torch.Tensor, bins: int = 100, min: float = 0, max: float = 0) -> torch.Tensor:

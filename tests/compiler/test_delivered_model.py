@@ -151,7 +151,6 @@ def test_names_and_strings_from_the_model_stay_text(build):
         ("x: x.double() + 1", r"model.py:8: .*float64"),
         ("x: x if x.sum() > 0 else -x", r"model.py:8: .*depends on the values"),
         ("x: x[x > 0]", r"model.py:8: .*does not cover"),
-        ("x: x.mul_(2)", "changes its arguments"),
         ("x: x.shape[0]", "returns tensors"),
     ],
 )

@@ -26,6 +26,7 @@ from generator.contract import FailureError
 from generator.tasks.recipes import tensors_in
 
 COUNTING = {
+    "bincount",
     "nonzero",
     "nonzero_numpy",
     "where",
