@@ -15,7 +15,7 @@ from torch.utils._sympy.functions import FloatTrueDiv, IntTrueDiv, Max, Min
 from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Size, apply, convert, integer, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
-from generator.compiler.lowering.pooling import AXIS_NAMES
+from generator.compiler.lowering.pooling import AXIS_NAMES, require_pixels
 
 Taps = list[tuple[Expr, Expr | None]]  # along one axis: each position that is read, and its weight
 
@@ -98,6 +98,7 @@ class _Resized:
 def _resized_axes(builder: Builder, x: Buffer, aligned: bool, given: Sequence[Any]) -> list[_Resized]:
     """One overload takes the scale factors as a list, and the other one by one."""
     rank = len(x.shape) - 2
+    require_pixels(builder, x, rank)
     scales = [*(given[0] if given and isinstance(given[0], list) else given), *[None] * rank]
     return list(map(_Resized, AXIS_NAMES[-rank:], x.shape[2:], builder.shape[2:], scales, [aligned] * rank))
 

@@ -145,6 +145,8 @@ def pad_(builder: Builder, x: Buffer, pad: Sequence[Any], mode: str = "constant"
         return found if cut[0] == 0 else found + cut[0]
 
     margins = _margins(x, pad)
+    if any(x.shape[dim] == 0 for dim in margins):
+        raise builder.refuse(f"in {mode} mode along an empty axis")
     return _framed(
         builder,
         x,

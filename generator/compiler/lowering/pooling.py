@@ -73,6 +73,12 @@ def settings(stem: str, value: Any, rank: int) -> list[Expr]:
     return [setting(f"{stem}_{name}", at) for name, at in zip(AXIS_NAMES[-rank:], per_axis(value, rank), strict=True)]
 
 
+def require_pixels(builder: Builder, x: Buffer, rank: int) -> None:
+    """PyTorch rejects an image without pixels only when it has data, so tracing lets one through."""
+    if 0 in x.shape[-rank:]:
+        raise builder.refuse("on an image without pixels")
+
+
 def _sliding(x: Buffer, rank: int, kernel: Any, stride: Any, padding: Any, dilation: Any = None) -> Geometry:
     given = {"in": x.shape[-rank:], "kernel": kernel, "stride": stride or kernel, "pad": padding, "dilation": dilation}
     return list(map(_Sliding, *(settings(stem, value, rank) for stem, value in given.items() if value is not None)))
@@ -114,6 +120,7 @@ class _Neighbours:
 
 
 def _maxima(builder: Builder, x: Buffer, geometry: Geometry) -> list[Buffer]:
+    require_pixels(builder, x, len(geometry))
     around = partial(_Neighbours, builder, x, geometry)
     peaks = builder.result(lambda at: around(at).combined("max"))
     return [peaks, builder.map(builder.shape, "int64", lambda at: around(at).place_of(peaks.at(at)))]
@@ -122,6 +129,7 @@ def _maxima(builder: Builder, x: Buffer, geometry: Geometry) -> list[Buffer]:
 def _averages(builder: Builder, x: Buffer, geometry: Geometry, padded: bool = False, divisor: Any = None) -> Buffer:
     if x.dtype not in FLOATS:
         raise builder.refuse(f"on {x.dtype} tensors")
+    require_pixels(builder, x, len(geometry))
 
     def element(index: Index) -> Expr:
         window = _Neighbours(builder, x, geometry, index)
@@ -169,6 +177,7 @@ def _is_global(builder: Builder, rank: int) -> bool:
 
 
 def adaptive_avg_pool(rank: int, builder: Builder, x: Buffer, _output_size: Any) -> Any:
+    require_pixels(builder, x, rank)
     if _is_global(builder, rank):
         return RULES["mean"](builder, x, list(range(-rank, 0)), True)
     return _averages(builder, x, _adaptive(builder, x, rank))

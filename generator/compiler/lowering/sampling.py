@@ -9,7 +9,7 @@ from generator.compiler.ir import Buffer, Expr, Index, Size, apply, convert, int
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.interpolation import Taps, blended, cubic_weights
-from generator.compiler.lowering.pooling import AXIS_NAMES
+from generator.compiler.lowering.pooling import AXIS_NAMES, require_pixels
 
 _FARTHEST = 8.0  # from this coordinate on, every tap is outside even the smallest image
 
@@ -72,6 +72,7 @@ class _Sampled:
 def grid_sample(builder: Builder, x: Buffer, grid: Buffer, mode: Any, padding_mode: Any, aligned: bool) -> Buffer:
     taps = (_Sampled.bilinear, _Sampled.nearest, _Sampled.bicubic)[builder.constant(mode)]
     padding, rank = ("zeros", "border", "reflection")[builder.constant(padding_mode)], len(x.shape) - 2
+    require_pixels(builder, x, rank)
     axes = [_Sampled(name, size, padding, aligned) for name, size in zip(AXIS_NAMES[-rank:], x.shape[2:], strict=True)]
 
     def element(index: Index) -> Expr:
