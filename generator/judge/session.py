@@ -93,7 +93,7 @@ class Judge:
     def judge_case(self, choice: CaseChoice, cases: Sequence[CaseInfo]) -> CaseVerdict:
         """A verdict on one of `cases` alone, which says nothing of the task."""
         if choice.case not in (case.name for case in cases):
-            message = f"The task has no case {choice.case}; its cases are 1 to {len(cases)}."
+            message = f"The task has no case {choice.case}; its cases are {cases[0].name} to {cases[-1].name}."
             raise FailureError(Failure("A", "bad_case", message))
         check_candidate(self._candidate)
         choosing = Choosing(self._task, choice, self._full_size)

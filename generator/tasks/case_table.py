@@ -61,12 +61,14 @@ def _yaml(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def _csv(path: Path) -> Iterator[tuple[int, Any]]:
-    reader = csv.reader(io.StringIO(text_of(path)), skipinitialspace=True, strict=True)
+    text = text_of(path)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # as a spreadsheet's locale has it
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         filled = ([cell.strip() for cell in cells] for cells in reader if any(map(str.strip, cells)))
         header = [name.lower() for name in next(filled, [])]
         if header and (missing := [name for name in ("case_id", *JSON_COLUMNS) if header.count(name) != 1]):
-            raise ValueError(f"the header must name `{missing[0]}` once, with commas between the columns")
+            raise ValueError(f"the first line must be a header that names `{missing[0]}` once")
         for cells in filled:
             if len(cells) <= max(map(header.index, JSON_COLUMNS)):
                 raise ValueError(f"it has {len(cells)} cells, and the header has {len(header)}")

@@ -1,5 +1,6 @@
 """cann-bench task folders: proto.yaml, golden.py and a table of cases."""
 
+import csv
 import math
 import sys
 
@@ -46,6 +47,7 @@ operator,case_id,input_shape,dtype,attrs,value_range,note
 Blend,7,"[[4, 50], null, [[3], [2, 2]]]","[""float16"", null, [""int8"", ""bool""]]","{""scale"": 0.01, ""mode"": ""2""}","[[""-inf"", Infinity], null, [[-128, 127], [1, 1]]]",
 Blend,3,"[[40, 50], [50]]","[""bfloat16""]","{""scale"": 2}","[NaN, NaN]",备注
 """  # noqa: E501
+SEMICOLONS = "\n".join(map(";".join, csv.reader(CSV.splitlines())))
 
 
 @pytest.fixture
@@ -67,7 +69,9 @@ def loaded(task):
     return load_task(task.parent / "run/input", request.model_file)
 
 
-@pytest.mark.parametrize("files", [{}, {"cases.yaml": None, "cases.csv": CSV}])
+@pytest.mark.parametrize(
+    "files", [{}, {"cases.yaml": None, "cases.csv": CSV}, {"cases.yaml": None, "cases.csv": SEMICOLONS}]
+)
 def test_cases_keep_their_ids_and_their_special_values(folder, files):
     task = loaded(folder(files))
     assert {case.name: task.describe(case) for case in task.cases} == {
@@ -105,7 +109,7 @@ def get_output(y, tag, scale, **others):
         ({"cases.yaml": YAML.replace("case_id: 3", "case_id: 7")}, "line 7: the case_id 7 is also on line 2"),
         ({"cases.yaml": YAML.replace("127", "128")}, r"line 2: the range \[-128, 128\] does not fit"),
         ({"cases.yaml": YAML.replace("  dtype: [bf", "\tdtype: [bf")}, "cases.yaml:9: .*not tabs"),
-        ({"cases.yaml": None, "cases.csv": CSV.replace(",", ";", 6)}, "line 1: the header must name `case_id`"),
+        ({"cases.yaml": None, "cases.csv": "Blend\n" + CSV}, "line 1: .*a header that names `case_id`"),
         ({"cases.yaml": None}, "no cases.yaml or cases.csv"),
         ({"golden.py": "def other(x): ..."}, "golden.py has no function 'blend'"),
         ({"golden.py": "\ndef blend(x)"}, "golden.py:2: SyntaxError"),

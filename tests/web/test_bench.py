@@ -14,7 +14,7 @@ OPTIONS = {"target": "ascend950", "executor": "emulator", "author": "compiler"}
 
 
 def test_it_runs_tasks_of_each_layout_and_prints_their_table(opwright, tmp_path):
-    refused = SMALL_MODEL.replace("return ", "return torch.fft.rfft(x).real + ", 1)
+    refused = SMALL_MODEL.replace("return ", "return torch.fft.rfft(x).real.sum() + ", 1)
     files = {"a/fft.py": refused, "b/blend/golden.py": GOLDEN, "b/blend/proto.yaml": PROTO, "b/blend/cases.yaml": CASES}
     for name, text in files.items():
         (tmp_path / "suite" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Container, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import torch
@@ -64,7 +65,7 @@ class _Drawer:
             self._draw_captured()
         else:
             self._draw_fresh()
-        weights, uncompared = weights_of(self.reference.model), self.task.uncompared
+        weights, uncompared = weights_of(self.reference.model), self._uncompared()
         if uncompared:
             names = ", ".join(uncompared.values())
             self.draws.notes.append(f"The values of {names} were not compared: the task says `compare: false`.")
@@ -79,6 +80,11 @@ class _Drawer:
             uncompared=list(uncompared),
             aliases=common.aliases_in(self.reference.seen),
         )
+
+    def _uncompared(self) -> dict[int, str]:
+        """The task counts a list of tensors as one output, so after one its positions are not ours."""
+        plain = list(takewhile("Tensor".__eq__, self.draws.structure.removeprefix("(").removesuffix(")").split(", ")))
+        return {number: name for number, name in self.task.uncompared.items() if number < len(plain)}
 
     def _draw_captured(self) -> None:
         """The real values, then drawn ones for the same launches, so that knowing the real ones gains nothing."""
