@@ -1,7 +1,7 @@
 """Lets export pass `assert tensor.item() == size`, which a kernel then tests."""
 
 import dis
-import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -18,9 +18,9 @@ def assertions_assumed() -> Iterator[None]:
     decide = torch.SymBool.__bool__
 
     def truth(condition: torch.SymBool) -> bool:
-        frame = inspect.currentframe()
         is_open = isinstance(condition.node.expr, sympy.Eq) and has_free_unbacked_symbols(condition)
-        if not (is_open and frame and frame.f_back and _is_asserting(frame.f_back)):
+        # A frame in a local variable would keep its callers' tensors alive, and export would lose track of them.
+        if not (is_open and _is_asserting(sys._getframe(1))):
             return decide(condition)
         torch._check(condition)
         if has_free_unbacked_symbols(condition):
