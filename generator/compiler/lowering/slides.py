@@ -56,7 +56,7 @@ class Slide:
 
 
 class Spread(Slide):
-    """Transposed: a plain convolution, with its taps reversed, of the input with `stride - 1` zeros between elements."""
+    """Transposed: a plain convolution, its taps reversed, of the input with `stride - 1` zeros between elements."""
 
     @property
     def packed_size(self) -> Size:
