@@ -161,6 +161,8 @@ class _Watch(TorchDispatchMode):
         else:
             result = on_meta(func, args, kwargs or {})
         call.results.extend(tensors_in(result))
+        if self.has_integers and any(not x.is_meta and (x >= extent).any() for x, extent in call.indexed()):
+            raise IndexError("An index is out of range.")  # which the meta device does not test
         if convolution := call.convolution:
             convolution.check()
         return result
