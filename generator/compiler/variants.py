@@ -59,7 +59,7 @@ class Variant:
             {aliases.get(each, each) for kernel in choices for each in kernel.touched} for choices in self.launches
         ]
         late = {symbol for choices in self.launches for symbol in choices[0].binds}
-        return plan_memory(self.allocated, set(self.fused.outputs), touched, self.trace.hints, late)
+        return plan_memory(self.allocated, {aliases.get(each, each) for each in self.fused.outputs}, touched, self.trace.hints, late)
 
     @cached_property
     def conditions(self) -> list[str]:

@@ -71,6 +71,12 @@ def test_a_value_near_an_edge_falls_in_pytorchs_bin(interpret, dtype):
     assert torch.equal(interpret("x: torch.histc(x, 100, -1.1, 2.3)", [x])(x), torch.histc(x, 100, -1.1, 2.3))
 
 
+def test_a_loop_over_chunks_fixes_only_their_number(interpret):
+    operator = interpret("x: torch.cat([x[at : at + 8] * 2 for at in range(0, len(x), 8)])", [floats(13, 3)])
+    operator.check(floats(11, 3))
+    assert len(operator.variants) == 1
+
+
 def test_values_that_do_not_fit_their_mask_are_an_error(interpret):
     x, mask, values = masked()
     with pytest.raises(IndexError):

@@ -25,6 +25,14 @@ def _length(value: Any) -> Any:
     return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() else len(value)
 
 
+def _range(*bounds: Any) -> Any:
+    """A loop over chunks is unrolled. That fixes how many there are, but need not fix the size or the chunk."""
+    if len(bounds) < 3 or not any(isinstance(each, torch.SymInt) for each in bounds) or bounds[2] <= 0:
+        return range(*bounds)
+    start, stop, step = bounds
+    return [start + number * step for number in range(int((stop - start + step - 1) // step))]
+
+
 def _symbolic_type(plain: type, symbolic: type, convert: Callable[[Any], Any]) -> type:
     """Stands in for `int` or `float`, in calls and in `isinstance`."""
 
@@ -40,6 +48,7 @@ def _symbolic_type(plain: type, symbolic: type, convert: Callable[[Any], Any]) -
 
 _BUILTINS = {
     "len": _length,
+    "range": _range,
     "int": _symbolic_type(int, torch.SymInt, torch.sym_int),
     "float": _symbolic_type(float, torch.SymFloat, torch.sym_float),
 }
@@ -79,7 +88,8 @@ def _only_called(file: str) -> frozenset[str]:
         if isinstance(node, ast.Call):
             harmless.append(node.func)
             if isinstance(node.func, ast.Name) and node.func.id == "isinstance" and node.args:
-                harmless += getattr(node.args[-1], "elts", node.args[-1:])
+                kinds = getattr(node.args[-1], "elts", node.args[-1:])
+                harmless += [kind for kind in kinds if getattr(kind, "id", None) != "range"]
         for field in ("annotation", "returns"):
             harmless += ast.walk(getattr(node, field, None) or ast.Pass())
     as_values = {node.id for node in set(nodes) - set(harmless) if isinstance(node, ast.Name)}

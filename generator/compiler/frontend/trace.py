@@ -109,7 +109,12 @@ class Trace:
     def viewed(self, alias: Alias) -> str:
         """Python for a result that lies in a changed argument."""
         name, view = self.tensors[alias.placeholder], alias.view
-        shape, strides = (tuple(map(self.symbolic, each)) for each in (view.shape, view.stride()))
+        now = {node.name: node.meta.get("val") for node in self.program.graph.find_nodes(op="placeholder")}
+        renamed = {_expression(old): _expression(now[each]) for each, old in alias.integers.items()}
+        shape, strides, (offset,) = (
+            tuple(self.symbolic(_expression(size).xreplace(renamed)) for size in each)
+            for each in (view.shape, view.stride(), [view.storage_offset()])
+        )
         # Tracing keeps a stride from being 0, which matters only where there are no elements.
         strides = tuple(
             each.replace(lambda part: isinstance(part, Max) and 1 in part.args, _without_one) for each in strides
@@ -117,8 +122,7 @@ class Trace:
         whole = self.sizes[self.bindings.get(name, name)]
         if shape == whole and all(map(same, strides, dense_strides(whole))):
             return name
-        offset = python(self.symbolic(view.storage_offset()))
-        return f"view({name}, {python_tuple(shape)}, {python_tuple(strides)}, {offset})"
+        return f"view({name}, {python_tuple(shape)}, {python_tuple(strides)}, {python(offset)})"
 
     def bits_of(self, name: str) -> str:
         """The host's name for a float64 argument, seen as int64."""

@@ -24,16 +24,18 @@ class Alias:
 
     placeholder: str
     view: torch.Tensor  # without data, and with symbolic sizes and strides
+    integers: dict[str, torch.SymInt]  # by placeholder; decomposing the program gives these new symbols
 
 
 def aliases_of(program: ExportedProgram) -> dict[int, Alias]:
     """By position among the results. `program` must not have been decomposed yet."""
     values = {node.name: node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")}
     owners = {id(x.untyped_storage()): name for name, x in values.items() if isinstance(x, torch.Tensor)}
+    integers = {name: value for name, value in values.items() if isinstance(value, torch.SymInt)}
     nodes: Any = program.graph.output_node().args[0]
     results = (node.meta.get("val") if isinstance(node, Node) else None for node in nodes)
     return {
-        position: Alias(owners[id(x.untyped_storage())], x)
+        position: Alias(owners[id(x.untyped_storage())], x, integers)
         for position, x in enumerate(results)
         if isinstance(x, torch.Tensor) and id(x.untyped_storage()) in owners
     }
