@@ -18,6 +18,7 @@ from torch.fx.experimental import _config as tracing
 from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.assertions import assertions_assumed
 from generator.compiler.frontend.call import Call
+from generator.compiler.frontend.layouts import depends_on_layout, ignoring_layout
 from generator.compiler.frontend.numbers import following_branches, symbolic_builtins
 from generator.compiler.frontend.trace import Trace, operator_name
 from generator.compiler.frontend.updates import Alias, PlainUpdates, aliases_of
@@ -69,7 +70,13 @@ def _true_shape_of_nll_loss() -> AbstractContextManager[Any]:
 
 
 def _most_general(call: Call, covered: Collection[str]) -> _Exported:
-    baked = _export(call, [])
+    with ignoring_layout():
+        if not depends_on_layout((baked := _export(call, [])).program):
+            return _generalised(call, baked, covered)
+    return _generalised(call, _export(call, []), covered)
+
+
+def _generalised(call: Call, baked: _Exported, covered: Collection[str]) -> _Exported:
     if (general := _with_free_numbers(call, baked)) is not baked:
         with suppress(Exception):  # a decomposition may branch on a number
             return _decomposed(general, covered)
