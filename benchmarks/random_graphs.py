@@ -9,6 +9,7 @@ import tempfile
 import traceback
 import warnings
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from generator.emulator import emulate
@@ -41,7 +42,10 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     emulate.install(device="cpu")
-    counts = Counter(outcome(seed, options.interpreted) for seed in range(options.first, options.last + 1))
+    counts: Counter[str] = Counter()
+    with suppress(KeyboardInterrupt):  # a run that is stopped still gives its counts
+        for seed in range(options.first, options.last + 1):
+            counts[outcome(seed, options.interpreted)] += 1
     print(", ".join(f"{counts[result]} {result}" for result in ("passed", "refused", "failed")))
     sys.exit(counts["failed"] > 0)
 
