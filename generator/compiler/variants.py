@@ -1,5 +1,6 @@
 """Compiles as few variants as cover the cases. Dtype, rank and structure choose a variant; sizes do not."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -30,6 +31,8 @@ from generator.compiler.sizes import has_count
 from generator.compiler.workspace import Block, plan_memory
 from generator.contract import FailureError
 
+DEGENERATE_NODES = 600  # of graphs traced again at sizes 0 and 1, about ten seconds' worth
+
 
 @dataclass(frozen=True, eq=False)
 class Variant:
@@ -59,7 +62,9 @@ class Variant:
             {aliases.get(each, each) for kernel in choices for each in kernel.touched} for choices in self.launches
         ]
         late = {symbol for choices in self.launches for symbol in choices[0].binds}
-        return plan_memory(self.allocated, {aliases.get(each, each) for each in self.fused.outputs}, touched, self.trace.hints, late)
+        return plan_memory(
+            self.allocated, {aliases.get(each, each) for each in self.fused.outputs}, touched, self.trace.hints, late
+        )
 
     @cached_property
     def conditions(self) -> list[str]:
@@ -135,9 +140,12 @@ def compile_variants(calls: Sequence[Call], source: Path) -> list[Variant]:
     for call in sorted(calls, key=_elements, reverse=True):
         if not covered(call):
             variants += _variants_for(call, source)
-    for variant in list(variants):
-        for call in _degenerate_calls(variant.trace):
-            if not covered(call) and call.outputs() is not None:
+    budget = DEGENERATE_NODES
+    # At 1 or 0, a model may take another branch, a squeeze another rank, or a sum no terms.
+    for size, general in list(itertools.product((1, 0), variants)):
+        for call in (general.trace.resized({symbol: size}) for symbol in general.trace.size_symbols):
+            if (budget > 0 or general is variants[0]) and not covered(call) and call.outputs() is not None:
+                budget -= len(general.trace.program.graph.nodes)
                 with suppress(FailureError):
                     variant = _compile(call, source)
                     variants += [variant] if variant.accepts(call) else []
@@ -193,9 +201,3 @@ def _widened(call: Call) -> Call:
         if not group <= chosen and enlarged(chosen | group).outputs() is not None:
             chosen |= group
     return enlarged(chosen) if chosen else call
-
-
-def _degenerate_calls(traced: Trace) -> Iterator[Call]:
-    """Sizes 1 and 0, at which a model may take another branch, a squeeze another rank, or a sum no terms."""
-    for symbol in traced.size_symbols:
-        yield from (traced.resized({symbol: size}) for size in (1, 0))
