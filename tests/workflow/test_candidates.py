@@ -99,7 +99,7 @@ def test_a_module_of_the_model_cannot_be_changed(new_run, scale_source):
 
 
 def test_an_author_passes_where_the_compiler_refuses_and_cannot_lean_on_an_earlier_attempt(new_run, scale_source):
-    uncovered = scale_source.replace("torch.relu(x)", "torch.relu(x.flatten().cummax(0)[0].view_as(x) * 0 + x)")
+    uncovered = scale_source.replace("torch.relu(x)", "torch.relu(torch.fft.fft(x.float()).real.to(x.dtype) * 0 + x)")
     context = new_run(uncovered, author="outside", from_compiler=True, waits=True, use_knowledge=False)
     assert workflow.run_all(context).status == "waiting"
     for files in ({ENTRY: WRAPPER, "kernels.py": KERNEL}, {ENTRY: WRAPPER}):
