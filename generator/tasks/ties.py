@@ -94,7 +94,7 @@ class Rankings:
 
     def _start(self, operator: Any, arguments: Arguments, results: list[torch.Tensor], true: torch.Tensor) -> None:
         own, kind, shape = arguments["self"], operator.overloadpacket, results[-1].shape
-        dim = arguments.get("dim", None if kind in DEFINED else -1)
+        dim: Any = arguments.get("dim", None if kind in DEFINED else -1)
         descending = None if arguments.get("sorted", True) else arguments.get("largest", True)
         self._count = number = self._count + 1
 

@@ -38,7 +38,9 @@ def row_scan(scan: Scan) -> Frame:
     with frame.function("Each core streams whole rows.", constants), frame.code.block("with T.Kernel(CORES) as core:"):
         _allocate(frame)
         frame.work_out("tiles", "ceil_div(cols, TILE)")
-        with frame.code.block("for step in T.Pipelined(T.int32(T.ceildiv(rows - core, CORES) * tiles), num_stages=STAGES):"):
+        with frame.code.block(
+            "for step in T.Pipelined(T.int32(T.ceildiv(rows - core, CORES) * tiles), num_stages=STAGES):"
+        ):
             _tile(frame)
     return frame
 

@@ -20,7 +20,18 @@ from generator.compiler.names import Names
 from generator.compiler.ordering import Require
 from generator.contract import FailureError
 
-RANKING = {"sort", "argsort", "topk", "kthvalue", "median", "nanmedian", "cummax", "cummin", "searchsorted", "bucketize"}
+RANKING = {
+    "sort",
+    "argsort",
+    "topk",
+    "kthvalue",
+    "median",
+    "nanmedian",
+    "cummax",
+    "cummin",
+    "searchsorted",
+    "bucketize",
+}
 RANKING |= {"_unique2", "unique_consecutive"}
 
 

@@ -60,7 +60,7 @@ def nonzero(builder: Builder, x: Buffer) -> Buffer:
         return reshape(builder, found, shape=builder.shape)
 
     def element(index: Index) -> Expr:
-        value = found.at(index[:1])
+        value: Expr = found.at(index[:1])
         for dim in range(len(x.shape)):
             coordinate = _coordinate(found.at(index[:1]), x.shape, dim)
             value = select(apply("eq", integer(index[1]), dim), coordinate, value, "int64") if dim else coordinate
