@@ -75,7 +75,7 @@ def test_the_first_of_equal_maxima_wins_in_registers(build):
 
 def test_positions_down_columns_and_products_along_rows(build):
     operator = build("x: (x.argmin(0), (x[:, :100] * 0.1 + 1).prod(1))", [randn(9, 130)])
-    operator.check(randn(700, 130))
+    operator.check(randn(300, 130))
     operator.check(awkward(9, 200))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloorDiv
 
-from generator.compiler.ir import ONE, ZERO, Buffer, Digit, Expr, Index, Size, Value
+from generator.compiler.ir import ONE, ZERO, Buffer, Digit, Expr, Index, Size, Value, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.reductions import mean_of, square
@@ -24,7 +24,11 @@ def _standardized(builder: Builder, x: Buffer, dims: Sequence[int], eps: Value, 
         return x.at(index) - centre(index) if centre else x.at(index)
 
     variance = mean_of(builder, x, dims, lambda at: square(deviation(at)))
-    return lambda index: deviation(index) * (1 / f.sqrt(variance(index) + eps))
+    return lambda index: deviation(index) * _scale(variance(index), eps)
+
+
+def _scale(variance: Expr, eps: Value) -> Expr:
+    return 1 / f.sqrt(variance + setting("eps", eps, "float32"))
 
 
 def _affine(value: Expr, weight: Buffer | None, bias: Buffer | None, index: Index) -> Expr:
@@ -100,7 +104,7 @@ def _by_channel(
     (weight, bias), (mean, variance) = affine, running
 
     def by_running(index: Index) -> Expr:
-        return (x.at(index) - mean.at(index[1:2])) * (1 / f.sqrt(variance.at(index[1:2]) + eps))
+        return (x.at(index) - mean.at(index[1:2])) * _scale(variance.at(index[1:2]), eps)
 
     if dims is not None and mean is not None:
         raise builder.refuse("in training mode, where it changes its running statistics; call eval()")

@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import Max
 
-from generator.compiler.ir import ZERO, Buffer, Expr, Index, Size, Value, apply, convert, product, select
+from generator.compiler.ir import ZERO, Buffer, Expr, Index, Size, Value, apply, convert, product, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 
@@ -115,10 +115,9 @@ def vector_norm(
 def _power_of_magnitude(x: Expr, exponent: float) -> Expr:
     if exponent == 0.5:
         return f.sqrt(abs(x))
-    if abs(exponent) not in range(1, 17):
-        return f.exp(f.log(abs(x)) * exponent)
-    power = f.integer_power(abs(x) if exponent % 2 else x, int(abs(exponent)))
-    return power if exponent > 0 else 1 / power
+    if exponent in (1, 2):
+        return abs(x) if exponent == 1 else square(x)
+    return f.exp(f.log(abs(x)) * setting("exponent", exponent, "float32"))
 
 
 def peak_and_total(builder: Builder, x: Buffer, dims: Sequence[int]) -> tuple[Buffer, Buffer]:
