@@ -38,7 +38,9 @@ def is_whole(nest: Nest, hints: dict[sympy.Symbol, float]) -> bool:
 
 
 def is_shareable(nest: Nest) -> bool:
-    return len(nest.passes) == 1 and not nest.output.moves_with_reduction
+    """A thread's share is itself a window, and windows do not nest."""
+    pools = any(isinstance(node, Window) for node in walk(nest.roots))
+    return len(nest.passes) == 1 and not nest.output.moves_with_reduction and not pools
 
 
 def in_two_steps(stage: Stage, names: Names) -> list[Stage | Nest]:

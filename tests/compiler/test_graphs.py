@@ -66,6 +66,11 @@ def test_repeated_steps_share_kernels_and_workspace(build):
     operator.check(torch.rand(9, 70))
 
 
+def test_a_pooled_tensor_is_stored_before_it_is_summed_on_all_cores(interpret):
+    (variant,) = interpret("x: F.max_pool2d(x, 3, 2, 1).sum()", [randn(4, 300, 300)]).variants
+    assert [kernel.schedule.form for kernel, *_ in variant.launches][-2:] == ["row", "row"]
+
+
 def test_the_members_of_a_list_share_a_kernel(interpret):
     def kernels(length):
         return texts(interpret("xs: [x.relu() * 2 for x in xs]", [[randn(3 + n, 9) for n in range(length)]]))
