@@ -148,7 +148,7 @@ def test_names_and_strings_from_the_model_stay_text(build):
         ("x: x.mode(0)[0]", r"model.py:8: The compiler does not cover aten.mode\."),
         ("x: torch.linalg.svdvals(x)", r"model.py:8: .*svd"),
         ("x: x.max(0)[1]", r"model.py:8: .*aten.max when its indices are used"),
-        ("x: x.double() + 1", r"model.py:8: .*float64"),
+        ("x: x.cfloat() + 1", r"model.py:8: .*complex64"),
         ("x: x if x.sum() > 0 else -x", r"model.py:8: .*depends on the values"),
         ("x: x.shape[0]", "returns tensors"),
     ],
