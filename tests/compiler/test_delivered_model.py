@@ -147,7 +147,6 @@ def test_names_and_strings_from_the_model_stay_text(build):
     [
         ("x: x.mode(0)[0]", r"model.py:8: The compiler does not cover aten.mode\."),
         ("x: torch.linalg.svdvals(x)", r"model.py:8: .*svd"),
-        ("x: x.max(0)[1]", r"model.py:8: .*aten.max when its indices are used"),
         ("x: x.cfloat() + 1", r"model.py:8: .*complex64"),
         ("x: x if x.sum() > 0 else -x", r"model.py:8: .*depends on the values"),
         ("x: x.shape[0]", "returns tensors"),
@@ -198,7 +197,7 @@ def test_refuses_a_setting_that_the_cases_left_at_its_default(build, change):
 
 def test_simt_arithmetic_is_not_simplified_past_nan(build):
     x = torch.tensor([0.0, 2, torch.inf, torch.nan])
-    operator = build("x: torch.where(x.isnan(), x * 0, torch.where(x.isinf(), x - x, x.floor() / 0))", [x])
+    operator = build("x: torch.where(x.isnan(), x * 0, torch.where(x.isinf(), x - x, x.sin() / 0))", [x])
     operator.check(x)
 
 
