@@ -11,7 +11,8 @@ from generator.contract import DropIn
 from generator.emulator.kernel import Kernel
 
 MODEL = "model_new_ascendc.py"
-COPIED = {f"kernel/python/{name}.py": f"{name}.py" for name in ("launching", "packing", "registering")}
+PACKAGE = "kernel/python/"  # It repeats model_new_tilelang.py, so searches and comparisons leave it out.
+COPIED = {f"{PACKAGE}{name}.py": f"{name}.py" for name in ("launching", "packing", "registering")}
 COPIED["kernel/setup.py"] = "building.py"
 ENTRY = '''\
 """Importing this package registers torch.ops.opwright.{name}."""
@@ -56,7 +57,7 @@ def wheel_files(name: str, drop_in: DropIn, kernels: Sequence[Kernel]) -> dict[s
     return {path: (files(__name__) / source).read_text("utf-8") for path, source in COPIED.items()} | {
         MODEL: drop_in.model,
         "kernel/pyproject.toml": PYPROJECT.format(name=name, distribution=name.replace("_", "-"), version=version),
-        "kernel/python/__init__.py": ENTRY.format(name=name),
-        "kernel/python/host.py": drop_in.host,
-        "kernel/python/kernels.json": json.dumps(described) + "\n",
+        f"{PACKAGE}__init__.py": ENTRY.format(name=name),
+        f"{PACKAGE}host.py": drop_in.host,
+        f"{PACKAGE}kernels.json": json.dumps(described) + "\n",
     }

@@ -21,6 +21,7 @@ from generator.sandbox import (
     open_file,
     remove_tree,
 )
+from generator.wheel import PACKAGE as WHEEL_PACKAGE
 from generator.workflow.adapting import with_model
 from generator.workflow.answers import feedback_text
 from generator.workflow.attempts import candidate_files, feedback, feedbacks
@@ -43,6 +44,7 @@ __all__ = [
     "INBOX",
     "KERNEL_HEADERS",
     "PHASES",
+    "WHEEL_PACKAGE",
     "Attempt",
     "ClosedError",
     "ContainerSandbox",

@@ -118,7 +118,8 @@ def _card(record: Record, body: str) -> cards.Card:
 
 def searched_files(task: ArchivedTask) -> list[File]:
     """The model, the documents and then the code."""
-    own = [file for name, file in store.files_of(task).items() if not name.startswith(workflow.KERNEL_HEADERS)]
+    common = (workflow.KERNEL_HEADERS, workflow.WHEEL_PACKAGE, "kernel/setup.py")
+    own = [file for name, file in store.files_of(task).items() if not name.startswith(common)]
     sources = [file for file in own if file.name.endswith(_SOURCES) and file.size <= _MOST_TEXT]
     return sorted(sources, key=lambda f: (f.name != store.MODEL, _SOURCES.index("." + f.name.rpartition(".")[2])))
 

@@ -11,6 +11,7 @@ from typing import Literal
 from django.http import Http404
 from django.utils.translation import gettext_lazy as _
 
+from generator.workflow import WHEEL_PACKAGE
 from knowledge_base.curation import diffs
 from webapp.runs import files
 from webapp.runs.models import Run
@@ -139,7 +140,8 @@ def _grouped(run: Run) -> dict[Group, Side]:
     roles: dict[str | None, Group] = {run.request.model_file: "model", files.cases_name(run, submitted): "cases"}
     for name, file in submitted.items():
         groups[roles.get(name, "inputs")][name] = file
-    delivered = {name: file for name, file in files.task_files(run).items() if name not in submitted}
+    own = files.task_files(run).items()
+    delivered = {name: file for name, file in own if not (name in submitted or name.startswith(WHEEL_PACKAGE))}
     for group, pattern in DELIVERED:
         groups[group] |= {name: delivered.pop(name) for name in fnmatch.filter(delivered, pattern)}
     return groups
