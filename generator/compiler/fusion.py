@@ -1,7 +1,7 @@
 """Decides which stages are stored to global memory. Every other stage is computed inside the kernel that reads it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -176,10 +176,17 @@ class _Fuser:
         return form != "simt" or all(each.dtype != "float32" for each in reductions) or self._gathers_few(nest)
 
     def _gathers_few(self, nest: Nest) -> bool:
-        """One short pass over looked-up elements, such as a patch's, costs a thread less than storing them would."""
-        is_short = product(loop.extent for loop in nest.reduced).xreplace(self.hints) <= _FEW_TERMS
+        """One short pass over looked-up or overlapping elements, such as patches, costs less than storing them."""
+
+        def count(sizes: Iterable[sympy.Expr]) -> int:
+            return int(product(sizes).xreplace(self.hints))
+
         pools = any(isinstance(node, Window) for node in walk(nest.roots))
-        return bool(is_short) and len(nest.passes) == 1 and not pools and any(view.lookups for view in nest.inputs)
+        if pools or len(nest.passes) > 1 or count(loop.extent for loop in nest.reduced) > _FEW_TERMS:
+            return False
+        return any(
+            view.lookups or count(loop.extent for loop in view.loops) > count(view.buffer.shape) for view in nest.inputs
+        )
 
     def _mend(self, root: Stage) -> bool:
         """Whether anything had to be cut out of `root`'s kernel."""
