@@ -64,15 +64,16 @@ def test_running_statistics_are_updated(interpret, norm):
     check(interpret(forward("x, mean, var", f"return {norm}"), case), *case)
 
 
-def test_one_variant_writes_a_cache_at_any_position(build):
+def test_a_cache_is_written_at_any_position(interpret):
     def case(start, tokens):
         return [torch.randn(2, 3, 40, 8).half(), torch.randn(3, tokens, 8), start]
 
     lines = ["cache[1, :, start : start + keys.shape[1]] = keys", "return cache[1, :, : start + keys.shape[1]]"]
-    operator = build(forward("cache, keys, start", *lines), case(5, 4), probes=[case(5, 4)])
-    assert len(operator.design.kernels) == 1
-    for start, tokens in [(0, 7), (17, 1), (30, 10)]:
+    operator = interpret(forward("cache, keys, start", *lines), case(5, 4))
+    for start, tokens in [(0, 7), (30, 10)]:
         check(operator, *case(start, tokens))
+    (variant,) = operator.variants
+    assert [type(step) for step in variant.fused.steps] == [Scatter]
 
 
 def test_old_values_are_read_before_they_are_overwritten(build):

@@ -109,10 +109,9 @@ class Trace:
     def viewed(self, alias: Alias) -> str:
         """Python for a result that lies in a changed argument."""
         name, view = self.tensors[alias.placeholder], alias.view
-        now = {node.name: node.meta.get("val") for node in self.program.graph.find_nodes(op="placeholder")}
-        renamed = {_expression(old): _expression(now[each]) for each, old in alias.integers.items()}
+        origin = Origin("slice")
         shape, strides, (offset,) = (
-            tuple(self.symbolic(_expression(size).xreplace(renamed)) for size in each)
+            tuple(self.symbolic(size, origin) for size in each)
             for each in (view.shape, view.stride(), [view.storage_offset()])
         )
         # Tracing keeps a stride from being 0, which matters only where there are no elements.

@@ -24,18 +24,16 @@ class Alias:
 
     placeholder: str
     view: torch.Tensor  # without data, and with symbolic sizes and strides
-    integers: dict[str, torch.SymInt]  # by placeholder; decomposing the program gives these new symbols
 
 
 def aliases_of(program: ExportedProgram) -> dict[int, Alias]:
     """By position among the results. `program` must not have been decomposed yet."""
     values = {node.name: node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")}
     owners = {id(x.untyped_storage()): name for name, x in values.items() if isinstance(x, torch.Tensor)}
-    integers = {name: value for name, value in values.items() if isinstance(value, torch.SymInt)}
     nodes: Any = program.graph.output_node().args[0]
     results = (node.meta.get("val") if isinstance(node, Node) else None for node in nodes)
     return {
-        position: Alias(owners[id(x.untyped_storage())], x, integers)
+        position: Alias(owners[id(x.untyped_storage())], x)
         for position, x in enumerate(results)
         if isinstance(x, torch.Tensor) and id(x.untyped_storage()) in owners
     }
@@ -56,8 +54,11 @@ class Updates:
                 self.values[placeholders[str(spec.target)]] = node
             else:
                 raise unsupported(FOREIGN_TENSOR)
-        changed = {node.name for node in self.values}
-        self.aliases = {position: alias for position, alias in aliases.items() if alias.placeholder in changed}
+        self.aliases = {
+            position: _retraced(alias, self.returned[position], argument, self.values[argument])
+            for position, alias in aliases.items()
+            if (argument := placeholders[alias.placeholder]) in self.values
+        }
         self.fresh = [at for at, node in enumerate(self.returned) if node is not None and at not in self.aliases]
 
     @property
@@ -69,6 +70,14 @@ class Updates:
         """All that `forward` returns, given something for each of `self.outputs`."""
         found = dict(zip(self.fresh, outputs, strict=False)) | {at: viewed(each) for at, each in self.aliases.items()}
         return [found.get(position, nothing) for position in range(len(self.returned))]
+
+
+def _retraced(alias: Alias, *nodes: Node) -> Alias:
+    """Only after decomposition is a slice at a run-time position known. It is then a view of the new value."""
+    view, argument, value = (node.meta["val"] for node in nodes)
+    old, new = (repr((x.shape, x.stride(), x.storage_offset())) for x in (argument, value))
+    is_alike = old == new and view.untyped_storage() is value.untyped_storage()
+    return Alias(alias.placeholder, view) if is_alike else alias
 
 
 class PlainUpdates(TorchFunctionMode):
