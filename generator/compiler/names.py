@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 import sympy
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 from torch.utils._sympy.printers import PythonPrinter
 
@@ -67,6 +68,11 @@ class _Printer(PythonPrinter):
     def _print_Doublings(self, doublings: sympy.Function) -> str:
         length, run = doublings.args
         return f"(({self._print(length - 1)}) // {run}).bit_length()"
+
+    def _print_Mul(self, product: sympy.Mul) -> str:
+        if product.args[0].is_Number and product.args[0] < 0:
+            return f"-{self.parenthesize(-product, PRECEDENCE['Mul'], strict=True)}"
+        return str(super()._print_Mul(product))
 
     def _print_Float(self, number: sympy.Float) -> str:
         return repr(float(number))

@@ -152,8 +152,17 @@ def schedule(nest: Nest, hints: dict[sympy.Symbol, float]) -> list[Plan]:
     # Only the last reduced loop lies in a tile; and a single pass down columns gains nothing by staying.
     if nest.parts or len(nest.reduced) > 1 or (layout.form == "column" and reads_once):
         return [streamed]
-    shortest, longest = (extent.xreplace(dict.fromkeys(extent.free_symbols, size)) for size in (1, 2**40))
+    shortest, longest = _range_of(extent, hints)
     return [resident] * bool(shortest <= resident.resident_limit) + [streamed] * bool(longest > resident.resident_limit)
+
+
+def _range_of(extent: Size, hints: dict[sympy.Symbol, float]) -> tuple[int, int]:
+    """Each size is also made long alone, since one may shorten the extent, as a window's does."""
+    symbols = extent.free_symbols
+    choices = [dict.fromkeys(symbols, size) for size in (1, 2**40)]
+    choices += [choices[0] | hints | {symbol: 2**40} for symbol in symbols]
+    lengths = [extent.xreplace(choice) for choice in choices]
+    return int(min(lengths)), int(max(lengths))
 
 
 def _streamed(resident: Schedule) -> Schedule:

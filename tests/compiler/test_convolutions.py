@@ -37,6 +37,11 @@ def test_a_rule_gives_what_pytorch_does(interpret, call, x, w, b):
     operator.check(*case)
 
 
+def test_a_reduction_after_a_convolution_takes_long_rows(interpret):
+    operator = interpret("x, w: F.conv1d(x, w).softmax(-1)", [randn(2, 3, 9), randn(4, 3, 2)])
+    assert [kernel.schedule.streamed for kernel in operator.variants[0].launches[-1]] == [False, True]
+
+
 def test_one_cube_kernel_takes_any_size_stride_and_padding_with_its_epilogue(build):
     def case(batch, inputs, outputs, height, width, window, stride, padding):
         x, w = randn(batch, inputs, height, width).half(), randn(outputs, inputs, *window).half()

@@ -76,7 +76,7 @@ class KernelFacts(SourceFacts):
         plan = self.plan
         sizes = {self.extents[loop]: self._at_case(loop.extent) for loop in plan.nest.loops}
         siblings = next(choices for choices in self.named.variant.launches if self.named.kernel in choices)
-        if plan.reduced_tile_loop and (len(siblings) > 1 or not plan.schedule.streamed):
+        if len(siblings) > 1 and plan.reduced_tile_loop:
             name, limit = self.extents[plan.reduced_tile_loop], cast(Kernel, siblings[0]).plan.resident_limit
             sizes[name] = max(sizes[name], limit + 1) if plan.schedule.streamed else min(sizes[name], limit)
         return sizes
