@@ -1,10 +1,10 @@
-"""Stand-ins for the convolutions, with ATen's names and arguments, whose results are quick to trace.
+"""Stand-ins for the convolutions and `unfold`, with ATen's names and arguments, whose results are quick to trace.
 
 PyTorch's own ask which memory format suits each size, which leaves conditions such as "more than one channel". And
 each later operator multiplies out their lengths to compare strides, which takes many seconds at rank 3.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,8 @@ class QuickConvolutions(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
         if func in (_BACKWARD, _BACKWARD.default):
             return getattr(torch.ops, NAMESPACE).convolution_backward(*args, **(kwargs or {}))
+        if func is torch.nn.functional.unfold:
+            return _unfold(*args, **(kwargs or {}))
         if (name := getattr(func, "__name__", "")) not in _NAMES or func is not getattr(torch, name):
             return func(*args, **(kwargs or {}))
         given = _by_name(name, args, kwargs or {})
@@ -72,6 +74,22 @@ def _result(name: str, *args: Any, **kwargs: Any) -> torch.Tensor:
     return x.new_empty((*x.shape[: -rank - 1], outputs, *lengths))
 
 
+def _unfold(input: torch.Tensor, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> Any:
+    pairs = (each if isinstance(each, Sequence) else [each] * 2 for each in (kernel_size, dilation, padding, stride))
+    return getattr(torch.ops, NAMESPACE).im2col(input, *(list(map(int, pair)) for pair in pairs))
+
+
+def _patches(x: torch.Tensor, kernel: list[int], dilation: list[int], padding: list[int], stride: list[int]) -> Any:
+    down, across = (
+        output_length(size, taps, False, step, margin, gap, 0)
+        for size, taps, step, margin, gap in zip(x.shape[-2:], kernel, stride, padding, dilation, strict=True)
+    )
+    torch._check(x.dim() in (3, 4))
+    for size in (*x.shape[-3:], *kernel, *dilation, *stride, down, across):
+        torch._check(size > 0)
+    return x.new_empty((*x.shape[:-3], x.shape[-3] * kernel[0] * kernel[1], down * across))
+
+
 def _gradients(*args: Any) -> tuple[torch.Tensor | None, ...]:
     given = {each.name: value for each, value in zip(_BACKWARD.default._schema.arguments, args, strict=True)}
     gradient, x, weight = args[:3]
@@ -89,6 +107,7 @@ def _define(overload: Any, fake: Callable[..., Any]) -> None:
 
 
 _define(_BACKWARD.default, _gradients)
+_define(torch.ops.aten.im2col.default, _patches)
 for _name in _NAMES:
     for _overload in _overloads(_name):
         _define(_overload, partial(_result, _name))

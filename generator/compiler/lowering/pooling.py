@@ -56,7 +56,7 @@ class _Adaptive:
         return Span(start, _ceil_div((at + 1) * self.size, self.outputs) - start)
 
 
-Geometry = Sequence[_Sliding] | Sequence[_Adaptive]
+Geometry = Sequence[_Sliding | _Adaptive]
 
 
 def _ceil_div(total: Expr, size: Expr) -> Expr:
