@@ -1,8 +1,8 @@
 """Keeps PyTorch's questions about memory layout from becoming conditions on the sizes.
 
 Its C++ asks whether a size is 1 each time that it tests a tensor for contiguity. The answer decides whether to copy,
-and not what is computed, but each would cost a variant of its own. The model's own questions come through Python, and
-the rule for `squeeze` states its condition itself.
+and not what is computed, but each would cost a variant of its own. The model's own questions come through Python, the
+rule for `squeeze` states its condition itself, and a variant checks each size at 0 anyway.
 """
 
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ def ignoring_layout() -> Iterator[None]:
         test = node.expr
         if file.endswith("SymInt.h") and isinstance(test, sympy.Eq | sympy.Ne) and node.has_hint():
             differ = bool(node.hint) == isinstance(test, sympy.Ne)
-            if differ and _meet_only_at_size_one(*test.args):
+            if differ and _meet_only_at_size_0_or_1(*test.args):
                 return bool(node.hint)
         return bool(guard(node, file, line))
 
@@ -38,10 +38,11 @@ def ignoring_layout() -> Iterator[None]:
         yield
 
 
-def _meet_only_at_size_one(left: sympy.Expr, right: sympy.Expr) -> bool:
-    """Whether one is the other times some sizes, as two strides of a tensor are."""
-    ratios = (left / right, right / left) if left != 0 and right != 0 else ()
-    return any(sympy.denom(ratio) == 1 and ratio.as_coeff_Mul()[0] == 1 for ratio in ratios)
+def _meet_only_at_size_0_or_1(left: sympy.Expr, right: sympy.Expr) -> bool:
+    """Whether one is the other times some sizes, as two strides are, or a count of elements is compared with 0."""
+    if 0 in (left, right):
+        return bool((left + right).is_Mul and not (left + right).has(sympy.Add))
+    return any(sympy.denom(ratio) == 1 and ratio.as_coeff_Mul()[0] == 1 for ratio in (left / right, right / left))
 
 
 def depends_on_layout(program: ExportedProgram) -> bool:
