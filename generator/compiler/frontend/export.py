@@ -92,6 +92,9 @@ def _decomposed(exported: _Exported, covered: Collection[str]) -> _Exported:
 def _with_free_numbers(call: Call, baked: _Exported) -> _Exported:
     """Free each number that can be traced without changing the graph, as a check of its type would."""
     numbers = [path for path, value in call.leaves().items() if isinstance(value, float) or _may_be_size(value)]
+    if baked.operators.count("copy_") > 1:
+        # A list of bounds for slices that are assigned to. Unless their order is known, any may overlap any other.
+        numbers = [path for path in numbers if not (path.endswith("]") and isinstance(call.leaves()[path], int))]
     best = baked
     for group in [numbers, *([path] for path in numbers if len(numbers) > 1)]:
         if not set(group) <= set(best.free):

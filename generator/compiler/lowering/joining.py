@@ -25,6 +25,7 @@ from generator.compiler.ir import (
     setting,
 )
 from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.products import comes_from_product
 from generator.compiler.lowering.views import from_start, reshape, with_position
 
 
@@ -187,7 +188,11 @@ def slice_scatter(
 ) -> Buffer:
     dim = builder.dim(dim, len(x.shape))
     first = ZERO if start is None else Max(from_start(start, x.shape[dim]), 0)
-    return _overwritten(builder, x, dim, first, src.shape[dim], sympy.sympify(step), src.at)
+    result = _overwritten(builder, x, dim, first, src.shape[dim], sympy.sympify(step), src.at)
+    if comes_from_product(builder, src):
+        # A grouped product. Each group is one launch of the same kernel, and the whole is put together once.
+        builder.pinned[:] = [*(each for each in builder.pinned if each != x), src, result]
+    return result
 
 
 @rule("select_scatter")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast
 
-from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Load, Op, Stage, convert, product
+from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Load, Op, Reduce, Stage, convert, product, walk
 from generator.compiler.lowering.builder import Builder
 from generator.compiler.routines import Routine
 
@@ -53,6 +53,17 @@ def contraction(
         return builder.combine("add", depth, term, contraction=on_cube)
 
     return builder.map(shape, result, element)
+
+
+def comes_from_product(builder: Builder, buffer: Buffer) -> bool:
+    """Whether `buffer` is a matrix product, or follows from one that is not yet known to be stored."""
+    reached = {buffer}
+    for step in reversed(builder.stages):
+        if isinstance(step, Stage) and step.buffer in reached and step.buffer not in builder.pinned:
+            if any(isinstance(node, Reduce) and node.contraction for node in walk([step.body])):
+                return True
+            reached.update(step.sources)
+    return False
 
 
 def _narrowed(builder: Builder, left: Buffer, right: Buffer, depth: Index, result: str) -> tuple[Buffer, Buffer]:
