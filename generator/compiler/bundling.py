@@ -71,4 +71,5 @@ def _nest(host: Stage, guests: Sequence[Stage], places: Sequence[Index]) -> Nest
     nest = replace(nest, body=body, views=views, companions=tuple(zip(written, rest, strict=False)))
     once = all(not view.lookups and set(view.loops) in (set(nest.loops), set(nest.kept)) for view in nest.stores)
     tiled = layout_of(nest).form in ("elementwise", "row", "column")
-    return nest if once and tiled and len(nest.inputs) <= MAX_TENSORS else None
+    for_cube = any(each.contraction for each in nest.reductions)
+    return nest if once and tiled and not for_cube and len(nest.inputs) <= MAX_TENSORS else None
