@@ -77,7 +77,7 @@ def test_many_rows_are_summed_in_registers(build):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.int64])
 def test_sorts_on_the_emulator(build, dtype):
     source = "x, k: (*x.sort(dim=1, stable=True), *x.topk(k, 1))"
-    operator = build(source, [torch.empty(2, 600, 3, dtype=dtype), 5])
+    operator = build(source, [torch.empty(2, 20_000, 3, dtype=dtype), 5])
     for shape in SHAPES:
         x = rough(*shape, dtype=dtype) if dtype.is_floating_point else torch.randint(-4, 4, shape) * 2**61
         for k in {min(shape[1], most) for most in (3, 200)}:
@@ -87,9 +87,9 @@ def test_sorts_on_the_emulator(build, dtype):
 
 def test_sizes_from_the_data_on_the_emulator(build):
     source = "x: (*x.unique(return_inverse=True), torch.bucketize(x, x.sort()[0]))"
-    operator = build(source, [torch.empty(600, dtype=torch.int32)])
-    for length in (0, 1, 33, 5001):
-        operator.check(torch.randint(-900, 900, (length,), dtype=torch.int32))
+    operator = build(source, [torch.empty(20_000, dtype=torch.int8)])
+    for length in (0, 1, 33, 20_001):
+        operator.check(torch.randint(-128, 128, (length,), dtype=torch.int8))
 
 
 def test_bad_counts_stop_the_kernel(build):

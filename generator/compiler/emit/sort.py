@@ -1,14 +1,12 @@
-"""A merge sort that every thread shares, whatever the number of lines. For a top-k, no run grows past k.
-
-An entry is 64 bits: an integer key that orders as its value does, above the index. Entries are therefore distinct and
-the sort is stable, and one merge kernel serves all dtypes. An int64 leaves no room, so its entry is only the index.
-"""
+"""A merge sort that every thread shares, whatever the number of lines. For a top-k, no run grows past k."""
 
 import sympy
 
+from generator.compiler.emit import radix
+from generator.compiler.emit.entries import entries_frame, is_wide, key_of, pack, unpack
 from generator.compiler.emit.frame import Frame, Planning, planner
-from generator.compiler.emit.items import each_item, frame_for, write
-from generator.compiler.ir import FLOATS, Buffer
+from generator.compiler.emit.items import each_item, write
+from generator.compiler.ir import Buffer, Size
 from generator.compiler.names import python
 from generator.compiler.ordering import Sort, lines_of
 from generator.compiler.sizes import Doublings
@@ -29,66 +27,60 @@ NOTES = {
 @planner(Sort)
 def plan(sort: Sort, planning: Planning) -> list[list[Frame]]:
     sizes = lines_of(sort.reads[0], sort.dim)
-    entries = planning.scratch("entries", (2, sizes["outer"], sizes["inner"], sizes["length"]), "int64")
-    number = sympy.Symbol(planning.names.fresh("merge_pass"), integer=True, nonnegative=True)
-    return [[_runs(sort, entries)], [_merge(sort, entries, number)], [_results(sort, entries)]]
-
-
-def _frame(sort: Sort, stem: str, entries: Buffer, with_x: bool = True) -> Frame:
-    frame = frame_for(stem, "sort", sort, **NOTES)
-    frame.tensor("entries", entries, dict(zip(("2", "outer", "inner", "length"), entries.shape, strict=True)))
-    if with_x:
-        frame.tensor("x", sort.reads[0], lines_of(sort.reads[0], sort.dim))
-    return frame
+    entries = planning.scratch(
+        "entries", (2, sizes["outer"], sizes["inner"], sizes["length"]), "int64"
+    )
+    number = sympy.Symbol(
+        planning.names.fresh("merge_pass"), integer=True, nonnegative=True
+    )
+    length = sizes["length"]
+    runs, merge, results = (
+        _runs(sort, entries),
+        _merge(sort, entries, number),
+        _results(sort, entries, Doublings(length, RUN)),
+    )
+    if (
+        sort.writes[0].shape != sort.reads[0].shape
+        or length.xreplace(planning.hints) < radix.SHORTEST
+    ):
+        return [[runs], [merge], [results]]
+    by_bytes, after_bytes = (
+        list(radix.by_bytes(sort, entries, planning)),
+        _results(sort, entries, radix.passes(sort)),
+    )
+    after_bytes.when = is_long = length >= radix.SHORTEST
+    merge.needed &= ~is_long
+    for frame in by_bytes:
+        frame.needed &= is_long
+    return [[runs], [merge], *([frame] for frame in by_bytes), [after_bytes, results]]
 
 
 def _settings(frame: Frame, sort: Sort, with_flip: bool = True) -> None:
     frame.scalar("keep", lines_of(sort.writes[0], sort.dim)["length"])
     if with_flip:
-        frame.scalar("flip", -int(sort.descending))  # all ones reverses the order of the keys
-
-
-def _is_wide(sort: Sort) -> bool:
-    return sort.reads[0].dtype == "int64"
-
-
-def _key(sort: Sort, entry: str) -> str:
-    return f"(x[row, {entry}, col] ^ flip)" if _is_wide(sort) else entry
-
-
-def _entry(frame: Frame, sort: Sort) -> None:
-    if _is_wide(sort):
-        return frame.let("entry", "position")
-    if sort.reads[0].dtype in FLOATS:
-        write(
-            frame,
-            """
-            value = var(T.float32(x[row, position, col]), "float32")
-            size = var(T.int64(T.reinterpret(value, "int32")) & 0x7FFFFFFF)
-            key = var(T.Select(T.isnan(value), T.int64(0x7FFFFFFF), T.Select(value < 0, -size, size)))
-            """,
-        )
-    else:
-        frame.let("key", "T.int64(x[row, position, col])")
-    return frame.let("entry", "(key ^ flip) * 2**32 + position")
+        frame.scalar(
+            "flip", -int(sort.descending)
+        )  # all ones reverses the order of the keys
 
 
 def _runs(sort: Sort, entries: Buffer) -> Frame:
-    frame = _frame(sort, "sort_runs", entries)
+    frame = entries_frame(sort, "sort_runs", entries, NOTES)
     _settings(frame, sort)
     digits = {"row": "outer", "run": "ceil_div(length, RUN)", "col": "inner"}
-    with each_item(frame, "Each thread sorts one short run by insertion.", digits, RUN=RUN):
+    with each_item(
+        frame, "Each thread sorts one short run by insertion.", digits, RUN=RUN
+    ):
         frame.code.line('ranked = T.alloc_local((RUN,), "int64")')
         frame.let("taken", "T.min(length - run * RUN, RUN)")
         with frame.code.block("for done in T.serial(taken):"):
             frame.let("position", "run * RUN + done")
-            _entry(frame, sort)
+            pack(frame, sort)
             write(
                 frame,
                 f"""
                 place = var(done)
                 ranked[place] = entry
-                while T.if_then_else(place > 0, {_key(sort, "entry")} < {_key(sort, "ranked[place - 1]")}, False):
+                while T.if_then_else(place > 0, {key_of(sort, "entry")} < {key_of(sort, "ranked[place - 1]")}, False):
                     ranked[place] = ranked[place - 1]
                     place = place - 1
                 ranked[place] = entry
@@ -100,15 +92,32 @@ def _runs(sort: Sort, entries: Buffer) -> Frame:
 
 
 def _merge(sort: Sort, entries: Buffer, number: sympy.Symbol) -> Frame:
-    frame, length = _frame(sort, "sort_merge", entries, with_x=_is_wide(sort)), entries.shape[-1]
+    frame, length = (
+        entries_frame(sort, "sort_merge", entries, NOTES, with_x=is_wide(sort)),
+        entries.shape[-1],
+    )
     frame.dtype, frame.needed = "int64", frame.needed & (length > RUN)
     frame.repeat = number, f"range({python(Doublings(length, RUN))})"
-    _settings(frame, sort, with_flip=_is_wide(sort))
+    _settings(frame, sort, with_flip=is_wide(sort))
     frame.scalar("number", number)
-    sizes = {"run": "T.int64(RUN) << number", "side": "number & 1", "merged": "T.min(T.min(2 * run, length), keep)"}
-    digits = {"row": "outer", "col": "inner", "pair": "ceil_div(length, 2 * run)", "piece": "ceil_div(merged, PIECE)"}
+    sizes = {
+        "run": "T.int64(RUN) << number",
+        "side": "number & 1",
+        "merged": "T.min(T.min(2 * run, length), keep)",
+    }
+    digits = {
+        "row": "outer",
+        "col": "inner",
+        "pair": "ceil_div(length, 2 * run)",
+        "piece": "ceil_div(merged, PIECE)",
+    }
     with each_item(
-        frame, "Each thread writes one piece of the merger of two runs.", digits, sizes, RUN=RUN, PIECE=PIECE
+        frame,
+        "Each thread writes one piece of the merger of two runs.",
+        digits,
+        sizes,
+        RUN=RUN,
+        PIECE=PIECE,
     ):
         write(
             frame,
@@ -126,7 +135,7 @@ def _merge(sort: Sort, entries: Buffer, number: sympy.Symbol) -> Frame:
 
 def _merge_piece(frame: Frame, sort: Sort) -> None:
     def key(position: str) -> str:
-        return _key(sort, f"entries[side, row, col, {position}]")
+        return key_of(sort, f"entries[side, row, col, {position}]")
 
     write(
         frame,
@@ -144,7 +153,7 @@ def _merge_piece(frame: Frame, sort: Sort) -> None:
         left_head = var(entries[side, row, col, start + T.min(left, lefts - 1)])
         right_head = var(T.if_then_else(right < rights, entries[side, row, col, start + run + right], left_head))
         for rank in T.serial(done, T.min(done + PIECE, T.min(lefts + rights, keep))):
-            if T.Or(left == lefts, T.And(right < rights, {_key(sort, "right_head")} < {_key(sort, "left_head")})):
+            if T.Or(left == lefts, T.And(right < rights, {key_of(sort, "right_head")} < {key_of(sort, "left_head")})):
                 entries[1 - side, row, col, start + rank] = right_head
                 right = right + 1
                 if right < rights:
@@ -158,19 +167,25 @@ def _merge_piece(frame: Frame, sort: Sort) -> None:
     )
 
 
-def _results(sort: Sort, entries: Buffer) -> Frame:
-    frame = _frame(sort, "sort_results", entries)
-    shape = dict(zip(("outer", "keep", "inner"), lines_of(sort.writes[0], sort.dim).values(), strict=True))
+def _results(sort: Sort, entries: Buffer, passes: Size | int) -> Frame:
+    frame = entries_frame(sort, "sort_results", entries, NOTES)
+    shape = dict(
+        zip(
+            ("outer", "keep", "inner"),
+            lines_of(sort.writes[0], sort.dim).values(),
+            strict=True,
+        )
+    )
     for name, buffer in zip(("values", "indices"), sort.writes, strict=True):
         frame.tensor(name, buffer, shape)
-    frame.scalar("side", Doublings(entries.shape[-1], RUN) % 2)
-    with each_item(frame, "Each thread stores one result.", {"row": "outer", "rank": "keep", "col": "inner"}):
-        write(
-            frame,
-            """
-            index = var(entries[side, row, col, rank] & T.int64(2**32 - 1))
-            values[row, rank, col] = x[row, index, col]
-            indices[row, rank, col] = index
-            """,
-        )
+    frame.scalar("side", passes % 2)
+    frame.scalar("flip", -int(sort.descending))
+    with each_item(
+        frame,
+        "Each thread stores one result.",
+        {"row": "outer", "rank": "keep", "col": "inner"},
+    ):
+        frame.let("entry", "entries[side, row, col, rank]")
+        unpack(frame, sort, "values[row, rank, col]")
+        frame.code.line("indices[row, rank, col] = index")
     return frame
