@@ -1,6 +1,6 @@
 """A routine's kernels: the frame that each is written in, and the table of planners that write them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ import sympy
 from generator.compiler.emit.source import Source, tuple_text
 from generator.compiler.ir import ZERO, Buffer, Expr, Scalar, Size, dense_strides, product, same, walk
 from generator.compiler.names import Names, python, python_tuple
+from generator.compiler.nest import Nest
 from generator.compiler.routines import Routine
 from generator.contract import Schedule
 
@@ -111,8 +112,9 @@ class Planning:
         return self.scratch_buffers[-1]
 
 
-Planner = TypeVar("Planner", bound=Callable[[Any, Planning], Sequence[Sequence[Frame]]])
-PLANNERS: dict[type[Routine], Callable[[Any, Planning], Sequence[Sequence[Frame]]]] = {}
+Launches = Iterable[Sequence[Source] | Nest]  # a nest is scheduled like any other
+Planner = TypeVar("Planner", bound=Callable[[Any, Planning], Launches])
+PLANNERS: dict[type[Routine], Callable[[Any, Planning], Launches]] = {}
 
 
 def planner(kind: type[Routine]) -> Callable[[Planner], Planner]:
