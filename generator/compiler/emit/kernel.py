@@ -40,9 +40,9 @@ class Kernel(Source):
             self.indices[loop] = self.names.fresh(f"{self.extents[loop]}_index")
         self.tensors = {view: self.names.fresh("out") for view in nest.stores}
         # One kernel serves the plain copies of many tensors.
-        stem = "source" if isinstance(nest.body, Load) and not nest.body.lookups else None
+        plain = "source" if isinstance(nest.body, Load) and not nest.body.lookups else None
         self.tensors = {
-            view: self.names.fresh(stem or _unnumbered(view.buffer.name)) for view in nest.inputs
+            view: self.names.fresh(plain or _unnumbered(view.buffer.name)) for view in nest.inputs
         } | self.tensors
         self.limits = {
             view: [self.names.fresh(f"{name}_limit") for _ in view.lookups] for view, name in self.tensors.items()
