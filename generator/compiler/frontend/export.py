@@ -179,5 +179,8 @@ def _refusal(error: Exception, source: Path) -> FailureError:
         return unsupported("The compiler does not cover a forward whose flow depends on the values in a tensor.", place)
     if "device" in str(error) and "meta" in str(error):
         return unsupported(FOREIGN_TENSOR, place)
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+    if layer := next((each for each in owners if isinstance(each, nn.RNNBase)), None):
+        return unsupported(f"The compiler does not cover an nn.{type(layer).__name__} that forward sets up.", place)
     reason = str(error).strip().partition("\n")[0][:300]
     return unsupported(f"torch.export could not trace the model: {type(error).__name__}: {reason}", place)

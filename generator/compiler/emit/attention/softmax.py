@@ -1,8 +1,11 @@
 """The Vector cores' part of attention: a softmax that is corrected as each tile of keys arrives."""
 
+from typing import cast
+
 from generator.compiler.attention.routine import PRODUCT
 from generator.compiler.emit import lanes
 from generator.compiler.emit.attention.operands import Operands
+from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.simd import Registers
 from generator.compiler.ir import Load
 
@@ -16,7 +19,9 @@ class OnlineSoftmax:
 
     def __init__(self, operands: Operands) -> None:
         self.operands, self.tiles, self.attention = operands, operands.tiles, operands.tiles.attention
-        self.code, self.registers = operands.frame.code, Registers(operands.frame, {})
+        self.code = operands.frame.code
+        # With every load already known, `Registers` needs nothing of a nest's kernel that a frame lacks.
+        self.registers = Registers(cast(Kernel, operands.frame), {})
 
     def start(self) -> None:
         with self.registers.function("No key has been seen."):
