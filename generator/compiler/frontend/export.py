@@ -47,6 +47,7 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
         torch.no_grad(),
         _true_shape_of_nll_loss(),
         symbolic_builtins(call.model, source),
+        redirect_stderr(io.StringIO()),  # where export prints each graph that it gives up on
     ):
         try:
             exported = _most_general(call, covered)
@@ -98,8 +99,7 @@ def _with_free_numbers(call: Call, baked: _Exported) -> _Exported:
     best = baked
     for group in [numbers, *([path] for path in numbers if len(numbers) > 1)]:
         if not set(group) <= set(best.free):
-            # Export prints each graph that it gives up on.
-            with suppress(Exception), redirect_stderr(io.StringIO()):
+            with suppress(Exception):
                 attempt = _export(call, best.free + group)
                 best = attempt if attempt.operators == baked.operators else best
     return best

@@ -6,7 +6,7 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloatTrueDiv, FloorDiv, OpaqueUnaryFn_sqrt
 
-from generator.compiler.ir import Buffer, Expr, Index, Size, Value, apply, integer, select
+from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Size, Value, apply, integer, select
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.products import matrix_product
@@ -24,6 +24,8 @@ def attention(
     scale: Value | None = None,
     enable_gqa: bool = False,
 ) -> Buffer:
+    if query.dtype not in FLOATS:
+        raise builder.refuse(f"on {query.dtype} tensors")
     if builder.constant(dropout_p) != 0:
         raise builder.refuse("with dropout")
     if enable_gqa and 0 not in builder.shape:
