@@ -1,6 +1,12 @@
 """A candidate for `x[x > 0]` reads its count back. Each use of that count is one case, so one verdict serves all."""
 
+import shutil
+import sys
+
 import pytest
+
+from generator.compiler import compile_operator
+from generator.tasks import load_task
 
 KERNEL = """import tilelang
 import tilelang.ascend.language as T
@@ -79,3 +85,12 @@ def test_a_count_may_decide_sizes(verdicts, name):
 def test_a_count_decides_nothing_else(verdicts, name):
     _, kind, words = WRONG[name]
     assert verdicts[name].failure.kind == kind and words in verdicts[name].failure.message
+
+
+def test_the_compilers_host_keeps_to_these_rules_also_at_a_count_of_zero(bench, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    folder = bench.task("x[x > 1], x[x > 99].sum()", "[torch.randn(700)]").folder
+    task = load_task(folder / "task", "model.py", None)
+    compile_operator("keep", map(task.example, task.cases), "complex", folder / "task", folder / "new")
+    shutil.copy(folder / "task/model.py", folder / "new")
+    assert [verdict.failure for verdict in bench.verdicts()] == [None]

@@ -48,6 +48,8 @@ def plan(sort: Sort, planning: Planning) -> list[list[Frame]]:
         list(radix.by_bytes(sort, entries, planning)),
         _results(sort, entries, radix.passes(sort)),
     )
+    if sizes["outer"] * sizes["inner"] == 1:  # one line is soon sorted in this way too, however short it is
+        return [[runs], *([frame] for frame in by_bytes), [after_bytes]]
     after_bytes.when = is_long = length >= radix.SHORTEST
     merge.needed &= ~is_long
     for frame in by_bytes:
