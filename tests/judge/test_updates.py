@@ -32,3 +32,9 @@ def test_the_same_updates_and_the_same_view_pass_on_every_draw(verdicts):
 def test_anything_else_fails(verdicts, name):
     _, kind, words = WRONG[name]
     assert verdicts[name].failure.kind == kind and words in verdicts[name].failure.message
+
+
+def test_a_small_update_is_told_from_none_even_beside_an_output_of_nans(bench):
+    bench.task("(x.sqrt(), x.add_(x * x * 2**-16))", "[torch.randn(3, 70)]")
+    (verdict,) = bench.candidate("return scale(x, y), x").verdicts()
+    assert "x itself for output 1 would pass, so inputs" in verdict.inputs_note

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -58,6 +58,7 @@ class _Drawer:
         self.reference = Reference(task, self.case, _seed(trial))
         self.names = task.input_names(self.case)
         self.is_own = trial.purpose in ("own", "reduced")  # an unseen size may be trivial, as a sum of one element is
+        self.not_finite: set[int] = set()  # outputs, on the task's own inputs
         self.draws = Draws(scratch, number, self.reference.seen, with_shortcuts=self.is_own)
 
     def draw_all(self) -> Drawn:
@@ -123,7 +124,9 @@ class _Drawer:
         inputs = self._next_inputs()
         one_signed = [number for number, tensor in enumerate(inputs) if _has_one_sign(tensor)]
         self.draws.keep(expected := self.draws.compute(self.reference, inputs))
-        return one_signed, _peak(expected)
+        peaks = [_peak([tensor]) for tensor in expected.golden]
+        self.not_finite.update(number for number, peak in enumerate(peaks) if peak == math.inf)
+        return one_signed, max(peaks, default=0)
 
     def _draw_signed(self, numbers: list[int], peak: float) -> bool:
         """False if the task does not allow these inputs both signs."""
@@ -131,8 +134,10 @@ class _Drawer:
             self.draws.keep(expected, signed=True)
         return expected is not None
 
-    def _try(self, numbers: Container[int], change: telling.Change, peak: float) -> Expected | None:
-        """Draws inputs and changes some. None if the model then raises, or its result blows up."""
+    def _try(
+        self, numbers: Container[int], change: telling.Change, peak: float, unbounded: Collection[int] = ()
+    ) -> Expected | None:
+        """Draws inputs and changes some. None if the model then raises, or a result not in `unbounded` blows up."""
         inputs = [telling.changed(x, change) if n in numbers else x for n, x in enumerate(self._next_inputs())]
         try:
             with blamed_on(self.task.folder, self.case.name):
@@ -140,7 +145,13 @@ class _Drawer:
             expected = self.draws.compute(self.reference, inputs)
         except FailureError:
             return None
-        return expected if _peak(expected) <= BLOW_UP * max(peak, 1) else None
+        nans = (
+            [telling.widened(side[number]).isnan() for side in (expected.golden, expected.own)] for number in unbounded
+        )
+        if not all(torch.equal(*pair) for pair in nans):  # rounding decides where they are
+            return None
+        bounded = [tensor for number, tensor in enumerate(expected.golden) if number not in unbounded]
+        return expected if _peak(bounded) <= BLOW_UP * max(peak, 1) else None
 
     def _vary_fixed_inputs(self, earlier: list[torch.Tensor], peak: float) -> None:
         """An input that no seed changes, such as `torch.ones` gives, could be written into the kernel."""
@@ -156,7 +167,9 @@ class _Drawer:
         """Adds the draws on which all zeros, or an input itself, is no longer right."""
         for name, change, with_weights in telling.CHANGES:
             if self.draws.shortcuts and (not with_weights or self._draw_weights()):
-                expected = self._try(self._values(), change, ANY_FINITE)
+                # An output that is NaN anyway must not keep another one from being told apart.
+                unbounded = self.not_finite - {output for output, _ in self.draws.shortcuts}
+                expected = self._try(self._values(), change, ANY_FINITE, unbounded)
                 if expected and self.draws.shortcuts - self.draws.passing(expected):
                     self.draws.keep(expected, change=name)
         if self.draws.shortcuts:
@@ -189,8 +202,8 @@ def _has_one_sign(tensor: torch.Tensor) -> bool:
     return bool(low >= 0 or high <= 0)
 
 
-def _peak(expected: Expected) -> float:
-    floats = (tensor for tensor in expected.golden if tensor.is_floating_point() and tensor.numel())
+def _peak(outputs: list[torch.Tensor]) -> float:
+    floats = (tensor for tensor in outputs if tensor.is_floating_point() and tensor.numel())
     extremes = (abs(extreme.item()) for tensor in floats for extreme in telling.widened(tensor).aminmax())
     return max((math.inf if math.isnan(extreme) else extreme for extreme in extremes), default=0)
 
