@@ -154,7 +154,10 @@ class _Watch(TorchDispatchMode):
         needs_data = torch.Tag.data_dependent_output in func.tags and not any(x.is_meta for x in call.operands)
         constant = not call.operands or func is torch.ops.aten.lift_fresh.default
         keep_real = needs_data or (constant and "size" not in call.arguments)
-        if keep_real or (self.has_integers and _is_cheap(call)):
+        if self.has_integers and _is_cheap(call):
+            stays = {"device": None} if func is torch.ops.aten._to_copy.default else {}  # or it would lose its values
+            result = func(*args, **(kwargs or {}) | stays)
+        elif keep_real:
             result = func(*args, **(kwargs or {}))
         elif (result := nominal_result(func, call.arguments)) is not None:
             self.seen.sized_by_data = True

@@ -35,3 +35,9 @@ def test_the_golden_result_keeps_the_models_size_where_rounding_decides_it(funct
     reference = Reference(task, task.cases[0], seed=0)
     expected = reference.expected(reference.draw(seed=0))
     assert expected.golden[0].tolist() == expected.own[0].tolist() == [1000, 1000.5, 1001]
+
+
+def test_a_table_is_resized_with_the_drawn_indices_that_point_into_it(function):
+    result = "table[torch.arange(len(x) + 0 * n.sum().item()).to(x.device)]"
+    task = function("x, table, n", result, "torch.randn(60), torch.randn(60), torch.full((4,), 5)")
+    assert Axes(task, task.cases[0]).lengths == (4, 60)

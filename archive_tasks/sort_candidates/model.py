@@ -1,0 +1,14 @@
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    """Retrieval: orders each query's candidates from the best score down, and keeps equal scores in their order."""
+
+    def forward(self, scores):
+        ranked, candidates = torch.sort(scores, dim=-1, descending=True, stable=True)
+        return ranked, candidates
+
+
+def get_input_groups():
+    return [[torch.randn(queries, count, dtype=torch.float16)] for queries, count in [(64, 1000), (3, 20_011), (257, 20)]]
