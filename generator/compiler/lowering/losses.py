@@ -17,6 +17,7 @@ from generator.compiler.ir import (
     lift,
     product,
     select,
+    setting,
 )
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
@@ -109,7 +110,7 @@ class _Classes:
         def picked(sample: Index) -> tuple[Expr, Expr, Expr]:
             """Whether the sample counts, and its label's score and weight."""
             label = integer(target.at(sample or [ZERO] * len(target.shape)))
-            counts = apply("ne", label, ignore_index)
+            counts = apply("ne", label, setting("ignore_index", ignore_index))
             label = select(counts, label, 0, "int64")
             weight = self.weight.pick([label], checked=True) if self.weight else lift(1, "float32")
             return counts, self.x.pick(self.index(sample, label), checked=True), weight
