@@ -79,7 +79,8 @@ def _with_attention(program: Program, root: Stage, names: Names) -> Program | No
     if attention is None:
         return None
     conditions += [*matcher.inliner.conditions, attention.keys.extent > 0, attention.depth.extent > 0]
-    steps = [each for step in program.stages for each in ((*matcher.stored, attention) if step is root else (step,))]
+    steps, at = list(program.stages), program.stages.index(root)
+    steps[at : at + 1] = [*matcher.stored, attention]
     fused = replace(program, stages=tuple(steps), conditions=(*program.conditions, *conditions))
     # Where the model returns its weights too, they must be stored, and nothing is gained.
     return None if any(matcher.first_product in step.sources for step in _live(fused)) else fused

@@ -55,8 +55,10 @@ class Inliner:
 
     def reduction(self, node: Expr, name: str) -> Axis | None:
         """The one axis that `node` is reduced along, if it loads a reduction of that name."""
-        body = stage.body if (stage := self._stage(node)) else None
-        return body.axes[0] if isinstance(body, Reduce) and body.name == name and len(body.axes) == 1 else None
+        match self._stage(node):
+            case Stage(body=Reduce(name=found, axes=(axis,))) if found == name:
+                return axis
+        return None
 
     def step(self, load: Load, along: Axis | None = None) -> Expr:
         """The body of the stage behind `load`; of a reduction, its term at `along`."""
