@@ -64,9 +64,9 @@ class Inliner:
         """The body of the stage behind `load`; of a reduction, its term at `along`."""
         stage = self.stages[load.buffer]
         body, at = stage.body, dict(zip((axis.symbol for axis in stage.axes), load.index, strict=True))
-        if along and isinstance(body, Reduce):
+        if along and isinstance(reduced := stage.body, Reduce):
             self.extents[along.symbol] = along.extent
-            body, at = body.body, at | {body.axes[0].symbol: along.symbol}
+            body, at = reduced.body, at | {reduced.axes[0].symbol: along.symbol}
         return rewrite(body, lambda node: self._simplified(reindexed(node, at)))
 
     def whole(self, root: Expr) -> Expr:
@@ -109,23 +109,28 @@ class Inliner:
             return flat, ZERO
         if axes_of(divisor) or not is_strided(flat) or not axes_of(flat) <= self.extents.keys():
             return None
+        divisor = self._as_known_group(divisor)
         quotient = sympy.Add(*(term / divisor for term in sympy.Add.make_args(flat) if _is_whole(term / divisor)))
         rest = sympy.expand(flat - quotient * divisor)
         span = sympy.expand(rest.xreplace({symbol: extent - 1 for symbol, extent in self.extents.items()}) + 1)
         starts_at_zero = rest.xreplace(dict.fromkeys(self.extents, ZERO)) == 0
-        if starts_at_zero and (_is_whole(divisor / span) or self._assumes_equal(span, divisor)):
+        if starts_at_zero and _is_whole(divisor / span):
             return quotient, rest
         for axis in self.axes:
             if starts_at_zero and rest.has(axis.symbol):
                 self._split(axis, divisor / rest.coeff(axis.symbol))
         return None
 
-    def _assumes_equal(self, *groups: Size) -> bool:
+    def _as_known_group(self, size: Size) -> Size:
         """Tracing does not know that keys and values have as many heads, and so groups of one size."""
-        equal = sympy.Eq(*groups)
-        if holds := all(each.has(sizes.FloorDiv) for each in groups) and equal.xreplace(self.hints) == sympy.true:
-            self.conditions.append(equal)
-        return bool(holds)
+        if size in self.extents.values():
+            return size
+        for group in (axis.extent for axis in self.axes):
+            both_divide = isinstance(size, sizes.FloorDiv) and isinstance(group, sizes.FloorDiv)
+            if both_divide and size.args[0] == group.args[0] and (size - group).xreplace(self.hints) == 0:
+                self.conditions.append(sympy.Eq(size, group))
+                return group
+        return size
 
     def _split(self, axis: Axis, inner: Size) -> None:
         if not _is_whole(inner) or inner == 1 or _is_whole(inner / axis.extent):
