@@ -25,6 +25,7 @@ from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS, SCATTERS
 from generator.zero_heads import RejectZeroHeads
 
 CHEAP_ELEMENTS = 2**22
+KEEP_VALUES = {"to_copy", "clone", "index", "clamp", "clamp_min"}  # an index is still one after these
 CONTROL_ELEMENTS = 2**12  # an integer input up to this size may hold lengths that the model's Python reads
 
 
@@ -134,7 +135,7 @@ class Observation:
         origin = {storage_id(x): n for n, x in enumerate(self.inputs) if x.dtype in (torch.int32, torch.int64)}
         extents: dict[int, int] = {}
         for call in self.calls:
-            if call.name in ("to_copy", "clone") and storage_id(call.operands[0]) in origin:
+            if call.name in KEEP_VALUES and call.results and storage_id(call.operands[0]) in origin:
                 origin[storage_id(call.results[0])] = origin[storage_id(call.operands[0])]
             for index, extent in call.indexed():
                 if (number := origin.get(storage_id(index))) is not None:
