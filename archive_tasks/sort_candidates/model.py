@@ -11,4 +11,5 @@ class Model(nn.Module):
 
 
 def get_input_groups():
-    return [[torch.randn(queries, count, dtype=torch.float16)] for queries, count in [(64, 1000), (3, 20_011), (257, 20)]]
+    shapes = [(64, 1000), (3, 20_011), (257, 20)]
+    return [[torch.randn(shape, dtype=torch.float16)] for shape in shapes]

@@ -159,7 +159,7 @@ def schedule(nest: Nest, hints: dict[sympy.Symbol, float]) -> list[Plan]:
 def _range_of(extent: Size, hints: dict[sympy.Symbol, float]) -> tuple[int, int]:
     """Each size is also made long alone, since one may shorten the extent, as a window's does."""
     symbols = extent.free_symbols
-    choices = [dict.fromkeys(symbols, size) for size in (1, 2**40)]
+    choices: list[dict[sympy.Symbol, float]] = [dict.fromkeys(symbols, size) for size in (1, 2**40)]
     choices += [choices[0] | hints | {symbol: 2**40} for symbol in symbols]
     lengths = [extent.xreplace(choice) for choice in choices]
     return int(min(lengths)), int(max(lengths))

@@ -36,7 +36,7 @@ def _gather(step: Step) -> Brief:
     state, request, profile = step.state, step.state.request, step.state.profile
     assert profile
     # A convolution has no paradigm of its own, but it has a guide.
-    topics = [*[profile.family] * (profile.family == "convolution"), *profile.paradigms]
+    topics: list[str] = [*[profile.family] * (profile.family == "convolution"), *profile.paradigms]
     guides = _consult(step, lambda knowledge: knowledge.guides(topics, request.target))
     similar = _consult(step, lambda knowledge: knowledge.task_sources([task.id for task in state.similar_tasks]))
     kernel, refusal = _ask_compiler(step)

@@ -50,9 +50,7 @@ def by_bytes(sort: Sort, entries: Buffer, planning: Planning) -> Iterator[Frame]
         planning.scratch("digit_counts", shape, "int32"),
         planning.scratch("digit_ends", shape, "int64"),
     )
-    summing = Scan(
-        reads=(counts,), writes=(ends,), origin=sort.origin, combination="add", dim=1
-    )
+    summing = Scan(reads=(counts,), writes=(ends,), origin=sort.origin, combination="add", dim=1)
     for number in range(passes(sort)):
         yield _count(sort, entries, counts, number)
         yield from (choices[-1] for choices in scan.plan(summing, planning))
@@ -101,9 +99,7 @@ def _each_entry(frame: Frame, sort: Sort) -> Iterator[None]:
     )
     with frame.code.block("for back in T.serial(last + 1 - chunk * CHUNK):"):
         frame.let("entry", "entries[side, row, col, last - back]")
-        frame.let(
-            "digit", f"(({key_of(sort, 'entry')} >> shift) & (DIGITS - 1)) ^ sign"
-        )
+        frame.let("digit", f"(({key_of(sort, 'entry')} >> shift) & (DIGITS - 1)) ^ sign")
         frame.code.line("seen[digit] = seen[digit] + T.int16(1)")
         yield
 
@@ -134,7 +130,5 @@ def _move(sort: Sort, entries: Buffer, ends: Buffer, number: int) -> Frame:
         each_item(frame, summary, _ITEMS, CHUNK=CHUNK, DIGITS=DIGITS),
         _each_entry(frame, sort),
     ):
-        frame.code.line(
-            "entries[1 - side, row, col, table[row, col, digit, chunk] - T.int64(seen[digit])] = entry"
-        )
+        frame.code.line("entries[1 - side, row, col, table[row, col, digit, chunk] - T.int64(seen[digit])] = entry")
     return frame

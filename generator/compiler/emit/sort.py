@@ -27,22 +27,15 @@ NOTES = {
 @planner(Sort)
 def plan(sort: Sort, planning: Planning) -> list[list[Frame]]:
     sizes = lines_of(sort.reads[0], sort.dim)
-    entries = planning.scratch(
-        "entries", (2, sizes["outer"], sizes["inner"], sizes["length"]), "int64"
-    )
-    number = sympy.Symbol(
-        planning.names.fresh("merge_pass"), integer=True, nonnegative=True
-    )
+    entries = planning.scratch("entries", (2, sizes["outer"], sizes["inner"], sizes["length"]), "int64")
+    number = sympy.Symbol(planning.names.fresh("merge_pass"), integer=True, nonnegative=True)
     length = sizes["length"]
     runs, merge, results = (
         _runs(sort, entries),
         _merge(sort, entries, number),
         _results(sort, entries, Doublings(length, RUN)),
     )
-    if (
-        sort.writes[0].shape != sort.reads[0].shape
-        or length.xreplace(planning.hints) < radix.SHORTEST
-    ):
+    if sort.writes[0].shape != sort.reads[0].shape or length.xreplace(planning.hints) < radix.SHORTEST:
         return [[runs], [merge], [results]]
     by_bytes, after_bytes = (
         list(radix.by_bytes(sort, entries, planning)),
@@ -60,18 +53,14 @@ def plan(sort: Sort, planning: Planning) -> list[list[Frame]]:
 def _settings(frame: Frame, sort: Sort, with_flip: bool = True) -> None:
     frame.scalar("keep", lines_of(sort.writes[0], sort.dim)["length"])
     if with_flip:
-        frame.scalar(
-            "flip", -int(sort.descending)
-        )  # all ones reverses the order of the keys
+        frame.scalar("flip", -int(sort.descending))  # all ones reverses the order of the keys
 
 
 def _runs(sort: Sort, entries: Buffer) -> Frame:
     frame = entries_frame(sort, "sort_runs", entries, NOTES)
     _settings(frame, sort)
     digits = {"row": "outer", "run": "ceil_div(length, RUN)", "col": "inner"}
-    with each_item(
-        frame, "Each thread sorts one short run by insertion.", digits, RUN=RUN
-    ):
+    with each_item(frame, "Each thread sorts one short run by insertion.", digits, RUN=RUN):
         frame.code.line('ranked = T.alloc_local((RUN,), "int64")')
         frame.let("taken", "T.min(length - run * RUN, RUN)")
         with frame.code.block("for done in T.serial(taken):"):

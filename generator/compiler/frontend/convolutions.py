@@ -45,7 +45,7 @@ def _overloads(name: str) -> list[Any]:
 def _by_name(name: str, args: tuple, kwargs: dict[str, Any]) -> dict[str, Any]:
     """The arguments, with a number for each axis where one stands for all."""
     names = [argument.name for argument in _overloads(name)[0]._schema.arguments]
-    given = _PER_AXIS | dict(zip(names, args, strict=False)) | kwargs
+    given: dict[str, Any] = _PER_AXIS | dict(zip(names, args, strict=False)) | kwargs
     for key in _PER_AXIS:
         if not isinstance(given[key], str):
             numbers = list(given[key]) if isinstance(given[key], list | tuple) else [given[key]]

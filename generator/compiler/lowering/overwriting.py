@@ -49,7 +49,7 @@ def _stage_of(builder: Builder, buffer: Buffer | None) -> Stage | None:
 def _scatter_into_view(builder: Builder, part: Buffer, view: Stage) -> Scatter | None:
     """The scatter that `part` comes from, if it started from the same elements as `view` has."""
     scatter = next((each for each in builder.stages if isinstance(each, Scatter) and each.writes == (part,)), None)
-    start = _stage_of(builder, scatter and scatter.copy_of)
+    start = _stage_of(builder, scatter.copy_of if scatter else None)
     if not (start and start.is_view and start.buffer.shape == view.buffer.shape):
         return None
     index = [axis.symbol for axis in view.axes]

@@ -112,7 +112,8 @@ def scattered(
     counts = counted(builder, x.shape, points)
 
     def finished(at: Index) -> Expr:
-        total, terms = totals.at(at), apply("max", counts.at(at) + int(include_self), 1)
+        total: Expr = totals.at(at)
+        terms = apply("max", counts.at(at) + int(include_self), 1)
         if reduce == "mean":
             total = apply("div" if dtype == "float32" else "floordiv", total, convert(terms, total.dtype))
         return select(counts.at(at) > 0, total, x.at(at), total.dtype)
