@@ -80,6 +80,10 @@ class _Printer(PythonPrinter):
     def _print_ToFloat(self, conversion: sympy.Expr) -> str:
         return f"float({self._print(conversion.args[0])})"
 
+    def _helper_sqrt(self, square: sympy.Expr) -> str:
+        """In place of a private function of PyTorch's."""
+        return f"math.sqrt({self._print(square)})"
+
     def _print_Dummy(self, symbol: sympy.Dummy) -> str:
         return str(symbol.name)
 
