@@ -3,6 +3,7 @@
 It needs torch, torch_npu and TileLang, and the rest of this folder. Without an NPU, run under `opwright emulate`.
 """
 
+import collections
 import contextlib
 import functools
 import importlib.util
@@ -43,7 +44,7 @@ def describe(value: Any, exact: bool = False) -> str:
     if isinstance(value, torch.Tensor):
         shape = list(value.shape) if exact else f"[rank {value.dim()}]"
         return f"{str(value.dtype).removeprefix('torch.')}{shape}"
-    if (type(value) is int or isinstance(value, float)) and not exact:
+    if (type(value) is int or isinstance(value, float | torch.SymInt | torch.SymFloat)) and not exact:
         return "number"
     if isinstance(value, list | tuple):
         return f"({', '.join(describe(item, exact) for item in value)})"
@@ -84,6 +85,11 @@ def view(tensor: torch.Tensor, sizes: Sequence[int], strides: Sequence[int], off
     return tensor.as_strided(sizes, strides, tensor.storage_offset() + offset)
 
 
+@functools.cache
+def named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    return collections.namedtuple(name, fields)
+
+
 class NoGradient(torch.autograd.Function):
     """Makes `backward` fail here, where it would otherwise leave this operator out without a word."""
 
@@ -99,10 +105,48 @@ class NoGradient(torch.autograd.Function):
 def each_tensor(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
     if isinstance(value, list | tuple):
         items = [each_tensor(item, change) for item in value]
+        if hasattr(value, "_make"):
+            return value._make(items)
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, dict):
         return {key: each_tensor(item, change) for key, item in value.items()}
     return change(value) if isinstance(value, torch.Tensor) else value
+
+
+def changes(*positions: int) -> Callable[[Any], Any]:
+    """Marks a variant that changes these of its tensors in place, counted through all its arguments."""
+
+    def marked(variant: Any) -> Any:
+        variant.changes = positions
+        return variant
+
+    return marked
+
+
+def require_changeable(tensors: Sequence[torch.Tensor], changed: Sequence[int]) -> None:
+    for at in changed:
+        if tensors[at].grad_fn and torch.is_grad_enabled():
+            raise NotImplementedError("This operator has no gradient, so it cannot change a tensor that needs one.")
+        if any(overlap(tensors[at], other) for number, other in enumerate(tensors) if number != at):
+            raise NotImplementedError("This operator changes a tensor in place, which must not overlap another.")
+
+
+def overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
+    if first.untyped_storage() is not second.untyped_storage() or not first.numel() or not second.numel():
+        return False
+    starts, ends = [], []
+    for tensor in (first, second):
+        reach = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+        starts.append(tensor.storage_offset() * tensor.itemsize)
+        ends.append((tensor.storage_offset() + reach + 1) * tensor.itemsize)
+    return max(starts) < min(ends)
+
+
+def hand_back(updated: torch.Tensor, argument: torch.Tensor) -> None:
+    """Kernels update a dense copy of a strided argument. Autograd must learn of the change either way."""
+    if updated.untyped_storage() is not argument.untyped_storage():
+        argument.detach()[...] = updated
+    torch.autograd.graph.increment_version(argument)
 
 
 def dispatch(variants: Mapping[str, Sequence[Callable[..., Any]]], *arguments: Any) -> Any:
@@ -116,13 +160,26 @@ def dispatch(variants: Mapping[str, Sequence[Callable[..., Any]]], *arguments: A
         # PyTorch lets a CPU tensor without dimensions, such as a constant attribute, join in on any device.
         return (tensor if tensor.dim() else tensor.to(device)).detach().contiguous()
 
-    prepared = each_tensor(arguments, dense)
+    prepared, used = each_tensor(arguments, dense), list[torch.Tensor]()
+    each_tensor(prepared, used.append)
+
+    def delivered(output: torch.Tensor, changed: Sequence[int]) -> torch.Tensor:
+        own = next((tensors[at] for at in changed if output is used[at]), None)
+        return own if own is not None else NoGradient.apply(output, *learning) if learning else output
+
     matching = variants.get(describe(arguments), ())
     for variant in matching:
+        require_changeable(tensors, changed := getattr(variant, "changes", ()))
         # A condition such as `n % m == 0` does not hold where m is 0.
         with contextlib.suppress(ZeroDivisionError):
             if (result := variant(*prepared)) is not NotImplemented:
-                return each_tensor(result, lambda output: NoGradient.apply(output, *learning)) if learning else result
+                for at in changed:
+                    hand_back(used[at], tensors[at])
+                return (
+                    each_tensor(result, functools.partial(delivered, changed=changed))
+                    if learning or changed
+                    else result
+                )
     offered = matching or [variant for group in variants.values() for variant in group]
     raise NotImplementedError(
         f"This operator was not generated for {describe(arguments, exact=True)}. "
@@ -147,7 +204,7 @@ def variant_1(x):
     ):
         return NotImplemented
     div = torch.empty((n0,), dtype=torch.float32, device=x.device)
-    if div.numel():
+    if n0 > 0:
         if n1 <= 16384:
             kernels.build_token_absmax_scale_f32_row()(
                 x,

@@ -31,9 +31,35 @@ def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
     return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
 
 
+def lane_product(lanes: Any, mask: Any) -> Any:
+    """The product of a register's 64 lanes, in each of them. No instruction folds a product, so halve it six times."""
+    for _ in range(6):
+        even, odd = T.simd.vdintlv(lanes, lanes)
+        lanes = T.simd.vmul(even, odd, mask)
+    return lanes
+
+
 def require(condition: Any, message: str) -> Any:
     """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
     return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
+
+
+def whole(lanes: Any, rounding: str, full: Any) -> Any:
+    """Rounds floats by way of int32, keeping the sign of a zero. From 2^23 on, every float is whole already."""
+    rounded = T.simd.vcvt(T.simd.vcvt(lanes, "int32", full, rounding), "float32", full)
+    signed = T.simd.vsel(rounded, T.simd.vmuls(lanes, 0.0, full), T.simd.vcmps(rounded, 0.0, full, "ne"))
+    return T.simd.vsel(signed, lanes, T.simd.vcmps(T.simd.vabs(lanes, full), 2.0**23, full, "lt"))
+
+
+def wrapped(lanes: Any, least: int, most: int, full: Any) -> Any:
+    """int32 lanes, wrapped around into the range of a narrower integer."""
+    low_bits = T.simd.vand(T.simd.vadds(lanes, -least, full), T.simd.vdup(most - least, "int32", full), full)
+    return T.simd.vadds(low_bits, least, full)
+
+
+def as_bytes(tile: Any) -> Any:
+    """A UB buffer of bools, as registers load and store it."""
+    return T.Tensor(tile.shape, "int8", tile.data, scope=tile.scope())
 
 
 LANES = 64  # float32 values in a register
@@ -41,22 +67,23 @@ LANES = 64  # float32 values in a register
 
 @functools.cache
 @tilelang.jit(target="ascend")
-def build_mean_bf16_row():
-    """Reduces rows of up to 16384 elements, which stay in UB for all passes."""
+def build_add_rms_norm_bf16_row():
+    """Reduces rows of up to 13312 elements, which stay in UB for all passes."""
     CORES = 64
     STAGES = 2
-    TILE = 16384
-    MAX_ROWS = 256
-    MAX_COLS = 16384
+    TILE = 13312
+    MAX_ROWS = 208
+    MAX_COLS = 13312
     rows = T.dynamic("rows", "int64")
     cols = T.dynamic("cols", "int64")
 
     @T.prim_func
-    def mean_bf16_row(
+    def add_rms_norm_bf16_row(
         x: T.Tensor((rows, cols), "bfloat16"),
         residual: T.Tensor((rows, cols), "bfloat16"),
         weight: T.Tensor((cols,), "bfloat16"),
         out: T.Tensor((rows, cols), "bfloat16"),
+        out_2: T.Tensor((rows, cols), "bfloat16"),
         count: T.float32,
     ):
         with T.Kernel(CORES) as core:
@@ -64,7 +91,8 @@ def build_mean_bf16_row():
             residual_ub = T.alloc_shared((TILE,), "bfloat16")
             weight_ub = T.alloc_shared((MAX_COLS,), "bfloat16")
             out_ub = T.alloc_shared((TILE,), "bfloat16")
-            T.annotate_buffer_versions({x_ub: STAGES, residual_ub: STAGES, weight_ub: 1, out_ub: STAGES})
+            out_2_ub = T.alloc_shared((TILE,), "bfloat16")
+            T.annotate_buffer_versions({x_ub: STAGES, residual_ub: STAGES, weight_ub: 1, out_ub: STAGES, out_2_ub: STAGES})
             pitch = var(ceil_div(cols, LANES) * LANES, "int32")
             tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
             row_tiles = var(ceil_div(rows, tile_rows))
@@ -73,10 +101,12 @@ def build_mean_bf16_row():
             x_tile = over_tile(x_ub, tile_rows, pitch)
             residual_tile = over_tile(residual_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
+            out_2_tile = over_tile(out_2_ub, tile_rows, pitch)
             T.copy(weight[0:width], weight_ub[0:width])
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
+                T.assume_no_conflict(out_2)
                 tile = var(T.int64(step) * CORES + core)
                 row_start = var(tile * tile_rows)
                 height = var(T.min(rows - row_start, tile_rows), "int32")
@@ -86,28 +116,30 @@ def build_mean_bf16_row():
                 with T.Stage(0), T.SimdVF():
                     pass
                 T.copy(out_tile[0 : T.int64(height), 0 : T.int64(width)], out[row_start : row_start + height, 0:width])
+                T.copy(out_2_tile[0 : T.int64(height), 0 : T.int64(width)], out_2[row_start : row_start + height, 0:width])
 
-    return mean_bf16_row
+    return add_rms_norm_bf16_row
 
 
 @functools.cache
 @tilelang.jit(target="ascend")
-def build_mean_bf16_row_streamed():
+def build_add_rms_norm_bf16_row_streamed():
     """Reduces rows of any length, which stream through UB once for each pass."""
     CORES = 64
     STAGES = 2
-    TILE = 15360
+    TILE = 12288
     MAX_ROWS = 16
-    MAX_COLS = 15360
+    MAX_COLS = 12288
     rows = T.dynamic("rows", "int64")
     cols = T.dynamic("cols", "int64")
 
     @T.prim_func
-    def mean_bf16_row_streamed(
+    def add_rms_norm_bf16_row_streamed(
         x: T.Tensor((rows, cols), "bfloat16"),
         residual: T.Tensor((rows, cols), "bfloat16"),
         weight: T.Tensor((cols,), "bfloat16"),
         out: T.Tensor((rows, cols), "bfloat16"),
+        out_2: T.Tensor((rows, cols), "bfloat16"),
         count: T.float32,
     ):
         with T.Kernel(CORES) as core:
@@ -115,8 +147,9 @@ def build_mean_bf16_row_streamed():
             residual_ub = T.alloc_shared((TILE,), "bfloat16")
             weight_ub = T.alloc_shared((MAX_COLS,), "bfloat16")
             out_ub = T.alloc_shared((TILE,), "bfloat16")
+            out_2_ub = T.alloc_shared((TILE,), "bfloat16")
             mean_add_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
-            T.annotate_buffer_versions({x_ub: STAGES, residual_ub: STAGES, weight_ub: STAGES, out_ub: STAGES, mean_add_ub: 1})
+            T.annotate_buffer_versions({x_ub: STAGES, residual_ub: STAGES, weight_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES, mean_add_ub: 1})
             pitch = var(share(cols, TILE, LANES), "int32")
             col_tiles = var(ceil_div(cols, pitch))
             tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
@@ -126,9 +159,11 @@ def build_mean_bf16_row_streamed():
             x_tile = over_tile(x_ub, tile_rows, pitch)
             residual_tile = over_tile(residual_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
+            out_2_tile = over_tile(out_2_ub, tile_rows, pitch)
             for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
+                T.assume_no_conflict(out_2)
                 tile = var(T.int64(step) * CORES + core)
                 row_start = var(tile * tile_rows)
                 height = var(T.min(rows - row_start, tile_rows), "int32")
@@ -153,44 +188,6 @@ def build_mean_bf16_row_streamed():
                     with T.Stage(0), T.SimdVF():
                         pass
                     T.copy(out_tile[0 : T.int64(height), 0 : T.int64(width)], out[row_start : row_start + height, col_start : col_start + width])
+                    T.copy(out_2_tile[0 : T.int64(height), 0 : T.int64(width)], out_2[row_start : row_start + height, col_start : col_start + width])
 
-    return mean_bf16_row_streamed
-
-
-@functools.cache
-@tilelang.jit(target="ascend")
-def build_to_bf16():
-    """Elementwise, in tiles that are double-buffered through UB."""
-    CORES = 64
-    STAGES = 2
-    TILE = 16384
-    cols = T.dynamic("cols", "int64")
-
-    @T.prim_func
-    def to_bf16(
-        x: T.Tensor((cols,), "bfloat16"),
-        residual: T.Tensor((cols,), "bfloat16"),
-        out: T.Tensor((cols,), "bfloat16"),
-    ):
-        with T.Kernel(CORES) as core:
-            x_ub = T.alloc_shared((TILE,), "bfloat16")
-            residual_ub = T.alloc_shared((TILE,), "bfloat16")
-            out_ub = T.alloc_shared((TILE,), "bfloat16")
-            T.annotate_buffer_versions({x_ub: STAGES, residual_ub: STAGES, out_ub: STAGES})
-            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tiles = var(col_tiles)
-            for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
-                # No two tiles overlap, so one store need not wait for another.
-                T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                col_start = var(tile * pitch)
-                width = var(T.min(cols - col_start, pitch), "int32")
-                T.copy(x[col_start : col_start + width], x_ub[0:width])
-                T.copy(residual[col_start : col_start + width], residual_ub[0:width])
-                # Compute the tile: the result.
-                with T.Stage(0), T.SimdVF():
-                    pass
-                T.copy(out_ub[0 : T.int64(width)], out[col_start : col_start + width])
-
-    return to_bf16
+    return add_rms_norm_bf16_row_streamed

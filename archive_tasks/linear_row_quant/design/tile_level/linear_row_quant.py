@@ -1,0 +1,397 @@
+"""The operator's kernels. Sizes and strides are run-time arguments."""
+
+import functools
+from typing import Any
+
+import tilelang
+import tilelang.ascend.language as T
+
+
+def var(value: Any, dtype: str = "int64") -> Any:
+    """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
+    return T.alloc_var(dtype, init=value)
+
+
+def ceil_div(total: Any, size: Any) -> Any:
+    return T.truncdiv(total + size - 1, size)
+
+
+def share(total: Any, most: Any, unit: int = 1) -> Any:
+    """The size of equal pieces of `total`, each at most `most` and a multiple of `unit`."""
+    return ceil_div(total, ceil_div(total, most) * unit) * unit
+
+
+def spread(total: Any, most: Any, cores: int, unit: int = 1) -> Any:
+    """Like `share`, but with about as many pieces for each core."""
+    return ceil_div(total, ceil_div(total, most * cores) * cores * unit) * unit
+
+
+def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
+    """A flat UB buffer, seen as rows of a width that is known only at run time."""
+    return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
+
+
+def lane_product(lanes: Any, mask: Any) -> Any:
+    """The product of a register's 64 lanes, in each of them. No instruction folds a product, so halve it six times."""
+    for _ in range(6):
+        even, odd = T.simd.vdintlv(lanes, lanes)
+        lanes = T.simd.vmul(even, odd, mask)
+    return lanes
+
+
+def require(condition: Any, message: str) -> Any:
+    """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
+    return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
+
+
+def whole(lanes: Any, rounding: str, full: Any) -> Any:
+    """Rounds floats by way of int32, keeping the sign of a zero. From 2^23 on, every float is whole already."""
+    rounded = T.simd.vcvt(T.simd.vcvt(lanes, "int32", full, rounding), "float32", full)
+    signed = T.simd.vsel(rounded, T.simd.vmuls(lanes, 0.0, full), T.simd.vcmps(rounded, 0.0, full, "ne"))
+    return T.simd.vsel(signed, lanes, T.simd.vcmps(T.simd.vabs(lanes, full), 2.0**23, full, "lt"))
+
+
+def wrapped(lanes: Any, least: int, most: int, full: Any) -> Any:
+    """int32 lanes, wrapped around into the range of a narrower integer."""
+    low_bits = T.simd.vand(T.simd.vadds(lanes, -least, full), T.simd.vdup(most - least, "int32", full), full)
+    return T.simd.vadds(low_bits, least, full)
+
+
+def as_bytes(tile: Any) -> Any:
+    """A UB buffer of bools, as registers load and store it."""
+    return T.Tensor(tile.shape, "int8", tile.data, scope=tile.scope())
+
+
+LANES = 64  # float32 values in a register
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_linear_f32_cube():
+    """A matrix product on the Cube, with its epilogue in the Vector cores' registers."""
+    CORES = 32
+    STAGES = 2
+    TILE_M = 64
+    TILE_N = 128
+    TILE_K = 256
+    rows = T.dynamic("rows", "int32")
+    cols = T.dynamic("cols", "int32")
+    depth = T.dynamic("depth", "int32")
+    x_stride0 = T.dynamic("x_stride0", "int64")
+    weight_stride0 = T.dynamic("weight_stride0", "int64")
+    out_stride0 = T.dynamic("out_stride0", "int64")
+
+    @T.prim_func
+    def linear_f32_cube(
+        x: T.StridedTensor((rows, depth), (x_stride0, 1), "float16"),
+        weight: T.StridedTensor((cols, depth), (weight_stride0, 1), "float16"),
+        out: T.StridedTensor((rows, cols), (out_stride0, 1), "float32"),
+    ):
+        with T.MixedKernel(CORES, sids=2) as (core, vector):
+            x_l1 = T.alloc_l1((TILE_M, TILE_K), "float16")
+            weight_l1 = T.alloc_l1((TILE_N, TILE_K), "float16")
+            product_l0c = T.alloc_l0c((TILE_M, TILE_N), "float32")
+            product_ub = T.alloc_shared((TILE_M // 2, TILE_N), "float32")
+            T.annotate_buffer_versions({x_l1: STAGES, weight_l1: STAGES, product_ub: 1})
+            row_tiles = var(T.ceildiv(rows, TILE_M))
+            col_tiles = var(T.ceildiv(cols, TILE_N))
+            tiles = var(col_tiles * row_tiles)
+            for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                tile = var(T.int64(step) * CORES + core)
+                row_start = var(T.truncdiv(tile, col_tiles) * TILE_M, "int32")
+                col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
+                # model.py:9: projected = nn.functional.linear(x, weight).float()
+                for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):
+                    depth_start = chunk * TILE_K
+                    # Whatever a tile lacks at the matrix's edge is filled with zeros.
+                    T.copy(x[row_start : row_start + TILE_M, depth_start : depth_start + TILE_K], x_l1)
+                    T.copy(weight[col_start : col_start + TILE_N, depth_start : depth_start + TILE_K], weight_l1)
+                    T.gemm(x_l1, weight_l1, product_l0c, transpose_B=True, clear_accum=chunk == 0)
+                with T.Stage(0):
+                    T.dual_copy(product_l0c, product_ub)
+                half_start = var(row_start + vector * (TILE_M // 2), "int32")
+                height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
+                width = var(T.min(cols - col_start, TILE_N), "int32")
+                T.copy(product_ub[0 : T.int64(height), 0 : T.int64(width)], out[half_start : half_start + height, col_start : col_start + width])
+
+    return linear_f32_cube
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_amax_int8_row():
+    """Reduces rows of up to 16384 elements, which stay in UB for all passes."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    MAX_ROWS = 256
+    MAX_COLS = 16384
+    rows = T.dynamic("rows", "int64")
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def amax_int8_row(
+        to: T.Tensor((rows, cols), "float32"),
+        out: T.Tensor((rows, cols), "int8"),
+        out_2: T.Tensor((rows,), "float32"),
+    ):
+        with T.Kernel(CORES) as core:
+            to_ub = T.alloc_shared((TILE,), "float32")
+            out_ub = T.alloc_shared((TILE,), "int8")
+            out_2_ub = T.alloc_shared((MAX_ROWS,), "float32")
+            T.annotate_buffer_versions({to_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES})
+            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+            row_tiles = var(ceil_div(rows, tile_rows))
+            tiles = var(row_tiles)
+            width = var(cols, "int32")
+            to_tile = over_tile(to_ub, tile_rows, pitch)
+            out_tile = over_tile(out_ub, tile_rows, pitch)
+            for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                T.assume_no_conflict(out_2)
+                tile = var(T.int64(step) * CORES + core)
+                row_start = var(tile * tile_rows)
+                height = var(T.min(rows - row_start, tile_rows), "int32")
+                T.copy(to[row_start : row_start + height, 0:width], to_tile[0:height, 0:width])
+                # Compute the tile: the maximum, then the result.
+                with T.Stage(0), T.SimdVF():
+                    full = T.simd.pset(32)
+                    constant = T.simd.vdup(T.float32(127.0), "float32", full)
+                    for row in T.serial(height):
+                        # model.py:10: scale = projected.abs().amax(dim=-1, keepdim=True).clamp(min=1e-8) / 127
+                        amax_max_lanes = T.simd.alloc_var("float32")
+                        amax_max_lanes = T.simd.vdup(T.float32(float("-inf")), "float32", full)
+                        for reg in T.serial(T.ceildiv(width, LANES)):
+                            tail = T.simd.update_mask(width - reg * LANES)
+                            to_value = T.simd.vld(to_tile[row, reg * LANES])
+                            abs_value = T.simd.vabs(to_value, full)
+                            amax_max_lanes = T.simd.vmax(amax_max_lanes, abs_value, tail, mode="MODE_MERGING")
+                        amax_max = T.simd.vdupv(T.simd.vcmax(amax_max_lanes, full), full)
+                        clamp_max = T.simd.vmaxs(amax_max, T.float32(1e-08), full)
+                        div_value = T.simd.vdiv(clamp_max, constant, full, precision="ftz_true")
+                        T.simd.vsts(out_2_ub[row], div_value, full, "ONEPT_B32")
+                        for reg in T.serial(T.ceildiv(width, LANES)):
+                            to_value_2 = T.simd.vld(to_tile[row, reg * LANES])
+                            # model.py:11: levels = (projected / scale).round().clamp(-127, 127)
+                            div_value_2 = T.simd.vdiv(to_value_2, div_value, full, precision="ftz_true")
+                            round_nearbyint = whole(div_value_2, "ROUND_R", full)
+                            clamp_max_2 = T.simd.vmaxs(round_nearbyint, T.float32(-127.0), full)
+                            clamp_min = T.simd.vmins(clamp_max_2, T.float32(127.0), full)
+                            # model.py:12: return levels.to(torch.int8), scale.squeeze(-1)
+                            to_cast = T.simd.vcvt(clamp_min, "int32", full, "ROUND_Z", sat=False)
+                            T.simd.vsts(out_tile[row, reg * LANES], to_cast, full, "PK4_B32")
+                T.copy(out_tile[0 : T.int64(height), 0 : T.int64(width)], out[row_start : row_start + height, 0:width])
+                T.copy(out_2_ub[0 : T.int64(height)], out_2[row_start : row_start + height])
+
+    return amax_int8_row
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_amax_int8_row_streamed():
+    """Reduces rows of any length, which stream through UB once for each pass."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    MAX_ROWS = 16
+    MAX_COLS = 16384
+    rows = T.dynamic("rows", "int64")
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def amax_int8_row_streamed(
+        to: T.Tensor((rows, cols), "float32"),
+        out: T.Tensor((rows, cols), "int8"),
+        out_2: T.Tensor((rows,), "float32"),
+    ):
+        with T.Kernel(CORES) as core:
+            to_ub = T.alloc_shared((TILE,), "float32")
+            out_ub = T.alloc_shared((TILE,), "int8")
+            out_2_ub = T.alloc_shared((MAX_ROWS,), "float32")
+            amax_max_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
+            T.annotate_buffer_versions({to_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES, amax_max_ub: 1})
+            pitch = var(share(cols, TILE, LANES), "int32")
+            col_tiles = var(ceil_div(cols, pitch))
+            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+            row_tiles = var(ceil_div(rows, tile_rows))
+            tiles = var(row_tiles)
+            chunks = var(col_tiles, "int32")
+            to_tile = over_tile(to_ub, tile_rows, pitch)
+            out_tile = over_tile(out_ub, tile_rows, pitch)
+            for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                T.assume_no_conflict(out_2)
+                tile = var(T.int64(step) * CORES + core)
+                row_start = var(tile * tile_rows)
+                height = var(T.min(rows - row_start, tile_rows), "int32")
+                # Clear the running totals.
+                with T.Stage(0), T.SimdVF():
+                    full = T.simd.pset(32)
+                    for row in T.serial(height):
+                        T.simd.vsts(amax_max_ub[row * LANES], T.simd.vdup(T.float32(float("-inf")), "float32", full), full)
+                for chunk in T.Pipelined(chunks, num_stages=STAGES):
+                    col_start = var(T.int64(chunk) * pitch)
+                    width = var(T.min(cols - col_start, pitch), "int32")
+                    T.copy(to[row_start : row_start + height, col_start : col_start + width], to_tile[0:height, 0:width])
+                    # Add this chunk to the maximum.
+                    with T.Stage(0), T.SimdVF():
+                        full = T.simd.pset(32)
+                        for row in T.serial(height):
+                            # model.py:10: scale = projected.abs().amax(dim=-1, keepdim=True).clamp(min=1e-8) / 127
+                            amax_max_lanes = T.simd.alloc_var("float32")
+                            amax_max_lanes = T.simd.vdup(T.float32(float("-inf")), "float32", full)
+                            for reg in T.serial(T.ceildiv(width, LANES)):
+                                tail = T.simd.update_mask(width - reg * LANES)
+                                to_value = T.simd.vld(to_tile[row, reg * LANES])
+                                abs_value = T.simd.vabs(to_value, full)
+                                amax_max_lanes = T.simd.vmax(amax_max_lanes, abs_value, tail, mode="MODE_MERGING")
+                            T.simd.vsts(amax_max_ub[row * LANES], T.simd.vmax(T.simd.vld(amax_max_ub[row * LANES]), amax_max_lanes, full), full)
+                # Compute the result from the totals.
+                with T.Stage(0), T.SimdVF():
+                    full = T.simd.pset(32)
+                    constant = T.simd.vdup(T.float32(127.0), "float32", full)
+                    for row in T.serial(height):
+                        amax_max = T.simd.vdupv(T.simd.vcmax(T.simd.vld(amax_max_ub[row * LANES]), full), full)
+                        # model.py:10: scale = projected.abs().amax(dim=-1, keepdim=True).clamp(min=1e-8) / 127
+                        clamp_max = T.simd.vmaxs(amax_max, T.float32(1e-08), full)
+                        div_value = T.simd.vdiv(clamp_max, constant, full, precision="ftz_true")
+                        T.simd.vsts(out_2_ub[row], div_value, full, "ONEPT_B32")
+                T.copy(out_2_ub[0 : T.int64(height)], out_2[row_start : row_start + height])
+                for chunk in T.Pipelined(chunks, num_stages=STAGES):
+                    col_start = var(T.int64(chunk) * pitch)
+                    width = var(T.min(cols - col_start, pitch), "int32")
+                    T.copy(to[row_start : row_start + height, col_start : col_start + width], to_tile[0:height, 0:width])
+                    # Compute the result from the totals.
+                    with T.Stage(0), T.SimdVF():
+                        full = T.simd.pset(32)
+                        constant_2 = T.simd.vdup(T.float32(127.0), "float32", full)
+                        for row in T.serial(height):
+                            amax_max_2 = T.simd.vdupv(T.simd.vcmax(T.simd.vld(amax_max_ub[row * LANES]), full), full)
+                            # model.py:10: scale = projected.abs().amax(dim=-1, keepdim=True).clamp(min=1e-8) / 127
+                            clamp_max_2 = T.simd.vmaxs(amax_max_2, T.float32(1e-08), full)
+                            div_value_2 = T.simd.vdiv(clamp_max_2, constant_2, full, precision="ftz_true")
+                            for reg in T.serial(T.ceildiv(width, LANES)):
+                                to_value_2 = T.simd.vld(to_tile[row, reg * LANES])
+                                # model.py:11: levels = (projected / scale).round().clamp(-127, 127)
+                                div_value_3 = T.simd.vdiv(to_value_2, div_value_2, full, precision="ftz_true")
+                                round_nearbyint = whole(div_value_3, "ROUND_R", full)
+                                clamp_max_3 = T.simd.vmaxs(round_nearbyint, T.float32(-127.0), full)
+                                clamp_min = T.simd.vmins(clamp_max_3, T.float32(127.0), full)
+                                # model.py:12: return levels.to(torch.int8), scale.squeeze(-1)
+                                to_cast = T.simd.vcvt(clamp_min, "int32", full, "ROUND_Z", sat=False)
+                                T.simd.vsts(out_tile[row, reg * LANES], to_cast, full, "PK4_B32")
+                    T.copy(out_tile[0 : T.int64(height), 0 : T.int64(width)], out[row_start : row_start + height, col_start : col_start + width])
+
+    return amax_int8_row_streamed
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_linear_f16():
+    """Elementwise, in tiles that are double-buffered through UB."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def linear_f16(
+        out: T.Tensor((cols,), "float16"),
+    ):
+        with T.Kernel(CORES) as core:
+            out_ub = T.alloc_shared((TILE,), "float16")
+            T.annotate_buffer_versions({out_ub: STAGES})
+            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
+            col_tiles = var(ceil_div(cols, pitch))
+            tiles = var(col_tiles)
+            for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                tile = var(T.int64(step) * CORES + core)
+                col_start = var(tile * pitch)
+                width = var(T.min(cols - col_start, pitch), "int32")
+                # Compute the tile: the result.
+                with T.Stage(0), T.SimdVF():
+                    full = T.simd.pset(32)
+                    constant = T.simd.vdup(T.float32(0.0), "float32", full)
+                    for reg in T.serial(T.ceildiv(width, LANES)):
+                        T.simd.vsts(out_ub[reg * LANES], T.simd.vcvt(constant, "float16", full, sat=False), full, "PK_B32")
+                T.copy(out_ub[0 : T.int64(width)], out[col_start : col_start + width])
+
+    return linear_f16
+
+
+@functools.cache
+@tilelang.jit(target="ascend")
+def build_amax_int8_row_2():
+    """Reduces rows of up to 16384 elements, which stay in UB for all passes."""
+    CORES = 64
+    STAGES = 2
+    TILE = 16384
+    MAX_ROWS = 256
+    MAX_COLS = 16384
+    rows = T.dynamic("rows", "int64")
+    cols = T.dynamic("cols", "int64")
+
+    @T.prim_func
+    def amax_int8_row_2(
+        linear: T.Tensor((rows, cols), "float16"),
+        out: T.Tensor((rows, cols), "int8"),
+        out_2: T.Tensor((rows,), "float32"),
+    ):
+        with T.Kernel(CORES) as core:
+            linear_ub = T.alloc_shared((TILE,), "float16")
+            out_ub = T.alloc_shared((TILE,), "int8")
+            out_2_ub = T.alloc_shared((MAX_ROWS,), "float32")
+            T.annotate_buffer_versions({linear_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES})
+            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+            row_tiles = var(ceil_div(rows, tile_rows))
+            tiles = var(row_tiles)
+            width = var(cols, "int32")
+            linear_tile = over_tile(linear_ub, tile_rows, pitch)
+            out_tile = over_tile(out_ub, tile_rows, pitch)
+            for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
+                # No two tiles overlap, so one store need not wait for another.
+                T.assume_no_conflict(out)
+                T.assume_no_conflict(out_2)
+                tile = var(T.int64(step) * CORES + core)
+                row_start = var(tile * tile_rows)
+                height = var(T.min(rows - row_start, tile_rows), "int32")
+                T.copy(linear[row_start : row_start + height, 0:width], linear_tile[0:height, 0:width])
+                # Compute the tile: the maximum, then the result.
+                with T.Stage(0), T.SimdVF():
+                    full = T.simd.pset(32)
+                    constant = T.simd.vdup(T.float32(127.0), "float32", full)
+                    for row in T.serial(height):
+                        # model.py:10: scale = projected.abs().amax(dim=-1, keepdim=True).clamp(min=1e-8) / 127
+                        amax_max_lanes = T.simd.alloc_var("float32")
+                        amax_max_lanes = T.simd.vdup(T.float32(float("-inf")), "float32", full)
+                        for reg in T.serial(T.ceildiv(width, LANES)):
+                            tail = T.simd.update_mask(width - reg * LANES)
+                            linear_value = T.simd.vcvt(T.simd.vld(linear_tile[row, reg * LANES], "UNPK_B16"), "float32", full)
+                            abs_value = T.simd.vabs(linear_value, full)
+                            amax_max_lanes = T.simd.vmax(amax_max_lanes, abs_value, tail, mode="MODE_MERGING")
+                        amax_max = T.simd.vdupv(T.simd.vcmax(amax_max_lanes, full), full)
+                        clamp_max = T.simd.vmaxs(amax_max, T.float32(1e-08), full)
+                        div_value = T.simd.vdiv(clamp_max, constant, full, precision="ftz_true")
+                        T.simd.vsts(out_2_ub[row], div_value, full, "ONEPT_B32")
+                        for reg in T.serial(T.ceildiv(width, LANES)):
+                            linear_value_2 = T.simd.vcvt(T.simd.vld(linear_tile[row, reg * LANES], "UNPK_B16"), "float32", full)
+                            # model.py:11: levels = (projected / scale).round().clamp(-127, 127)
+                            div_value_2 = T.simd.vdiv(linear_value_2, div_value, full, precision="ftz_true")
+                            round_nearbyint = whole(div_value_2, "ROUND_R", full)
+                            clamp_max_2 = T.simd.vmaxs(round_nearbyint, T.float32(-127.0), full)
+                            clamp_min = T.simd.vmins(clamp_max_2, T.float32(127.0), full)
+                            # model.py:12: return levels.to(torch.int8), scale.squeeze(-1)
+                            to_cast = T.simd.vcvt(clamp_min, "int32", full, "ROUND_Z", sat=False)
+                            T.simd.vsts(out_tile[row, reg * LANES], to_cast, full, "PK4_B32")
+                T.copy(out_tile[0 : T.int64(height), 0 : T.int64(width)], out[row_start : row_start + height, 0:width])
+                T.copy(out_2_ub[0 : T.int64(height)], out_2[row_start : row_start + height])
+
+    return amax_int8_row_2

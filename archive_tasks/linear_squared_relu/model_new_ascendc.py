@@ -1,0 +1,25 @@
+"""`ModelNew` takes the arguments and weights of `Model` in model.py, and calls torch.ops.opwright.linear_squared_relu.
+
+First `pip install ./kernel`. It needs torch and torch_npu. Without an NPU, run under `opwright emulate`.
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+from opwright_linear_squared_relu.host import BUILD, load_module
+
+FOLDER = Path(__file__).resolve().parent
+if BUILD != "671ca050710c51b3":
+    raise ImportError(f"The opwright_linear_squared_relu that is installed is another operator's. Install {FOLDER / 'kernel'}.")
+if str(FOLDER) not in sys.path:
+    sys.path.append(str(FOLDER))
+Model = load_module(FOLDER / "model.py").Model
+
+
+class ModelNew(Model):
+    def forward(self, x, weight):
+        return torch.ops.opwright.linear_squared_relu(
+            x,
+            weight,
+        )
