@@ -1,7 +1,7 @@
 """Draws a case's inputs and computes what the model makes of them, in chunks where the model allows it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -161,9 +161,11 @@ def _with_open_ties(expected: Expected) -> Expected:
     return replace(expected, ties={number: ties for number, ties in expected.ties.items() if ties.is_open})
 
 
-def _chunks(inputs: Sequence[torch.Tensor], split: Split, count: int) -> list[list[torch.Tensor]]:
+def _chunks(inputs: Sequence[torch.Tensor], split: Split, count: int) -> Iterator[list[torch.Tensor]]:
+    """Contiguous like the whole, since the layout decides which results lie in an input that is changed."""
     parts = {number: inputs[number].tensor_split(count, dim) for number, dim in split.inputs.items()}
-    return [[parts[n][chunk] if n in parts else whole for n, whole in enumerate(inputs)] for chunk in range(count)]
+    for chunk in range(count):
+        yield [parts[n][chunk].contiguous() if n in parts else whole for n, whole in enumerate(inputs)]
 
 
 def _find_split(task: Task, case: Case) -> Split | None:

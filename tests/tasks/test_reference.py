@@ -32,6 +32,12 @@ def test_a_model_whose_number_of_outputs_follows_a_size(function):
     assert torch.equal(torch.cat(expected.golden), x)
 
 
+def test_an_input_that_is_changed_and_returned_is_computed_in_chunks_of_columns(function):
+    reference, (x,), expected = run(function("x", "x.cumsum_(0)", "torch.randn(1500, 1501)"))
+    assert reference.split.inputs == {0: 1} and len(expected.golden) == 1
+    torch.testing.assert_close(expected.golden[0], x.double().cumsum(0).float())
+
+
 def test_golden_keeps_what_the_tasks_dtype_loses(function):
     _, (x,), expected = run(function("x", "(x + 1024).sub_(1024)", "torch.rand(100, dtype=torch.half)"))
     assert torch.equal(expected.golden[0], x) and not torch.equal(expected.own[0], x)
