@@ -76,6 +76,7 @@ class Trial(Struct, frozen=True):
     outputs: list[Spec] | None  # None if only data could tell
     cube_operations: dict[str, Count]  # by input dtype
     written: dict[Count, Count] = {}  # which of `given` the model changes in place, and about how many bytes of each
+    scattered: Count = 0  # the indices of its largest scatter
     seed: Count = 0  # set only once the candidate's Python has run
 
 

@@ -116,7 +116,7 @@ def _is_declined(call: Call) -> bool:
 def _hard_coded(calls: list[Call]) -> Call:
     message = (
         f"The shapes are hard-coded: the candidate declines sizes that divide nothing, and each of {len(calls)} "
-        f"that double, treble or halve case {calls[0].trial.case}, such as {calls[0].trial.inputs}."
+        f"that double, treble, halve or shorten case {calls[0].trial.case}, such as {calls[0].trial.inputs}."
     )
     return replace(calls[0], script=Script(failure=Failure("A", "degradation", message)))
 

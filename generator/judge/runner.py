@@ -20,6 +20,7 @@ SECONDS = 60.0
 ELEMENTS_PER_SECOND = 2e5
 OPERATIONS_PER_SECOND = 2e8
 COPIES_IN_MEMORY = 6
+BYTES_PER_SCATTERED = 256  # of the race detector's records
 
 
 class Runner:
@@ -45,7 +46,7 @@ class Runner:
     ) -> T:
         """Run the job `name`. Its limits grow with the `trials` whose data it handles."""
         seconds += sum(t.elements / ELEMENTS_PER_SECOND + t.operations / OPERATIONS_PER_SECOND for t in trials)
-        memory = max([4 * GIB, *(COPIES_IN_MEMORY * trial.bytes for trial in trials)])
+        memory = max([4 * GIB, *(COPIES_IN_MEMORY * t.bytes + BYTES_PER_SCATTERED * t.scattered for t in trials)])
         job = Job(f"generator.judge.jobs:{name}", argument, folder, readable, round(seconds), memory, device=device)
         with self._room:
             if self.stopped.is_set():

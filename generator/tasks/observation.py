@@ -121,6 +121,12 @@ class Observation:
         return sum(call.operations for call in self.calls)
 
     @property
+    def scattered(self) -> int:
+        """How many indices the largest scatter has."""
+        indices = (index for call in self.calls if call.name in SCATTERS for index, _ in call.indexed())
+        return max((index.numel() for index in indices), default=0)
+
+    @property
     def matrices(self) -> int:
         """How many matrices the model's products yield."""
         results = (x for call in self.calls if call.name in MATRIX_PRODUCTS for x in call.results)

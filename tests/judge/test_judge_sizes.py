@@ -77,6 +77,12 @@ def test_a_candidate_that_needs_aligned_sizes_is_judged_at_a_multiple(bench):
     assert len({verdict.name for verdict in verdicts}) == len(verdicts)
 
 
+def test_a_candidate_that_fixes_a_number_of_pieces_is_judged_at_a_nearby_size(bench):
+    bench.candidate("if -(-len(x) // 32) != 4: raise NotImplementedError\nreturn scale(x, y)")
+    verdicts = bench.task(cases="[torch.randn(128)]").judge().judge_unseen(bench.cases())
+    assert [(v.status, v.inputs) for v in verdicts if v.status != "refused"] == [("passed", "x: float32[127]")]
+
+
 def test_a_candidate_that_fixes_one_axis_has_its_tails_tried_on_the_others(bench):
     bench.candidate("if x.shape[1] != 1024: raise NotImplementedError\nreturn scale(x, y)")
     bench.task(cases="[torch.randn(4, 1024)]").kernel(tiles="n // TILE")

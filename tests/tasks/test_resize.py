@@ -1,5 +1,6 @@
 import pytest
 
+from generator.judge.jobs.describing import with_reductions
 from generator.tasks import sizes
 from generator.tasks.axes import Axes
 from generator.tasks.reference import Reference
@@ -50,6 +51,22 @@ def test_indices_follow_the_axis_that_they_point_into(function, length):
     task = function("x, index", "x.gather(1, index)", "torch.rand(128, 128), torch.randint(128, (128, 128))")
     _, index = Reference(task, task.cases[0].resized([50, length, 50, 60]), seed=0).draw(seed=1)
     assert index.min() >= 0 and 0.99 * (length - 1) <= index.max() < length
+
+
+def test_an_index_that_is_looked_up_and_clamped_follows_its_axis(function):
+    result = "x[index[torch.arange(len(index))].clamp(min=0).long()]"
+    task = function("x, index", result, "torch.rand(9000, 4), torch.randint(9000, (500,), dtype=torch.int32)")
+    _, index = Reference(task, task.cases[0].resized([37, 4, 500]), seed=0).draw(seed=1)
+    assert index.unique().tolist() == list(range(37))
+
+
+@pytest.mark.parametrize(("rows", "reduced"), [(4096, False), (8192, True)])
+def test_a_scatter_of_too_many_indices_is_reduced(function, rows, reduced):
+    inputs = f"torch.rand({rows}, 4096), torch.randint({rows}, ({rows}, 4096))"
+    task = function("x, index", "x.scatter_add(0, index, x)", inputs)
+    own, *smaller = with_reductions(task, task.cases[0], full_size=False)
+    assert own.scattered == rows * 4096 and bool(smaller) == reduced
+    assert all(trial.scattered <= 2**23 for trial in smaller)
 
 
 def test_an_index_with_no_range_in_a_case_file_spans_its_axis(load, tmp_path):

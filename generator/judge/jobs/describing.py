@@ -18,6 +18,7 @@ from generator.traits import CONVOLUTIONS, MATRIX_PRODUCTS
 
 MAX_ELEMENTS = 2**25
 MAX_OPERATIONS = 2**34
+MAX_SCATTERED = 2**24  # the race detector keeps a record of each
 LONGEST_RAGGED = 1021
 COPY_ALIGNMENT = 32  # bytes
 
@@ -110,12 +111,15 @@ def _one_axis_changed(axes: Axes, ran_reduced: bool) -> dict[tuple[int, ...], st
     """A case that ran reduced has already shown a size other than its own, and needs no multiples."""
     own, factors = list(enumerate(axes.lengths)), () if ran_reduced else (0.5, 2, 3)
     ragged = (axes.changed(axes.lengths, at, min(old + 1 | 1, LONGEST_RAGGED)) for at, old in own)
-    multiples = (axes.changed(axes.lengths, at, math.ceil(old * factor)) for factor in factors for at, old in own)
+    others = [(at, math.ceil(old * factor)) for factor in factors for at, old in own]
+    # An operator that returns a tensor for each piece of an axis fixes their number, which only a nearby size keeps.
+    others += [(at, old - 1) for at, old in own if factors and old > 2]
+    multiples = (axes.changed(axes.lengths, at, length) for at, length in others)
     return dict.fromkeys(multiples, "multiple") | dict.fromkeys(ragged, "ragged")
 
 
 def _is_too_large(seen: Observation) -> bool:
-    return seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS
+    return seen.elements > MAX_ELEMENTS or seen.operations > MAX_OPERATIONS or seen.scattered > MAX_SCATTERED
 
 
 def _resized(axes: Axes, lengths: tuple[int, ...], purpose: str) -> Trial:
@@ -139,6 +143,7 @@ def trial_of(task: Task, case: Case, seen: Observation, purpose: str) -> Trial:
         outputs=None if seen.outputs is None or seen.sized_by_data else list(map(spec_of, seen.results)),
         cube_operations=_cube_operations(seen),
         written=seen.written,
+        scattered=seen.scattered,
     )
 
 
