@@ -39,10 +39,10 @@ assert torch.cat([steps, torch.tensor([7], device="npu")]).sort().values[3] == 7
 query, shared = torch.randn(1, 4, 8, 16), torch.randn(1, 1, 8, 16)
 attention = torch.nn.functional.scaled_dot_product_attention
 torch.testing.assert_close(attention(query.npu(), shared.npu(), shared.npu()).cpu(), attention(query, shared, shared))
-assert not hasattr(torch_npu, "npu_rms_norm")
+assert not hasattr(torch_npu, "npu_fusion_attention")
 
 try:
-    torch_npu.npu_rms_norm(x)
+    torch_npu.npu_fusion_attention(x)
 except AttributeError as error:
     print(error)
 try:
@@ -68,7 +68,7 @@ def test_a_script_runs_with_its_arguments_and_exit_code(tmp_path):
     done = emulate(tmp_path / "script.py", "--help", "3")
     assert done.returncode == 7, done.stderr
     assert done.stdout.splitlines() == [
-        "torch_npu.npu_rms_norm is not modelled by the emulator",
+        "torch_npu.npu_fusion_attention is not modelled by the emulator",
         "Kernel double: x is on cpu, and must be on npu.",
         "capacity",
         "__main__ ['--help', '3']",

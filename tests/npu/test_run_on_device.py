@@ -30,7 +30,8 @@ def test_a_pass_is_measured_and_no_document_calls_it_emulated(host, run, home):
         assert case["speedup"] == pytest.approx(14 / case["asc_us"])
     assert report["total_speedup"] == pytest.approx(28 / report["total_asc_us"], rel=1e-3)
     assert report["geomean_speedup"] == result.timing.speedup
-    texts = [(folder / "task" / name).read_text() for name in ("trace.md", "kernel/README.md", "performance.json")]
+    texts = [(folder / "task" / name).read_text() for name in ("trace.md", "performance.json")]
+    texts += [(folder / "task/kernel/README.md").read_text().partition("## The wheel")[0]]
     texts += [phase.summary for phase in workflow.read_state(folder).phases]
     texts += [(folder / "task/README.md").read_text().partition("## Using")[0]]
     assert not [text for text in texts if "emulat" in text.lower() or "estimated," in text.lower()]

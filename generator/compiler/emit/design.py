@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -81,8 +82,19 @@ def body_of(module: ModuleType) -> str:
     return "\n".join(source.splitlines()[ast.parse(source).body[0].end_lineno :]).strip()
 
 
+def _support_for(kernels: Sequence[str]) -> str:
+    """The support module's imports, and those of its functions that the kernels reach."""
+    imports, *functions = body_of(support).split("\n\n\n")
+    callers, kept = "\n".join(kernels), []
+    for function in reversed(functions):  # each calls only those above it
+        if re.search(rf"\b{function.removeprefix('def ').partition('(')[0]}\(", callers):
+            callers += function
+            kept.append(function)
+    return "\n\n\n".join([imports, *reversed(kept)])
+
+
 def design_file(docstring: str, kernels: Sequence[str]) -> str:
-    helpers = f"import functools\n{body_of(support)}"
+    helpers = f"import functools\n{_support_for(kernels)}"
     return "\n\n".join(
         [f'"""{docstring}"""\n\n{helpers}\n', f"LANES = {LANES}  # float32 values in a register\n", *kernels]
     )
