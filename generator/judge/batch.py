@@ -116,7 +116,7 @@ class Batch:
             call = self.calls[number]
             if drawn.failure and call.trial.name != call.trial.case:
                 continue
-            if failure := drawn.failure or call.script.failure or _mismatch(call, drawn):
+            if failure := _of_reference(call, drawn) or call.script.failure or _mismatch(call, drawn):
                 self.verdicts.append(verdict(call, failure))
             else:
                 entries.append(Entry(number, call.trial, call.script, drawn))
@@ -203,6 +203,17 @@ class Batch:
         drawn = self._run("postprocess", argument, Drawn, len(results.entries), *readable)
         entries = [replace(entry, drawn=new) for entry, new in zip(results.entries, drawn, strict=True)]
         return Comparing(entries, self.folder / "postprocess", self.folder / "postprocess")
+
+
+def _of_reference(call: Call, drawn: Drawn) -> Failure | None:
+    """A reduced size is the judge's choice, so a model that rejects it is not at fault."""
+    if not (drawn.failure and drawn.failure.failure_class == "A" and call.stands_for):
+        return drawn.failure
+    message = (
+        f"Case {call.trial.name} is too large to judge: the model does not take the smaller size {call.trial.inputs}; "
+        f"pass --full-size to run it as it is. {drawn.failure.message}"
+    )
+    return Failure("A", "too_large", message)
 
 
 def _mismatch(call: Call, drawn: Drawn) -> Failure | None:

@@ -14,6 +14,7 @@ INT32_FIX = (
 )
 SIZE_FIX = "Check the count of tiles and the length of the last one at this size."
 OTHER_NUMBERS = "At this size the kernels are given other floating-point arguments, which did not run with data."
+MORE_LAUNCHES = "At this size there are {:,} launches, and {:,} ran with data."
 GAPS: dict[WalkGap, str] = {
     "budget": "The walk reached its limit of work, so the rest was not checked.",
     "sampled": "Only a sample of a vector function's calls or threads ran, with zeros as data.",
@@ -34,10 +35,12 @@ def with_walk(verdict: CaseVerdict, call: Call, walked: Walked) -> CaseVerdict:
     unjudged = [n for n, buffer in enumerate(buffers) if n not in walked.covered and isinstance(buffer, Fresh)]
     timing = walked.timed.timing or _scaled(verdict.timing, call, full)
     scaled = bool(timing and not walked.timed.timing)
+    launches = len(full.programs), len(call.programs)
     sentences = [
         "Walked at full size without data, checking addresses, flags and races.",
         *(GAPS[gap] for gap in gaps),
         *([OTHER_NUMBERS] if _floats(full) != _floats(call) else []),
+        *([MORE_LAUNCHES.format(*launches)] if launches[0] != launches[1] else []),
         f"Not checked: that output {', '.join(map(str, unjudged))} is wholly written."
         if unjudged
         else f"Every {'new ' * bool(full.trial.written)}output is wholly written.",

@@ -10,6 +10,8 @@ from generator.tasks.recipes import aten, tensors_in
 
 # How near a boundary counts as at it, relative to the value, beyond twice PyTorch's own error; and at the most.
 NEAR, FARTHEST = 2.0**-16, 0.125
+# Floats of which more than this share are whole were clamped or rounded before, and are not at a boundary by chance.
+WHOLE_BY_CHANCE = 1 / 16
 ROUNDINGS = {
     getattr(aten, name + suffix): getattr(torch, name)
     for name in ("round", "floor", "ceil", "trunc")
@@ -42,21 +44,27 @@ class Roundings:
     def run(self, operator: Any, own: torch.Tensor | None, args: tuple, kwargs: dict[str, Any]) -> Any:
         """Applies `operator` to the twins in `args`. `own` is PyTorch's own operand, if the operator rounds it."""
         reached = self._others and any(x.untyped_storage() in self._others for x in tensors_in((args, kwargs)))
+        other = None
         if reached and (torch.Tag.pointwise in operator.tags or operator.overloadpacket in MOVES):
-            carried = (lambda twin: self.other(twin).clone()) if operator._schema.is_mutable else self.other
-            other_args, other_kwargs = tree_map_only(torch.Tensor, carried, (args, kwargs))
-            other = operator(*other_args, **other_kwargs)
+            other = self._carried(operator, args, kwargs)
         elif own is not None and (nudged := _across_boundary(own, args[0], operator.overloadpacket)) is not None:
             other = operator(nudged, *args[1:], **kwargs)
-        else:
-            if reached and operator._schema.is_mutable:  # what it writes is exact
-                for twin in tensors_in((args, kwargs)):
-                    self._others.pop(twin.untyped_storage(), None)
-            return operator(*args, **kwargs)
         result = operator(*args, **kwargs)
-        if isinstance(result, torch.Tensor):
+        if isinstance(other, torch.Tensor) and other.shape == result.shape:  # a mask may keep more or fewer
             self._keep(result, other)
+        elif reached and operator._schema.is_mutable:  # what it writes is exact
+            for twin in tensors_in((args, kwargs)):
+                self._others.pop(twin.untyped_storage(), None)
         return result
+
+    def _carried(self, operator: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+        """None if the other side is an index out of range or a divisor of 0, which is no fault of the model's."""
+        carried = (lambda twin: self.other(twin).clone()) if operator._schema.is_mutable else self.other
+        other_args, other_kwargs = tree_map_only(torch.Tensor, carried, (args, kwargs))
+        try:
+            return operator(*other_args, **other_kwargs)
+        except (IndexError, RuntimeError):
+            return None
 
     def _keep(self, twin: torch.Tensor, other: torch.Tensor) -> None:
         if (storage := twin.untyped_storage()) not in self._others:
@@ -79,4 +87,5 @@ def _across_boundary(own: torch.Tensor, twin: torch.Tensor, operator: Any) -> to
         return None
     reach = torch.maximum(size.mul_(NEAR + 2 * largest).clamp_(max=FARTHEST), error)
     whole, lower = ROUNDINGS.get(operator, torch.trunc), twin - reach
-    return torch.where(whole(lower) != whole(twin), lower, reach.add_(twin))
+    nudged, is_whole = torch.where(whole(lower) != whole(twin), lower, reach.add_(twin)), twin.frac() == 0
+    return own.where(is_whole, nudged) if is_whole.count_nonzero() > WHOLE_BY_CHANCE * twin.numel() else nudged

@@ -1,5 +1,7 @@
 """A reduced case whose walk gives no time says which size its time is for."""
 
+from dataclasses import replace
+
 import pytest
 
 from generator.contract import CaseTiming, CaseVerdict, Failure, RooflinePoint
@@ -30,3 +32,8 @@ def test_a_walk_that_hits_a_limit_fails_nothing_and_keeps_the_reduced_time():
     verdict = without_walk(REDUCED, Failure("A", "timeout", "Out of time."))
     assert (verdict.status, verdict.walk.extent, verdict.timing) == ("passed", "none", TIMING)
     assert verdict.time_is_reduced and not verdict.time_is_scaled
+
+
+def test_the_note_says_when_fewer_launches_ran_with_data():
+    full = replace(call(8000), script=Script(launches=[Launch(0, [])] * 3))
+    assert "3 launches, and 1 ran with data" in with_walk(REDUCED, call(1000, stands_for=full), Walked()).walk.note

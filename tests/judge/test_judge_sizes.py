@@ -108,3 +108,9 @@ def test_a_size_may_be_refused_and_one_that_the_model_rejects_is_left_out(bench)
     statuses = {v.inputs: v.status for v in bench.judge().judge_unseen(bench.cases())}
     assert statuses.pop("x: float32[2, 40009]") == "refused"
     assert set(statuses.values()) == {"passed"} and "x: float32[1, 1]" not in statuses
+
+
+def test_a_model_that_rejects_the_reduced_size_is_not_blamed(bench):
+    bench.task("3 * x + 0 * x[torch.zeros_like(x[:1], dtype=torch.long) + 2**25]", "[torch.randn(2**26)]")
+    failure = bench.failure()
+    assert failure.kind == "too_large" and "--full-size" in failure.message and "IndexError" in failure.message

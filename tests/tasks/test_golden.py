@@ -8,7 +8,11 @@ import pytest
 import torch
 
 from generator.contract import FailureError
+from generator.judge.data import EXPECTED, INPUTS
+from generator.judge.jobs.describing import trial_of
+from generator.judge.jobs.drawing import _Drawer
 from generator.tasks import load_task
+from generator.tasks.observation import observe
 from generator.tasks.reference import Reference
 from generator.workflow import stage_task
 
@@ -119,3 +123,12 @@ def get_output(y, tag, scale, **others):
 def test_a_bad_folder_is_refused_with_its_cause(folder, files, message):
     with pytest.raises(FailureError, match=message):
         loaded(folder(files))
+
+
+@pytest.mark.parametrize(("outputs", "uncompared"), [("{name: y}", [1]), ("{name: y, compare: false}", [])])
+def test_some_output_is_always_compared(folder, outputs, uncompared):
+    task = loaded(folder({"proto.yaml": PROTO.replace("{name: y}", outputs)}))
+    for name in (INPUTS, EXPECTED):
+        (task.folder.parent / name).mkdir()
+    trial = trial_of(task, case := task.case("3"), observe(task, case), "own")
+    assert _Drawer(task, trial, 0, task.folder.parent).draw_all().uncompared == uncompared

@@ -48,3 +48,17 @@ def test_numpy_calls_are_repeated_in_float64(function):
     result = "torch.from_numpy(x.numpy().cumsum(dtype='float16'))"
     _, expected = expected_of(function, result, "torch.ones(4096, dtype=torch.half)")
     assert expected.golden[0][-1] == 4096
+
+
+@pytest.mark.parametrize(
+    "result", ["(x * 300.1).round().roll(1).int()", "(x * 30.1).relu().floor().int()", "(x * 300.1).clamp(-9, 9).int()"]
+)
+def test_floats_that_a_clamp_or_a_rounding_made_whole_are_not_at_a_boundary(function, result):
+    _, expected = expected_of(function, result, "torch.randn(1000, 1000)")
+    assert (expected.neighbours[0] != expected.golden[0]).float().mean() < 0.002
+
+
+@pytest.mark.parametrize("result", ["x[0].gather(0, {})", "x[{} >= 0]", "9 // ({} + 1)"])
+def test_the_other_side_of_a_boundary_never_makes_the_model_fail(function, result):
+    _, expected = expected_of(function, result.format("(x[:, 0].abs() * 1e-9).floor().long()"))
+    assert torch.equal(expected.golden[0], expected.own[0])

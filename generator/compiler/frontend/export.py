@@ -18,7 +18,7 @@ from torch.fx.experimental import _config as tracing
 from generator.compiler.errors import FOREIGN_TENSOR, unsupported
 from generator.compiler.frontend.assertions import assertions_assumed
 from generator.compiler.frontend.call import Call
-from generator.compiler.frontend.layouts import depends_on_layout, ignoring_layout
+from generator.compiler.frontend.layouts import AskingForOnes, depends_on_layout, ignoring_layout
 from generator.compiler.frontend.numbers import following_branches, symbolic_builtins
 from generator.compiler.frontend.trace import Trace, operator_name
 from generator.compiler.frontend.updates import Alias, PlainUpdates, aliases_of
@@ -128,6 +128,7 @@ def _export(call: Call, free: list[str]) -> _Exported:
                 assertions_assumed(),
                 mock.patch.object(torch.Tensor, "__iter__", _rows),
                 PlainUpdates(),
+                AskingForOnes(),
             ):
                 return call.with_leaves(given | floats).run()
 

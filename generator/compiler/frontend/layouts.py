@@ -1,8 +1,8 @@
 """Keeps PyTorch's questions about memory layout from becoming conditions on the sizes.
 
 Its C++ asks whether a size is 1 each time that it tests a tensor for contiguity. The answer decides whether to copy,
-and not what is computed, but each would cost a variant of its own. The model's own questions come through Python, the
-rule for `squeeze` states its condition itself, and a variant checks each size at 0 anyway.
+and not what is computed, but each would cost a variant of its own. The model's own questions come through Python or
+`AskingForOnes`, and a variant checks each size at 0 anyway.
 """
 
 from collections.abc import Iterator
@@ -15,9 +15,11 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.sym_node import SymNode
+from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from generator.compiler.frontend.trace import operator_name
+from generator.tasks.recipes import by_name
 
 _COPY_OR_VIEW = ("reshape", "reshape_as", "flatten", "ravel", "contiguous")
 
@@ -46,19 +48,44 @@ def _meet_only_at_size_0_or_1(left: sympy.Expr, right: sympy.Expr) -> bool:
 
 
 def depends_on_layout(program: ExportedProgram) -> bool:
-    """Whether the model changes, in place, what PyTorch copies for some sizes and shares for others."""
-    changed = [node.args[0] for node in program.graph.nodes if _is_mutable(node) and node.args]
-    return any(map(_may_be_shared, tree_leaves(changed)))
+    """Whether the model changes, in place, either side of what PyTorch copies for some sizes and shares for others."""
+    shared: set[Node] = set()
+    for node in program.graph.nodes:
+        if node.op == "call_function" and operator_name(node) in _COPY_OR_VIEW:
+            shared.add(_base(node))
+        elif shared.intersection(map(_base, _changed(node))):
+            return True
+    return False
 
 
-def _is_mutable(node: Node) -> bool:
-    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+def _changed(node: Node) -> list[Node]:
+    if not isinstance(node.target, torch._ops.OpOverload):
+        return []
+    given = by_name(node.target, node.args, dict(node.kwargs))
+    written = (each.name for each in node.target._schema.arguments if each.alias_info and each.alias_info.is_write)
+    return [each for each in tree_leaves([given.get(name) for name in written]) if isinstance(each, Node)]
 
 
-def _may_be_shared(node: Any) -> bool:
-    if not isinstance(node, Node) or node.op != "call_function":
-        return False
+def _base(node: Node) -> Node:
+    """The tensor that `node` may be a view of."""
+    if node.op != "call_function" or not node.args or not isinstance(source := node.args[0], Node):
+        return node
     is_view = not isinstance(node.target, torch._ops.OpOverload) or any(
         result.alias_info for result in node.target._schema.returns
     )
-    return is_view and (operator_name(node) in _COPY_OR_VIEW or _may_be_shared(node.args[0]))
+    return _base(source) if is_view else node
+
+
+class AskingForOnes(TorchFunctionMode):
+    """Leaves a condition where the model can see whether a size is 1, in a squeeze's shape or in `is_contiguous`."""
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        result, dims = func(*args, **(kwargs or {})), []
+        if func in (torch.squeeze, torch.Tensor.squeeze) and args and args[0].dim():
+            dims = tree_leaves([*args[1:], *(kwargs or {}).values()]) or list(range(args[0].dim()))
+        elif func is torch.Tensor.is_contiguous and not result:
+            dims = list(range(args[0].dim()))
+        for size in (args[0].shape[dim] for dim in dims):
+            if isinstance(size, torch.SymInt) and size.node.has_hint():
+                bool(size == 1)
+        return result

@@ -85,7 +85,8 @@ class _Drawer:
     def _uncompared(self) -> dict[int, str]:
         """The task counts a list of tensors as one output, so after one its positions are not ours."""
         plain = list(takewhile("Tensor".__eq__, self.draws.structure.removeprefix("(").removesuffix(")").split(", ")))
-        return {number: name for number, name in self.task.uncompared.items() if number < len(plain)}
+        marked = {number: name for number, name in self.task.uncompared.items() if number < len(plain)}
+        return marked if len(marked) < len(self.draws.kept[0].outputs) else {}  # or any kernel at all would pass
 
     def _draw_captured(self) -> None:
         """The real values, then drawn ones for the same launches, so that knowing the real ones gains nothing."""
