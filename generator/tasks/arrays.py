@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
@@ -10,17 +11,39 @@ import numpy
 import torch
 from torch.utils._pytree import tree_map
 
+# PyTorch's versions of these give other values than NumPy's for NaN or below zero.
+UNLIKE = {"sign", "heaviside", "cbrt", "unique", "convolve"}
+
+
+@dataclass
+class Arrays:
+    used: bool = False
+
 
 @contextmanager
-def numpy_as_torch() -> Iterator[None]:
+def numpy_as_torch() -> Iterator[Arrays]:
     """Within it, `x.numpy()` gives an array that still holds the tensor."""
+    arrays = Arrays()
+
+    def array(tensor: torch.Tensor, force: bool = False) -> Any:
+        arrays.used = True
+        return _library().ndarray(tensor)
+
     with (
-        mock.patch.object(torch.Tensor, "numpy", lambda tensor, force=False: _library().ndarray(tensor)),
+        mock.patch.object(torch.Tensor, "numpy", array),
         mock.patch.object(torch, "from_numpy", _taking_arrays(torch.from_numpy, torch.as_tensor)),
         mock.patch.object(torch, "as_tensor", _taking_arrays(torch.as_tensor, _converted)),
         mock.patch.object(torch, "tensor", _taking_arrays(torch.tensor, functools.partial(_converted, copy=True))),
     ):
-        yield
+        yield arrays
+
+
+def agrees(ours: torch.Tensor, numpys: torch.Tensor, in_values: bool) -> bool:
+    """Whether a result means the same as NumPy's own. How precise it is, the judge decides."""
+    if (ours.dtype, ours.shape) != (numpys.dtype, numpys.shape):
+        return False
+    scale = numpys.double().abs().nan_to_num(0, 0).mean().nan_to_num().item()
+    return not in_values or torch.allclose(ours.double(), numpys.double(), 0.01, 0.01 * scale, equal_nan=True)
 
 
 def _converted(tensor: torch.Tensor, dtype: torch.dtype | None = None, device: Any = None, copy: bool = False) -> Any:
@@ -74,7 +97,7 @@ def _apply(_array: Any, function: Any, method: str, *args: Any, **kwargs: Any) -
 def _call(function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     package = getattr(function, "__module__", "numpy").removeprefix("numpy").strip(".")
     twin = getattr(getattr(_library(), package, None) if package else _library(), function.__name__, None)
-    if twin is not None and "out" not in kwargs:
+    if twin is not None and "out" not in kwargs and function.__name__ not in UNLIKE:
         try:
             return twin(*args, **kwargs)
         except NotImplementedError:

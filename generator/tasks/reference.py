@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from generator.contract import Failure, FailureError
+from generator.tasks.arrays import agrees
 from generator.tasks.axes import Axes
 from generator.tasks.captured import Captured
 from generator.tasks.case import Case
@@ -137,7 +138,7 @@ class Reference:
     def _call(
         self, inputs: Sequence[torch.Tensor], changed: list[torch.Tensor]
     ) -> tuple[str, list[torch.Tensor], list[torch.Tensor]]:
-        with blamed_on(self.task.folder, self.case.name), torch.no_grad(), stand_ins():
+        with blamed_on(self.task.folder, self.case.name), torch.no_grad(), stand_ins() as arrays:
             oracle = None if changed else self.task.oracle  # it gives only what is returned
             truth = oracle and tensors_in(oracle(*self.case.arguments(list(map(self._shadow.twin, inputs)))))
             with nullcontext() if truth else self._shadow:
@@ -145,7 +146,18 @@ class Reference:
             own = results_of(tensors_in(output), changed)
             if truth and [x.shape for x in truth] != [x.shape for x in own]:
                 raise ValueError("the oracle's outputs have other shapes than the operator's")
+        if arrays.used and not changed:
+            self._require_numpys(inputs, own)
         return structure_of(output), own, truth or [self._shadow.twin(tensor) for tensor in own]
+
+    def _require_numpys(self, inputs: Sequence[torch.Tensor], own: Sequence[torch.Tensor]) -> None:
+        """The compiler too runs NumPy calls as PyTorch's, so where the two differ, a wrong kernel would pass."""
+        with blamed_on(self.task.folder, self.case.name), torch.no_grad():
+            real = tensors_in(self.model(*self.case.arguments(inputs)))
+        is_precise = all(x.itemsize > 2 for x in [*inputs, *own] if x.is_floating_point())  # 16-bit sums stall in NumPy
+        if not all(agrees(*pair, in_values=is_precise) for pair in zip(own, real, strict=True)):
+            message = "The model's NumPy calls give another dtype, shape or value when PyTorch runs them."
+            raise FailureError(Failure("B", "not_modelled", f"{message} Write them as PyTorch operators."))
 
     def _require_foreseen(self, given: Sequence[torch.Tensor]) -> None:
         """Which tensors change, and which results lie in them, is found without data."""

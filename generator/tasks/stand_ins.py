@@ -7,17 +7,17 @@ from unittest import mock
 
 import torch
 
-from generator.tasks.arrays import numpy_as_torch
+from generator.tasks.arrays import Arrays, numpy_as_torch
 
 
 @contextmanager
-def stand_ins() -> Iterator[None]:
+def stand_ins() -> Iterator[Arrays]:
     with (
-        numpy_as_torch(),
+        numpy_as_torch() as arrays,
         mock.patch.object(torch, "fake_quantize_per_tensor_affine", _fake_quantize),
         mock.patch.object(torch, "fake_quantize_per_channel_affine", _fake_quantize_channels),
     ):
-        yield
+        yield arrays
 
 
 def _fake_quantize(input: torch.Tensor, scale: Any, zero_point: Any, quant_min: int, quant_max: int) -> torch.Tensor:

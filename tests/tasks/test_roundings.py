@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from generator.contract import FailureError
 from generator.tasks.reference import Reference
 
 
@@ -62,3 +63,11 @@ def test_floats_that_a_clamp_or_a_rounding_made_whole_are_not_at_a_boundary(func
 def test_the_other_side_of_a_boundary_never_makes_the_model_fail(function, result):
     _, expected = expected_of(function, result.format("(x[:, 0].abs() * 1e-9).floor().long()"))
     assert torch.equal(expected.golden[0], expected.own[0])
+
+
+@pytest.mark.parametrize(
+    "result", ["torch.from_numpy(x.numpy() / 3)", "torch.from_numpy(x.numpy().cumsum().astype('float32'))"]
+)
+def test_numpy_calls_that_mean_something_else_in_pytorch_are_not_judged(function, result):
+    with pytest.raises(FailureError, match="NumPy calls give another"):
+        expected_of(function, result, "torch.randint(200, (99,), dtype=torch.uint8)")
