@@ -27,3 +27,10 @@ def test_a_copy_alone_costs_no_variant(interpret):
     for shape in ((1, 6), (4, 1), (1, 1)):
         operator.check(torch.randn(shape))
     assert len(operator.variants) == 1
+
+
+@pytest.mark.parametrize("result", ["{} * 2", "x * {}.dim()"])
+def test_a_pooled_size_of_one_is_squeezed(interpret, result):
+    operator = interpret(f"x: {result.format('F.avg_pool1d(x, 6).squeeze(-1)')}", [torch.randn(4, 6)])
+    for length in (6, 7, 12):
+        operator.check(torch.randn(4, length))

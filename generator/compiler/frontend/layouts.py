@@ -5,8 +5,9 @@ and not what is computed, but each would cost a variant of its own. The model's 
 `AskingForOnes`, and a variant checks each size at 0 anyway.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 from unittest import mock
 
@@ -15,6 +16,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.sym_node import SymNode
+from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -80,12 +82,18 @@ class AskingForOnes(TorchFunctionMode):
     """Leaves a condition where the model can see whether a size is 1, in a squeeze's shape or in `is_contiguous`."""
 
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        result, dims = func(*args, **(kwargs or {})), []
-        if func in (torch.squeeze, torch.Tensor.squeeze) and args and args[0].dim():
-            dims = tree_leaves([*args[1:], *(kwargs or {}).values()]) or list(range(args[0].dim()))
-        elif func is torch.Tensor.is_contiguous and not result:
-            dims = list(range(args[0].dim()))
-        for size in (args[0].shape[dim] for dim in dims):
-            if isinstance(size, torch.SymInt) and size.node.has_hint():
-                bool(size == 1)
+        result = func(*args, **(kwargs or {}))
+        if func is torch.Tensor.is_contiguous and not result:
+            _ones(args[0], range(args[0].dim()))
+        elif func in (torch.squeeze, torch.Tensor.squeeze) and args and args[0].dim():
+            x, *dims = [*args, *(kwargs or {}).values()]
+            ones = _ones(x, tree_leaves(dims) if dims else range(x.dim()))
+            if result.dim() > x.dim() - len(ones):  # PyTorch keeps a size that only comes to 1, as a pooled one may
+                return reduce(lambda rest, dim: rest.select(dim, 0), reversed(ones), x)
         return result
+
+
+def _ones(x: torch.Tensor, dims: Sequence[int]) -> list[int]:
+    """Those of `dims` whose size is 1. A size that depends on the data is not asked."""
+    sizes = {dim % x.dim(): x.shape[dim] for dim in dims}
+    return sorted(dim for dim, size in sizes.items() if not has_free_unbacked_symbols(size) and size == 1)
