@@ -86,7 +86,7 @@ class AskingForOnes(TorchFunctionMode):
         if func is torch.Tensor.is_contiguous and not result:
             _ones(args[0], range(args[0].dim()))
         elif func in (torch.squeeze, torch.Tensor.squeeze) and args and args[0].dim():
-            x, *dims = [*args, *(kwargs or {}).values()]
+            x, dims = args[0], [*args[1:], *dict(kwargs or {}).values()]
             ones = _ones(x, tree_leaves(dims) if dims else range(x.dim()))
             if result.dim() > x.dim() - len(ones):  # PyTorch keeps a size that only comes to 1, as a pooled one may
                 return reduce(lambda rest, dim: rest.select(dim, 0), reversed(ones), x)
