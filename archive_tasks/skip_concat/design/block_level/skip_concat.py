@@ -31,37 +31,6 @@ def over_tile(storage: Any, rows: Any, pitch: Any) -> Any:
     return T.Tensor((rows, pitch), storage.dtype, storage.data, scope=storage.scope())
 
 
-def lane_product(lanes: Any, mask: Any) -> Any:
-    """The product of a register's 64 lanes, in each of them. No instruction folds a product, so halve it six times."""
-    for _ in range(6):
-        even, odd = T.simd.vdintlv(lanes, lanes)
-        lanes = T.simd.vmul(even, odd, mask)
-    return lanes
-
-
-def require(condition: Any, message: str) -> Any:
-    """T.device_assert would compile to nothing unless torch saw an NPU when TileLang was imported."""
-    return T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
-
-
-def whole(lanes: Any, rounding: str, full: Any) -> Any:
-    """Rounds floats by way of int32, keeping the sign of a zero. From 2^23 on, every float is whole already."""
-    rounded = T.simd.vcvt(T.simd.vcvt(lanes, "int32", full, rounding), "float32", full)
-    signed = T.simd.vsel(rounded, T.simd.vmuls(lanes, 0.0, full), T.simd.vcmps(rounded, 0.0, full, "ne"))
-    return T.simd.vsel(signed, lanes, T.simd.vcmps(T.simd.vabs(lanes, full), 2.0**23, full, "lt"))
-
-
-def wrapped(lanes: Any, least: int, most: int, full: Any) -> Any:
-    """int32 lanes, wrapped around into the range of a narrower integer."""
-    low_bits = T.simd.vand(T.simd.vadds(lanes, -least, full), T.simd.vdup(most - least, "int32", full), full)
-    return T.simd.vadds(low_bits, least, full)
-
-
-def as_bytes(tile: Any) -> Any:
-    """A UB buffer of bools, as registers load and store it."""
-    return T.Tensor(tile.shape, "int8", tile.data, scope=tile.scope())
-
-
 LANES = 64  # float32 values in a register
 
 
