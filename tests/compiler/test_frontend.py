@@ -52,3 +52,11 @@ def test_named_results_keep_their_names(build):
 def test_a_refusal_names_the_line(interpret, body, reason):
     with pytest.raises(FailureError, match=rf"model\.py:\d+: .*{reason}"):
         interpret(model(body), [torch.randn(4)])
+
+
+def test_a_branch_on_infinity_is_kept(interpret):
+    x = torch.randn(5)
+    operator = interpret(model("return x.amax() if p == math.inf else x.sum() * p", "x, p"), [x, 2.0])
+    for p in (3.0, float("inf"), -float("inf")):
+        operator.check(x, p)
+    assert len(operator.variants) == 2

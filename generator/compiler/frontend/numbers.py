@@ -99,7 +99,7 @@ def _only_called(file: str) -> frozenset[str]:
 @contextmanager
 def following_branches(floats: dict[Any, str], scope: dict[str, Any], conditions: list[str]) -> Iterator[None]:
     """Take a branch on floats as this call does, and note its condition. `floats` gives each one's path in `scope`."""
-    paths = {symbol: sympy.Symbol(path, real=True) for symbol, path in floats.items()}
+    paths = {symbol: sympy.Symbol(path, extended_real=True) for symbol, path in floats.items()}
     decide = torch.SymBool.__bool__
 
     def branch(question: torch.SymBool) -> bool:

@@ -214,7 +214,7 @@ class Trace:
         return name
 
     def _bind_float(self, path: str, node: Node, hint: float) -> None:
-        symbol = sympy.Symbol(self._local(path), real=True)
+        symbol = sympy.Symbol(self._local(path), extended_real=True)
         self.hints[symbol] = hint
         self._symbols.update({_expression(item.meta["val"]): symbol for item in node.users})
 
