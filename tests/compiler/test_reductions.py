@@ -84,3 +84,9 @@ def test_a_label_out_of_range_is_an_error_unless_it_is_ignored(build):
     operator.check(randn(3, 70), torch.tensor([69, -100, 0]))
     with pytest.raises(Exception, match="index out of range"):
         operator(randn(2, 5), torch.tensor([1, 5]))
+
+
+def test_an_infinite_weight_of_a_norm_gives_nan_where_pytorch_does(interpret):
+    x, w, b = torch.randn(2, 4, 9) + 1, torch.tensor([1.0, torch.inf, -torch.inf, 2.0]), torch.randn(4)
+    body = "F.group_norm(x, 2, w, b), F.group_norm(x, 1, w), F.batch_norm(x, b, b.exp(), w, b)"
+    interpret(f"x, w, b: {body}", [x, w, b]).check(x, w, b)

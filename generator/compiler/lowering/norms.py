@@ -1,12 +1,13 @@
 """Rules for layer, RMS, group, instance and batch norm."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
 from torch.utils._sympy.functions import FloorDiv
 
-from generator.compiler.ir import ONE, ZERO, Buffer, Digit, Expr, Index, Size, Value, setting
+from generator.compiler.ir import ONE, ZERO, Buffer, Digit, Expr, Index, Size, Value, lift, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.reductions import mean_of, square
@@ -16,15 +17,11 @@ FLOAT32_EPSILON = 2.0**-23
 Element = Callable[[Index], Expr]
 
 
-def _standardized(builder: Builder, x: Buffer, dims: Sequence[int], eps: Value, centred: bool = True) -> Element:
-    """Two passes do not cancel, as E[x^2] - E[x]^2 does."""
-    centre = mean_of(builder, x, dims, x.at) if centred else None
-
-    def deviation(index: Index) -> Expr:
-        return x.at(index) - centre(index) if centre else x.at(index)
-
-    variance = mean_of(builder, x, dims, lambda at: square(deviation(at)))
-    return lambda index: deviation(index) * _scale(variance(index), eps)
+def _statistics(builder: Builder, x: Buffer, dims: Sequence[int], eps: Value) -> tuple[Element, Element]:
+    """The mean, and the scale to unit variance. Two passes do not cancel, as E[x^2] - E[x]^2 does."""
+    mean = mean_of(builder, x, dims, x.at)
+    variance = mean_of(builder, x, dims, lambda at: square(x.at(at) - mean(at)))
+    return mean, lambda index: _scale(variance(index), eps)
 
 
 def _scale(variance: Expr, eps: Value) -> Expr:
@@ -34,6 +31,17 @@ def _scale(variance: Expr, eps: Value) -> Expr:
 def _affine(value: Expr, weight: Buffer | None, bias: Buffer | None, index: Index) -> Expr:
     value = value * weight.at(index) if weight else value
     return value + bias.at(index) if bias else value
+
+
+def _by_coefficients(
+    x: Expr, mean: Expr, scale: Expr, weight: Buffer | None, bias: Buffer | None, channel: Index
+) -> Expr:
+    """PyTorch folds the mean into the bias. That cancels, so it is done here only where it decides about a NaN."""
+    if not weight:
+        return _affine((x - mean) * scale, None, bias, channel)
+    scale, shift = scale * weight.at(channel), bias.at(channel) if bias else lift(0, "float32")
+    is_finite = abs(scale) < math.inf
+    return (x - select(is_finite, mean, 0)) * scale + select(is_finite, shift, shift - scale * mean)
 
 
 def _last_dims(x: Buffer, shape: Sequence[Size]) -> list[int]:
@@ -50,8 +58,8 @@ def layer_norm(
     eps: Value = 1e-5,
     cudnn_enable: bool = True,
 ) -> Buffer:
-    standard = _standardized(builder, x, _last_dims(x, normalized_shape), eps)
-    return builder.result(lambda at: _affine(standard(at), weight, bias, at))
+    mean, scale = _statistics(builder, x, _last_dims(x, normalized_shape), eps)
+    return builder.result(lambda at: _affine((x.at(at) - mean(at)) * scale(at), weight, bias, at))
 
 
 @rule("rms_norm")
@@ -62,9 +70,9 @@ def rms_norm(
     weight: Buffer | None = None,
     eps: Value | None = None,
 ) -> Buffer:
-    dims = _last_dims(x, normalized_shape)
-    standard = _standardized(builder, x, dims, FLOAT32_EPSILON if eps is None else eps, centred=False)
-    return builder.result(lambda at: _affine(standard(at), weight, None, at))
+    power = mean_of(builder, x, _last_dims(x, normalized_shape), lambda at: square(x.at(at)))
+    eps = FLOAT32_EPSILON if eps is None else eps
+    return builder.result(lambda at: _affine(x.at(at) * _scale(power(at), eps), weight, None, at))
 
 
 @rule("group_norm")
@@ -87,8 +95,12 @@ def group_norm(
 
     shape = (batch, groups, members, *space)
     grouped = builder.map(shape, x.dtype, lambda at: x.at((at[0], channel(at), *at[3:])), keeps_order=True)
-    standard = _standardized(builder, grouped, range(2, len(shape)), eps)
-    result = builder.map(shape, builder.dtype, lambda at: _affine(standard(at), weight, bias, (channel(at),)))
+    mean, scale = _statistics(builder, grouped, range(2, len(shape)), eps)
+    result = builder.map(
+        shape,
+        builder.dtype,
+        lambda at: _by_coefficients(grouped.at(at), mean(at), scale(at), weight, bias, (channel(at),)),
+    )
 
     def ungrouped(index: Index) -> Expr:
         digits = Digit(index[1], members, groups, channels), Digit(index[1], ONE, members, channels)
@@ -103,13 +115,13 @@ def _by_channel(
     """With x's own statistics over `dims`, or else with the running ones."""
     (weight, bias), (mean, variance) = affine, running
 
-    def by_running(index: Index) -> Expr:
-        return (x.at(index) - mean.at(index[1:2])) * _scale(variance.at(index[1:2]), eps)
-
     if dims is not None and mean is not None:
         raise builder.refuse("in training mode, where it changes its running statistics; call eval()")
-    standard = by_running if dims is None else _standardized(builder, x, dims, eps)
-    return builder.result(lambda at: _affine(standard(at), weight, bias, at[1:2]))
+    if dims is None:
+        centre, scale = (lambda at: mean.at(at[1:2])), (lambda at: _scale(variance.at(at[1:2]), eps))
+    else:
+        centre, scale = _statistics(builder, x, dims, eps)
+    return builder.result(lambda at: _by_coefficients(x.at(at), centre(at), scale(at), weight, bias, at[1:2]))
 
 
 @rule("batch_norm")
