@@ -12,7 +12,7 @@ from generator.workflow import attempts, candidates, project
 from generator.workflow.authoring import Draft, Turn
 from generator.workflow.context import Step
 
-BASE_SECONDS, SECONDS_PER_CASE = 60, 2
+BASE_SECONDS, SECONDS_PER_CASE = 120, 4
 
 
 class Commission(Struct, frozen=True):
