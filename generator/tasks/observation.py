@@ -112,9 +112,10 @@ class Observation:
 
     @property
     def elements(self) -> int:
-        """Of the largest tensor, be it an input, a weight, an intermediate or an output."""
+        """Of the largest tensor, be it given or computed; or a third of all that go in and out, as with long lists."""
         made = [result for call in self.calls if not call.operator.is_view for result in call.results]
-        return max((tensor.numel() for tensor in self.inputs + self.weights + made), default=0)
+        together = sum(tensor.numel() for tensor in self.inputs + self.weights + (self.outputs or []))
+        return max([together // 3, *(tensor.numel() for tensor in self.inputs + self.weights + made)])
 
     @property
     def operations(self) -> int:

@@ -16,7 +16,7 @@ from generator.tasks.captured import Captured
 from generator.tasks.case import Case
 from generator.tasks.errors import blamed_on
 from generator.tasks.observation import observe
-from generator.tasks.recipes import Recipe, storage_id, tensors_in
+from generator.tasks.recipes import Recipe, tensors_in
 from generator.tasks.shadow import Shadow
 from generator.tasks.stand_ins import stand_ins
 from generator.tasks.task import Task
@@ -164,7 +164,7 @@ class Reference:
         names = self.seen.input_names + self.seen.weight_names
         foreseen = self.seen.written if self.seen.outputs is not None else {}
         for number, (name, tensor) in enumerate(zip(names, given, strict=False)):
-            if number not in foreseen and storage_id(tensor) in self._shadow.changed:
+            if number not in foreseen and tensor.untyped_storage() in self._shadow.changed:
                 message = f"The model changes {name} in place, and its steps depend on a tensor's values."
                 raise FailureError(Failure("B", "not_modelled", f"{message} The judge cannot verify that."))
 

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
 
-from generator.tasks.recipes import aten, by_name, storage_id, tensors_in
+from generator.tasks.recipes import aten, by_name, tensors_in
 from generator.tasks.roundings import Roundings, rounded_operand
 from generator.tasks.ties import Rankings, stable_top
 from generator.tasks.updates import overwritten
@@ -35,7 +35,7 @@ class Shadow(TorchDispatchMode):
         self._twins = WeakIdKeyDictionary()
         self.roundings = Roundings()
         self.rankings = Rankings()
-        self.changed: set[int] = set()  # the storages that were changed in place
+        self.changed = WeakIdKeyDictionary()  # storages that changed in place; a freed one's id may be another's now
 
     def twin(self, tensor: torch.Tensor) -> torch.Tensor:
         if tensor not in self._twins:
@@ -55,7 +55,9 @@ class Shadow(TorchDispatchMode):
             wide_args = (wide_args[0], *_replacements(*args))
         rounded = rounded_operand(func, args, kwargs)
         result = _own(func, args, kwargs)
-        self.changed.update(map(storage_id, targets := overwritten(func, named := by_name(func, args, kwargs))))
+        targets = overwritten(func, named := by_name(func, args, kwargs))
+        for target in targets:
+            self.changed[target.untyped_storage()] = True
         self.rankings.forget(targets)
         if func is aten.histc.default:
             self._twins[result] = _histogram(wide_args[0].to(result.dtype), *args[1:], **kwargs)

@@ -61,3 +61,16 @@ def test_weights_in_float32_meet_inputs_that_the_model_casts(function):
 def test_a_half_precision_product_is_rounded_once(function):
     _, (a, b), expected = run(function("a, b", "a @ b", "torch.rand(9, 5000).half(), torch.rand(5000, 9).half()"))
     assert torch.equal(expected.own[0], (a.float() @ b.float()).half())
+
+
+def test_a_temporary_that_is_changed_and_freed_is_not_taken_for_an_input(function):
+    task = function(
+        "x, y", "sum(torch.ones(3).add_(1).sum().item() for _ in range(9)) + y", "torch.randn(3), torch.ones(1)"
+    )
+    for _ in range(20):
+        assert run(task)[2].golden[0] == 55
+
+
+def test_a_long_list_counts_as_large_though_each_tensor_is_not(function):
+    task = function("xs", "[x + 1 for x in xs]", "[torch.randn(100) for _ in range(30)]")
+    assert Reference(task, task.cases[0], seed=0).seen.elements == 2000
