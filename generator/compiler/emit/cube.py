@@ -3,7 +3,14 @@
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.simd import IN_SOURCE_ORDER, Registers
 from generator.compiler.emit.simt import Threads
-from generator.compiler.emit.staging import allocate, copy_in, copy_out, declare_disjoint_stores, fix_versions
+from generator.compiler.emit.staging import (
+    allocate,
+    copy_in,
+    copy_out,
+    declare_disjoint_stores,
+    fix_versions,
+    keep_order,
+)
 from generator.compiler.ir import Load
 from generator.compiler.nest import Loop, View
 
@@ -20,15 +27,17 @@ def emit_cube(kernel: Kernel) -> None:
         fix_versions(kernel)
         digits = kernel.loop_digits([loop for loop in plan.layout.outer(plan.nest) if not loop.reduced])
         digits += [("row_start", "row_tiles", "TILE_M"), ("col_start", "col_tiles", "TILE_N")]
-        kernel.work_out("row_tiles", "T.ceildiv(rows, TILE_M)")
-        kernel.work_out("col_tiles", "T.ceildiv(cols, TILE_N)")
-        kernel.work_out("tiles", " * ".join(count for _, count, _ in reversed(digits)))
-        if len(plan.nest.reduced) > 1:
-            kernel.work_out("chunks", " * ".join(count for _, count, _ in _chunk_digits(kernel)), "int32")
+        with kernel.one_task():
+            kernel.work_out("row_tiles", "T.ceildiv(rows, TILE_M)")
+            kernel.work_out("col_tiles", "T.ceildiv(cols, TILE_N)")
+            kernel.work_out("tiles", " * ".join(count for _, count, _ in reversed(digits)))
+            if len(plan.nest.reduced) > 1:
+                kernel.work_out("chunks", " * ".join(count for _, count, _ in _chunk_digits(kernel)), "int32")
         with code.block("for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):"):
             declare_disjoint_stores(kernel)
-            kernel.let("tile", "T.int64(step) * CORES + core")
-            kernel.decode("tile", digits, "int32")
+            with kernel.one_task():
+                kernel.let("tile", "T.int64(step) * CORES + core")
+                kernel.decode("tile", digits, "int32")
             _multiply(kernel, left, right, accumulator)
             with code.block(f"with {IN_SOURCE_ORDER}:"):
                 code.line(f"T.dual_copy({accumulator}, {product})")
@@ -67,12 +76,12 @@ def _multiply(kernel: Kernel, left: str, right: str, accumulator: str) -> None:
         code.line(f"# {origin.place}: {origin.code}")
     chunks = "T.ceildiv(depth, TILE_K)" if is_single else "chunks"
     with code.block(f"for chunk in T.Pipelined({chunks}, num_stages=STAGES):"):
+        keep_order(kernel)
         if is_single:
             code.line("depth_start = chunk * TILE_K")
             _load_operands(kernel, left, right)
         else:
-            # As one task, the index arithmetic is spared TileLang's search for an order, which takes seconds.
-            with code.block("with T.Task():"):
+            with kernel.one_task():
                 kernel.decode("chunk", _chunk_digits(kernel), "int32")
                 _load_operands(kernel, left, right)
         code.line(f"T.gemm({left}, {right}, {accumulator}, transpose_B=True, clear_accum=chunk == 0)")
@@ -112,9 +121,10 @@ def _epilogue(kernel: Kernel, product: str, staged: dict[View, str]) -> None:
     nest, layout = kernel.plan.nest, kernel.plan.layout
     (contraction,) = nest.reductions
     start = kernel.names.fresh("half_start")
-    kernel.let(start, "row_start + vector * (TILE_M // 2)", "int32")
-    kernel.let("height", f"T.max(T.min(rows - {start}, TILE_M // 2), 0)", "int32")
-    kernel.let("width", "T.min(cols - col_start, TILE_N)", "int32")
+    with kernel.one_task():
+        kernel.let(start, "row_start + vector * (TILE_M // 2)", "int32")
+        kernel.let("height", f"T.max(T.min(rows - {start}, TILE_M // 2), 0)", "int32")
+        kernel.let("width", "T.min(cols - col_start, TILE_N)", "int32")
     copy_in(kernel, staged, nest.views_read([nest.body]), start)
     if nest.body is not contraction or staged[nest.output] != product:
         registers = Registers(kernel, staged)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 
 import sympy
@@ -14,7 +14,8 @@ from generator.compiler.schedule import Staging
 from generator.contract import Schedule
 
 NAME_MARK = "__KERNEL__"  # kernels are compared, and shared, before they are named
-_SUPPORT_WORDS = "tilelang functools var ceil_div share spread over_tile whole wrapped as_bytes lane_product require"
+_SUPPORT_WORDS = """tilelang functools keep_order var ceil_div share spread over_tile whole wrapped as_bytes
+lane_product require"""
 _TOKEN = re.compile(r'T\.dynamic\("(?P<declared>\w+)"|".*?"|#.*|\.?\w+')
 
 
@@ -86,6 +87,10 @@ class Source:
                 yield
             code.line()
             code.line(f"return {NAME_MARK}")
+
+    def one_task(self) -> AbstractContextManager[None]:
+        """For statements on one pipe. TileLang's search for an order of tasks grows steeply with their number."""
+        return self.code.group("with T.Task():")
 
     def let(self, name: str, value: str, dtype: str = "int64") -> None:
         self.code.line(f"{name} = var({value})" if dtype == "int64" else f'{name} = var({value}, "{dtype}")')

@@ -26,6 +26,11 @@ def fix_versions(kernel: Source) -> None:
     kernel.code.line(f"T.annotate_buffer_versions({{{', '.join(versions)}}})")
 
 
+def keep_order(kernel: Source, shared: str = "") -> None:
+    """For a loop's body, and the loops around it. Two Vector cores write their halves of `shared` at once."""
+    kernel.code.line(f"keep_order({', '.join(name for name in kernel.buffers if name != shared)})")
+
+
 def regions(kernel: Kernel, view: View, staged: str, row_start: str = "row_start") -> tuple[str, str]:
     """This tile's part of a tensor, in global memory and in UB."""
     layout = kernel.plan.layout
@@ -47,9 +52,10 @@ def regions(kernel: Kernel, view: View, staged: str, row_start: str = "row_start
 
 
 def copy_in(kernel: Kernel, staged: dict[View, str], views: Iterable[View], row_start: str = "row_start") -> None:
-    for view in views:
-        source, target = regions(kernel, view, staged[view], row_start)
-        kernel.code.line(f"T.copy({source}, {target})")
+    with kernel.one_task():
+        for view in views:
+            source, target = regions(kernel, view, staged[view], row_start)
+            kernel.code.line(f"T.copy({source}, {target})")
 
 
 def copy_out(kernel: Kernel, staged: dict[View, str], views: Iterable[View], row_start: str = "row_start") -> None:

@@ -5,7 +5,14 @@ from contextlib import contextmanager
 
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.simd import Registers
-from generator.compiler.emit.staging import allocate, copy_in, copy_out, declare_disjoint_stores, fix_versions
+from generator.compiler.emit.staging import (
+    allocate,
+    copy_in,
+    copy_out,
+    declare_disjoint_stores,
+    fix_versions,
+    keep_order,
+)
 from generator.compiler.ir import Expr, Reduce
 from generator.compiler.nest import View, own_leaves
 
@@ -38,7 +45,8 @@ class _VectorKernel:
         kernel, inputs = self.kernel, self.nest.inputs
         with kernel.function(self._summary()), self.code.block("with T.Kernel(CORES) as core:"):
             totals = self._allocate()
-            self._choose_tile()
+            with kernel.one_task():
+                self._choose_tile()
             self._shape_tiles()
             copy_in(kernel, self.staged, filter(self.plan.is_invariant, inputs))
             with self._each_tile():
@@ -133,11 +141,13 @@ class _VectorKernel:
         loop = f"T.serial({steps})" if self.streamed else f"T.Pipelined({steps}, num_stages=STAGES)"
         with self.code.block(f"for step in {loop}:"):
             declare_disjoint_stores(self.kernel)
-            if self.tiled or self.batches:
-                self.kernel.let("tile", "T.int64(step) * CORES + core")
-            self.kernel.decode("tile", self._tile_digits())
-            for name in self.tiled:
-                self._clip(name)
+            keep_order(self.kernel)
+            with self.kernel.one_task():
+                if self.tiled or self.batches:
+                    self.kernel.let("tile", "T.int64(step) * CORES + core")
+                self.kernel.decode("tile", self._tile_digits())
+                for name in self.tiled:
+                    self._clip(name)
             yield
 
     @contextmanager
@@ -145,9 +155,12 @@ class _VectorKernel:
         shared = self.nest.parts
         count = "T.ceildiv(chunks - T.int32(core), CORES)" if shared else "chunks"
         with self.code.block(f"for chunk in T.Pipelined({count}, num_stages=STAGES):"):
-            self.kernel.decode("(T.int64(chunk) * CORES + core)" if shared else "T.int64(chunk)", self._chunk_digits())
-            if self.plan.reduced_tile_loop:
-                self._clip(self._reduced_name)
+            keep_order(self.kernel)
+            with self.kernel.one_task():
+                chunk = "(T.int64(chunk) * CORES + core)" if shared else "T.int64(chunk)"
+                self.kernel.decode(chunk, self._chunk_digits())
+                if self.plan.reduced_tile_loop:
+                    self._clip(self._reduced_name)
             copy_in(
                 self.kernel, self.staged, [view for view in self.nest.views_read(roots) if view.moves_with_reduction]
             )

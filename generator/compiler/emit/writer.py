@@ -24,6 +24,17 @@ class Writer:
         self._depth -= 1
 
     @contextmanager
+    def group(self, header: str) -> Iterator[None]:
+        """A block of plain lines, whose header is left out unless they are several."""
+        start = len(self._lines)
+        with self.block(header):
+            yield
+        if len(body := self._lines[start + 1 :]) < 2:
+            del self._lines[start:]
+            for text, _ in body:
+                self.line(text.lstrip())
+
+    @contextmanager
     def detail(self, header: str, summary: str) -> Iterator[None]:
         """A block whose body the outline replaces with `pass`."""
         self.line(f"# {summary}")

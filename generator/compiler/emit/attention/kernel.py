@@ -11,7 +11,7 @@ from generator.compiler.emit.attention.softmax import OnlineSoftmax
 from generator.compiler.emit.attention.tiles import TILE_K, TILE_N, Tiles, tiles_along
 from generator.compiler.emit.frame import Frame, Planning, planner
 from generator.compiler.emit.simd import IN_SOURCE_ORDER
-from generator.compiler.emit.staging import allocate, fix_versions
+from generator.compiler.emit.staging import allocate, fix_versions, keep_order
 from generator.compiler.ir import ONE, Axis, Const, Expr, Op, rewrite, setting
 from generator.compiler.schedule import CUBE_CORES, CUBE_EXTENT_LIMIT, STAGES
 from generator.contract import Schedule
@@ -125,6 +125,7 @@ class _Loops:
         if origin.place:
             code.line(f"# {origin.place}: {origin.code}")
         with code.block("for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):"):
+            keep_order(self.frame, shared="weights_l1")
             spans = {"rows": "row_start : row_start + TILE_M", "keys": "key_start : key_start + TILE_N"}
             spans["depth"] = "chunk * TILE_K : (chunk + 1) * TILE_K"
             transposed = ", transpose=True" * operands.ends_with_keys("key")
@@ -169,5 +170,6 @@ class _Loops:
             self.code.line(f"T.copy(out_ub[0 : T.int64(height), 0 : T.int64(part_width)], {target})")
 
     def _part(self) -> None:
+        keep_order(self.frame, shared="weights_l1")
         self.frame.let("part_start", "col_start + part * TILE_K", "int32")
         self.frame.let("part_width", "T.min(width - part_start, TILE_K)", "int32")
