@@ -44,7 +44,7 @@ def test_rule(interpret, source):
         ("x: x[x > 0].sort()[0]", "model.py:.*aten.sort along an axis whose length depends on a tensor's values"),
         ("x: x.unique(dim=0)", "aten.unique_dim"),
         ("x: [x[x > n] for n in range(4)]", "aten.index after 3 other results"),
-        ("x: x if x.long().sum().item() == x.shape[0] else -x", "flow depends on the values in a tensor"),
+        ("x: x if x.long().sum().item() == x.shape[0] else -x", "aten.item where the flow depends on the values"),
     ],
 )
 def test_refusal(interpret, source, words):

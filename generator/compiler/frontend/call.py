@@ -21,6 +21,7 @@ from generator.tasks.nominal import NominalSizes
 from generator.zero_heads import RejectZeroHeads
 
 _MODULE_MACHINERY = set(vars(nn.Module())) - {"training"}
+_NORMS = tuple(kind for name, kind in vars(nn).items() if isinstance(kind, type) and "Norm" in name)
 # Taken by the delivered file's own code.
 _HOST_WORDS = ("torch", "math", "kernels", "kernel", "view", "device", "self")
 
@@ -60,6 +61,12 @@ class Call:
         found: dict[str, Any] = {}
         self._each_leaf(found.setdefault)
         return found
+
+    def floats_of_norms(self) -> list[str]:
+        """The `eps` and `momentum` of PyTorch's own layers, which it cannot trace."""
+        labels = zip(self.interface.host_names()[0], self.interface.labels, strict=True)
+        owners = {name: label.rpartition(".")[0] for name, label in labels if label.endswith((".eps", ".momentum"))}
+        return [name for name, owner in owners.items() if isinstance(attribute(self.model, owner), _NORMS)]
 
     def with_leaves(self, changed: dict[str, Any]) -> "Call":
         return replace(self, values=self._each_leaf(changed.get))

@@ -1,10 +1,12 @@
 """Calls `torch.export` so that as much as possible of a case stays a run-time value."""
 
 import io
+import re
 import traceback
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, redirect_stderr, suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -22,6 +24,7 @@ from generator.compiler.frontend.layouts import AskingForOnes, depends_on_layout
 from generator.compiler.frontend.numbers import following_branches, symbolic_builtins
 from generator.compiler.frontend.trace import Trace, operator_name
 from generator.compiler.frontend.updates import Alias, PlainUpdates, aliases_of
+from generator.compiler.names import one_line
 from generator.contract import FailureError
 
 
@@ -92,15 +95,16 @@ def _decomposed(exported: _Exported, covered: Collection[str]) -> _Exported:
 
 def _with_free_numbers(call: Call, baked: _Exported) -> _Exported:
     """Free each number that can be traced without changing the graph, as a check of its type would."""
-    numbers = [path for path, value in call.leaves().items() if isinstance(value, float) or _may_be_size(value)]
+    leaves = {path: value for path, value in call.leaves().items() if path not in call.floats_of_norms()}
+    numbers = [path for path, value in leaves.items() if isinstance(value, float) or _may_be_size(value)]
     if baked.operators.count("copy_") > 1:
         # A list of bounds for slices that are assigned to. Unless their order is known, any may overlap any other.
-        numbers = [path for path in numbers if not (path.endswith("]") and isinstance(call.leaves()[path], int))]
-    best = baked
-    for group in [numbers, *([path] for path in numbers if len(numbers) > 1)]:
+        numbers = [path for path in numbers if not (path.endswith("]") and isinstance(leaves[path], int))]
+    best, sizes = baked, tuple(path for path in numbers if isinstance(leaves[path], int))
+    for group in dict.fromkeys([tuple(numbers), sizes, *((path,) for path in numbers)]):
         if not set(group) <= set(best.free):
             with suppress(Exception):
-                attempt = _export(call, best.free + group)
+                attempt = _export(call, [*best.free, *group])
                 best = attempt if attempt.operators == baked.operators else best
     return best
 
@@ -176,12 +180,29 @@ def _refusal(error: Exception, source: Path) -> FailureError:
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(source)
     ]
     place = f"{Path(frames[-1].filename).relative_to(source)}:{frames[-1].lineno}" if frames else None
+    culprit, line = _culprit(error, source), f" in `{one_line(frames[-1].line or '')}`" if frames else ""
     if "data-dependent" in str(error):
-        return unsupported("The compiler does not cover a forward whose flow depends on the values in a tensor.", place)
+        return unsupported(
+            f"The compiler does not cover {culprit} where the flow depends on the values in a tensor{line}.", place
+        )
     if "device" in str(error) and "meta" in str(error):
         return unsupported(FOREIGN_TENSOR, place)
     owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
     if layer := next((each for each in owners if isinstance(each, nn.RNNBase)), None):
         return unsupported(f"The compiler does not cover an nn.{type(layer).__name__} that forward sets up.", place)
     reason = str(error).strip().partition("\n")[0][:300]
-    return unsupported(f"torch.export could not trace the model: {type(error).__name__}: {reason}", place)
+    return unsupported(f"torch.export could not trace {culprit}{line}: {type(error).__name__}: {reason}", place)
+
+
+def _culprit(error: Exception, source: Path) -> str:
+    """The operator that gave the value which tracing lacks, or else the function that the model last called."""
+    if unknown := re.search(r"\b(?:u|zuf)\d+\b", str(error)):
+        made = re.search(
+            rf"\b{unknown[0]}\b.* = torch\.ops\.(aten\.\w+)", getattr(error, "partial_fx_graph", None) or ""
+        )
+        if made:
+            return made[1]
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    inside = takewhile(lambda frame: not Path(frame.f_code.co_filename).is_relative_to(source), frames[::-1])
+    names = [getattr(frame.f_locals.get("func"), "__name__", None) for frame in inside]
+    return next((f"torch's `{name}`" for name in names[::-1] if name), "the model")
