@@ -30,9 +30,12 @@ class Convolution:
         return 2 * products * math.prod(positions) * math.prod(self.weight[1:])
 
     @property
-    def matrices(self) -> int:
-        """Each row of the result is one product for each row of the window."""
-        return self.result[0] * math.prod(self.result[2:-1]) * math.prod(self.weight[2:-1])
+    def tiled_operations(self) -> int:
+        """Each row of the result is one product for each group and each row of the window."""
+        groups = self.arguments["groups"] if self.weight[1] > 1 else 1
+        products = self.result[0] * groups * math.prod(self.result[2:-1]) * math.prod(self.weight[2:-1])
+        depth = self.input[1] // self.arguments["groups"] * self.weight[-1]
+        return products * in_whole_tiles(self.result[1] // groups, self.result[-1], depth)
 
     def check(self) -> None:
         groups, (split, whole, *_) = self.arguments["groups"], self.weight
@@ -48,6 +51,11 @@ class Convolution:
         along = {name: self.arguments[name][dim % len(self.arguments[name])] for name in names}
         size, taps = self.input[2 + dim], self.weight[2 + dim]
         return size and output_length(size, taps, self.arguments["transposed"], **along)
+
+
+def in_whole_tiles(rows: int, cols: int, depth: int) -> int:
+    """The operations of one matrix product, which fills whole Cube tiles however small it is."""
+    return 2 * math.prod(-(-size // tile) * tile for size, tile in ((rows, 64), (cols, 64), (depth, 32)))
 
 
 def output_length(

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from generator import npu_reference
 from generator.contract import FailureError
 from generator.tasks.case import Case
-from generator.tasks.convolutions import Convolution
+from generator.tasks.convolutions import Convolution, in_whole_tiles
 from generator.tasks.errors import blamed_on
 from generator.tasks.nominal import nominal_result
 from generator.tasks.recipes import Arguments, by_name, on_meta, storage_id, tensors_in
@@ -45,6 +45,10 @@ class Call:
         return tensors_in(self.arguments)
 
     @property
+    def is_product(self) -> bool:
+        return self.name in MATRIX_PRODUCTS and bool(self.results)
+
+    @property
     def convolution(self) -> Convolution | None:
         if self.name not in CONVOLUTIONS or not self.results:
             return None
@@ -54,7 +58,7 @@ class Call:
     def operations(self) -> int:
         if self.operator.is_view or not self.results:
             return 0
-        if self.name in MATRIX_PRODUCTS:
+        if self.is_product:
             return 2 * self.results[0].numel() * self.operands[-2].shape[-1]
         if convolution := self.convolution:
             return convolution.operations
@@ -128,10 +132,11 @@ class Observation:
         return max((index.numel() for index in indices), default=0)
 
     @property
-    def matrices(self) -> int:
-        """How many matrices the model's products yield."""
-        results = (x for call in self.calls if call.name in MATRIX_PRODUCTS for x in call.results)
-        return sum(x.shape[:-2].numel() for x in results) + sum(each.matrices for each in self.convolutions)
+    def tiled_operations(self) -> int:
+        """About what the model's products cost on the Cube."""
+        products = [(call.results[0], call.operands[-2]) for call in self.calls if call.is_product]
+        tiled = (x.shape[:-2].numel() * in_whole_tiles(*(1, 1, *x.shape)[-2:], left.shape[-1]) for x, left in products)
+        return sum(tiled) + sum(each.tiled_operations for each in self.convolutions)
 
     @property
     def convolutions(self) -> list[Convolution]:

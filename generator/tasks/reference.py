@@ -227,5 +227,5 @@ def _is_exact(axes: Axes, index: int, split: Split) -> bool:
         return False
     parts = zip(*(small.run(chunk)[2] for chunk in _chunks(small.draw(seed=0), split, 3)), strict=True)
     joined = [torch.cat(pieces, dim) for pieces, dim in zip(parts, split.outputs, strict=True)]
-    telling = all((output != output.flatten()[0]).any() for output in whole)  # a constant would agree by chance
+    telling = all((x != x.flatten()[0]).any() for x in whole if x.numel())  # a constant would agree by chance
     return telling and all(torch.allclose(a, b, 1e-10, 1e-13, True) for a, b in zip(whole, joined, strict=True))

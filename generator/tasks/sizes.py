@@ -25,7 +25,6 @@ LONG = 40_009
 ODD_ELEMENTS = 2**16
 PROBE_ELEMENTS = 2**21
 PROBE_OPERATIONS = 2**30
-PROBE_MATRICES = 5000  # each costs a whole Cube tile, however small it is
 
 
 def reductions(axes: Axes) -> list[Lengths]:
@@ -116,8 +115,8 @@ def unseen(axes: Axes) -> Iterator[tuple[str, Lengths]]:
         probes += [
             (f"one {slot}", axes.changed(odd, index, 1)),
             (f"zero {slot}", axes.changed(short, index, 0)),
-            (f"long {slot}", _stretched(axes, short, index)),
-            ("spare", _stretched(axes, ones, index)),
+            (f"long {slot}", _stretched(axes, short, index, PROBE_OPERATIONS // 2)),
+            ("spare", _stretched(axes, ones, index, REDUCED_OPERATIONS)),  # runs only if it alone reaches a kernel
         ]
     taken = {axes.lengths}
     for purpose, lengths in probes:
@@ -149,11 +148,11 @@ def _primes_from(start: int, how_many: int) -> list[int]:
     return [next(primes) for _ in range(how_many)]
 
 
-def _stretched(axes: Axes, lengths: Lengths, index: int) -> Lengths:
+def _stretched(axes: Axes, lengths: Lengths, index: int, tiled_operations: int) -> Lengths:
     """With one axis as long as a probe can afford; that is less for a batch of matrices, or both sides of one."""
     for length in (LONG, 4099, 521, 67):
         trial = axes.changed(lengths, index, length)
         seen = axes.observe(trial)
-        if seen and _within(seen, PROBE_ELEMENTS, PROBE_OPERATIONS) and seen.matrices <= PROBE_MATRICES:
+        if seen and _within(seen, PROBE_ELEMENTS, PROBE_OPERATIONS) and seen.tiled_operations <= tiled_operations:
             break
     return trial

@@ -74,3 +74,8 @@ def test_a_temporary_that_is_changed_and_freed_is_not_taken_for_an_input(functio
 def test_a_long_list_counts_as_large_though_each_tensor_is_not(function):
     task = function("xs", "[x + 1 for x in xs]", "[torch.randn(100) for _ in range(30)]")
     assert Reference(task, task.cases[0], seed=0).seen.elements == 2000
+
+
+def test_an_empty_output_does_not_stop_the_search_for_chunks(function):
+    _, (x,), expected = run(function("x", "x + 1, x[:, :0]", "torch.randn(1500, 1501)"))
+    assert torch.equal(expected.own[0], x + 1) and expected.golden[1].shape == (1500, 0)
