@@ -25,6 +25,13 @@ def of_process(pid: int) -> dict[str, int]:
     }
 
 
+def seconds_queued(pid: int) -> float:
+    """How long its main thread has been ready to run while other processes had the cores."""
+    with suppress(OSError):
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    return 0
+
+
 def out_of_memory_kills() -> int:
     """How many processes the kernel has killed to keep this container within its memory."""
     text = "".join(path.read_text() for path in map(Path, MEMORY_EVENTS) if path.exists())

@@ -23,6 +23,7 @@ THREADS = 512
 LOG_BYTES = MIB // 4
 REPLY_BYTES = 32 * MIB
 POLL_SECONDS = 0.1
+BUSY_ALLOWANCE = 3  # times its limit that a job may spend waiting for a core, so that load decides no verdict
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -106,7 +107,8 @@ class Warden:
         if sum(each["written"] for each in uses) > self.order.written_bytes:
             message = f"The job wrote more than its limit of {self.order.written_bytes / GIB:.3g} GiB."
             return failed("crash", message, self._place())
-        if time.monotonic() > self.deadline:
+        queued = min(usage.seconds_queued(self.pid), BUSY_ALLOWANCE * self.order.seconds)
+        if time.monotonic() > self.deadline + queued:
             # A slow hog runs out of time first, and its memory is the better clue.
             held = f", with {memory / GIB:.2g} GiB of memory in use" if memory > self.order.memory_bytes / 8 else ""
             message = f"The job ran past its time limit of {self.order.seconds:g} s{held}."

@@ -155,3 +155,10 @@ def test_everything_dies_with_its_owner(job, tmp_path):
         owner.kill()
     assert len(family) == 3  # the fork parent, the warden and the job
     assert eventually(lambda: all(map(is_gone, family)))
+
+
+def test_waiting_for_a_core_does_not_count_as_time(failure_of):
+    rivals = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+    rivals += "[subprocess.Popen(['sh', '-c', 'while :; do :; done']) for _ in range(2)]"
+    work = "start = time.process_time()\nwhile time.process_time() < start + 0.5: pass\nraise ValueError('done')"
+    assert "done" in failure_of(f"{rivals}\n{work}", seconds=1).message
