@@ -60,3 +60,9 @@ def test_a_branch_on_infinity_is_kept(interpret):
     for p in (3.0, float("inf"), -float("inf")):
         operator.check(x, p)
     assert len(operator.variants) == 2
+
+
+def test_an_endless_forward_is_refused_at_once(interpret):
+    source = "class Model(nn.Module):\n    def forward(self, x):\n        while True: x = x.t().sin()"
+    with pytest.raises(FailureError, match=r"more than 1,000 operators.*aten\.sin"):
+        interpret(source, [torch.randn(2, 2)])

@@ -16,6 +16,7 @@ from generator.compiler.emit.runtime import ABSENT, attribute, layers
 from generator.compiler.errors import unsupported
 from generator.compiler.frontend.convolutions import QuickConvolutions
 from generator.compiler.frontend.devices import without_devices
+from generator.compiler.frontend.length import StepCounter
 from generator.compiler.names import Names
 from generator.tasks.nominal import NominalSizes
 from generator.zero_heads import RejectZeroHeads
@@ -132,10 +133,12 @@ def _attributes_read(model: nn.Module, args: Sequence[Any]) -> list[str]:
             read[prefixes[id(module)] + name] = None
         return object.__getattribute__(module, name)
 
+    steps = StepCounter()
     with mock.patch.object(nn.Module, "__getattribute__", watch, create=True), torch.no_grad(), suppress(Exception):
-        with without_devices(), NominalSizes():
+        with without_devices(), NominalSizes(), steps:
             model(*args)
         return list(read)
+    steps.check()
     # It stopped where it needs data, and may read anything after that.
     owned = ((name, each) for name, module in model.named_modules() for each in _state_of(module))
     return list(read | {f"{owner}.{name}" if owner else name: None for owner, name in owned})
