@@ -55,7 +55,7 @@ class Convolution:
 
 def in_whole_tiles(rows: int, cols: int, depth: int) -> int:
     """The operations of one matrix product, which fills whole Cube tiles however small it is."""
-    return 2 * math.prod(-(-size // tile) * tile for size, tile in ((rows, 64), (cols, 64), (depth, 32)))
+    return 2 * math.prod(-(-size // tile) * tile for size, tile in ((rows, 128), (cols, 128), (depth, 32)))
 
 
 def output_length(

@@ -115,8 +115,8 @@ def unseen(axes: Axes) -> Iterator[tuple[str, Lengths]]:
         probes += [
             (f"one {slot}", axes.changed(odd, index, 1)),
             (f"zero {slot}", axes.changed(short, index, 0)),
-            (f"long {slot}", _stretched(axes, short, index, PROBE_OPERATIONS // 2)),
-            ("spare", _stretched(axes, ones, index, REDUCED_OPERATIONS)),  # runs only if it alone reaches a kernel
+            (f"long {slot}", _stretched(axes, short, index, PROBE_OPERATIONS)),
+            ("spare", _stretched(axes, ones, index, 16 * PROBE_OPERATIONS)),  # runs only if it alone reaches a kernel
         ]
     taken = {axes.lengths}
     for purpose, lengths in probes:
