@@ -127,9 +127,10 @@ class Observation:
 
     @property
     def scattered(self) -> int:
-        """How many indices the largest scatter has."""
+        """How many indices the largest scatter has. A sort scatters its keys, the more often the wider they are."""
         indices = (index for call in self.calls if call.name in SCATTERS for index, _ in call.indexed())
-        return max((index.numel() for index in indices), default=0)
+        keys = (call.operands[0] for call in self.calls if call.name in ("sort", "unique2"))
+        return max([0, *(index.numel() for index in indices), *(each.nbytes // 4 for each in keys)])
 
     @property
     def tiled_operations(self) -> int:

@@ -78,7 +78,7 @@ def _halved(length: int) -> int:
 
 
 def _within(seen: Observation | None, elements: int, operations: int) -> bool:
-    return seen is not None and seen.elements <= elements and seen.operations <= operations
+    return seen is not None and max(seen.elements, seen.scattered) <= elements and seen.operations <= operations
 
 
 def distinct(cases: Iterable[Case]) -> list[Case]:
