@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import combinations, islice, product
 
+from generator.compiler.indices import ZERO, Index, same
 from generator.compiler.inlining import MAX_TENSORS, inlined
-from generator.compiler.ir import ZERO, Buffer, Index, Load, Op, Stage, same, walk
+from generator.compiler.ir import Buffer, Load, Op, Stage, walk
 from generator.compiler.layout import layout_of
 from generator.compiler.nest import Nest, build_nest
 from generator.compiler.routines import Routine

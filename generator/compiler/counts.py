@@ -6,7 +6,8 @@ import sympy
 
 from generator.compiler.emit.source import Source
 from generator.compiler.errors import unsupported
-from generator.compiler.ir import Origin, product
+from generator.compiler.indices import product
+from generator.compiler.ir import Origin
 from generator.compiler.sizes import Count, has_count
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import sympy
 
-from generator.compiler.ir import ZERO, Digit, Size, axes_of, product, same
+from generator.compiler.indices import ZERO, Digit, Size, axes_of, product, same
 from generator.compiler.positions import is_strided
 
 Extents = Mapping[sympy.Symbol, Size]

@@ -10,18 +10,9 @@ import sympy
 from generator.compiler.absorption import absorbed
 from generator.compiler.bundling import Step, bundled
 from generator.compiler.errors import unsupported
+from generator.compiler.indices import product
 from generator.compiler.inlining import inlined, oversized
-from generator.compiler.ir import (
-    ITEM_BYTES,
-    Buffer,
-    Load,
-    Program,
-    Reduce,
-    Stage,
-    Window,
-    product,
-    walk,
-)
+from generator.compiler.ir import ITEM_BYTES, Buffer, Load, Program, Reduce, Stage, Window, walk
 from generator.compiler.layout import layout_of
 from generator.compiler.names import Names
 from generator.compiler.nest import Nest

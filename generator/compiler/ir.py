@@ -1,7 +1,6 @@
 """The loop IR: each stage gives one buffer's elements as an expression of its axes.
 
-Sizes and indices are SymPy expressions, so that they stay run-time values. Expression nodes are interned: equal
-expressions are one object, which makes common subexpressions free to find.
+Expression nodes are interned: equal expressions are one object, which makes common subexpressions free to find.
 """
 
 from __future__ import annotations
@@ -13,67 +12,23 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import sympy
-from torch.utils._sympy.functions import FloorDiv, Max, Min, PythonMod
 
+from generator.compiler.indices import ZERO, Index, Size, axes_of, substitute
 from generator.compiler.sizes import has_count
 
 if TYPE_CHECKING:
     from generator.compiler.routines import Routine
-
-Size: TypeAlias = sympy.Expr
-Index = tuple[Size, ...]
 
 HALVES = ("float16", "bfloat16")
 FLOATS = ("float32", *HALVES)
 NARROW_INTEGERS = ("int16", "int8", "uint8")
 ITEM_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "bool": 1, "uint8": 1}
 ITEM_BYTES |= {f"int{8 * size}": size for size in (1, 2, 4, 8)}
-ZERO, ONE = sympy.Integer(0), sympy.Integer(1)
 
 
 def compute_dtype(dtype: str) -> str:
     """Every float is widened when it is loaded, and rounded only when it is stored."""
     return "float32" if dtype in FLOATS else dtype
-
-
-def product(sizes: Iterable[Size]) -> Size:
-    return math.prod(sizes, start=ONE)
-
-
-def same(left: Size, right: Size) -> bool:
-    return left == right or sympy.expand(left - right) == 0
-
-
-def dense_strides(shape: Sequence[Size]) -> Index:
-    return tuple(product(shape[dim + 1 :]) for dim in range(len(shape)))
-
-
-def flatten(index: Sequence[Size], shape: Sequence[Size]) -> Size:
-    return sum((position * stride for position, stride in zip(index, dense_strides(shape), strict=True)), ZERO)
-
-
-class Digit(sympy.Function):
-    """`Digit(flat, stride, extent, total)` is `flat // stride % extent`: one coordinate of a position below `total`."""
-
-    is_integer = True
-
-    @classmethod
-    def eval(cls, flat: Size, stride: Size, extent: Size, total: Size) -> Size | None:
-        if total == 0 or flat == 0:
-            return ZERO
-        return None if axes_of(flat) else PythonMod(FloorDiv(flat, stride), extent)
-
-
-class Clamp(sympy.Function):
-    """`Clamp(position, size)` is in range wherever its value is chosen; elsewhere the nearest end stands in for it."""
-
-    is_integer = True
-
-    @classmethod
-    def eval(cls, position: Size, size: Size) -> Size | None:
-        if size == 1:
-            return ZERO
-        return None if axes_of(position) else Max(Min(position, size - 1), 0)
 
 
 @dataclass(frozen=True)
@@ -341,11 +296,6 @@ class Program:
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
-def axes_of(index: Size) -> set[sympy.Symbol]:
-    """Axes are SymPy's dummies; every other symbol is a number that the host knows."""
-    return {symbol for symbol in index.free_symbols if symbol.is_Dummy}
-
-
 def integer(index: Value) -> Expr:
     """An index, a size or a computed position as an int64 value."""
     return convert(lift(index, "int64"), "int64")
@@ -425,10 +375,6 @@ def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
     for node in walk([root]):
         done[node] = change(node.with_operands(tuple(done[operand] for operand in node.operands)))
     return done[root]
-
-
-def substitute(index: Index, values: dict[sympy.Symbol, Size]) -> Index:
-    return tuple(position.xreplace(values) for position in index)
 
 
 def reindexed(node: Expr, values: dict[sympy.Symbol, Size]) -> Expr:

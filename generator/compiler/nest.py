@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 import sympy
 
 from generator.compiler.digits import Extents, recombined, resolved
+from generator.compiler.indices import ONE, ZERO, Size, axes_of, dense_strides, flatten, product, same
 from generator.compiler.ir import (
-    ONE,
-    ZERO,
     Axis,
     Buffer,
     Expr,
@@ -16,16 +15,10 @@ from generator.compiler.ir import (
     Origin,
     Position,
     Reduce,
-    Size,
     Stage,
     Window,
-    axes_of,
-    dense_strides,
-    flatten,
-    product,
     reindexed,
     rewrite,
-    same,
     walk,
 )
 from generator.compiler.positions import computed, is_strided

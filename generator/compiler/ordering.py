@@ -5,7 +5,8 @@ from typing import Literal
 
 import sympy
 
-from generator.compiler.ir import ONE, Buffer, Size, product
+from generator.compiler.indices import ONE, Size, product
+from generator.compiler.ir import Buffer
 from generator.compiler.routines import Routine
 
 Combination = Literal["add", "mul", "max", "min", "logaddexp"]

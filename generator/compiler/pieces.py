@@ -11,28 +11,22 @@ import sympy
 from torch.utils._sympy.functions import Max, Min
 
 from generator.compiler.digits import factors, resolved
+from generator.compiler.indices import ZERO, Clamp, Digit, Size, axes_of, product, substitute
 from generator.compiler.ir import (
-    ZERO,
     Axis,
-    Clamp,
     Const,
-    Digit,
     Expr,
     Load,
     Op,
     Position,
     Reduce,
     Scalar,
-    Size,
     Stage,
     Window,
-    axes_of,
     integer,
-    product,
     reindexed,
     rewrite,
     setting,
-    substitute,
     walk,
 )
 from generator.compiler.layout import layout_of

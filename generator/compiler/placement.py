@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import sympy
 
-from generator.compiler.ir import ZERO, Axis, Buffer, Load, Origin, Stage, product, same, walk
+from generator.compiler.indices import ZERO, product, same
+from generator.compiler.ir import Axis, Buffer, Load, Origin, Stage, walk
 from generator.compiler.nest import flat_offset
 from generator.compiler.routines import Routine
 

@@ -7,7 +7,8 @@ import sympy
 from sympy.core.function import Application
 from torch.utils._sympy import functions as sizes
 
-from generator.compiler.ir import ZERO, Clamp, Digit, Expr, Position, Size, Window, apply, axes_of, integer
+from generator.compiler.indices import ZERO, Clamp, Digit, Size, axes_of
+from generator.compiler.ir import Expr, Position, Window, apply, integer
 
 _OPERATIONS = {
     "add": (sympy.Add,),

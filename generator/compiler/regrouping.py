@@ -6,7 +6,8 @@ from dataclasses import replace
 import sympy
 from torch.utils._sympy.functions import FloorDiv
 
-from generator.compiler.ir import ONE, Axis, Digit, Expr, Load, Reduce, Size, Stage, reindexed, rewrite, same, walk
+from generator.compiler.indices import ONE, Digit, Size, same
+from generator.compiler.ir import Axis, Expr, Load, Reduce, Stage, reindexed, rewrite, walk
 from generator.compiler.layout import layout_of
 from generator.compiler.nest import Nest, build_nest
 

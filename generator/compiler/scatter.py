@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from generator.compiler.ir import Axis, Buffer, Expr, Load, Size, Stage, axes_of, lift, walk
+from generator.compiler.indices import Size, axes_of
+from generator.compiler.ir import Axis, Buffer, Expr, Load, Stage, lift, walk
 from generator.compiler.routines import Routine
 
 ALWAYS = lift(True, "bool")

@@ -7,7 +7,8 @@ from typing import Literal
 import sympy
 
 from generator.compiler.errors import unsupported
-from generator.compiler.ir import ITEM_BYTES, Reduce, Size, product
+from generator.compiler.indices import Size, product
+from generator.compiler.ir import ITEM_BYTES, Reduce
 from generator.compiler.layout import Layout, layout_of
 from generator.compiler.nest import Loop, Nest, View
 from generator.contract import Schedule

@@ -4,24 +4,8 @@ from dataclasses import replace
 
 import sympy
 
-from generator.compiler.ir import (
-    ONE,
-    ZERO,
-    Axis,
-    Buffer,
-    Digit,
-    Expr,
-    Reduce,
-    Stage,
-    Window,
-    apply,
-    dense_strides,
-    integer,
-    product,
-    reindexed,
-    rewrite,
-    walk,
-)
+from generator.compiler.indices import ONE, ZERO, Digit, dense_strides, product
+from generator.compiler.ir import Axis, Buffer, Expr, Reduce, Stage, Window, apply, integer, reindexed, rewrite, walk
 from generator.compiler.layout import layout_of
 from generator.compiler.names import Names
 from generator.compiler.nest import Loop, Nest, View

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import sympy
 
-from generator.compiler.ir import Buffer, Size, product
+from generator.compiler.indices import Size, product
+from generator.compiler.ir import Buffer
 
 
 @dataclass(frozen=True)

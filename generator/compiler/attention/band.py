@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import sympy
 
 from generator.compiler.attention.folding import MASKED, folded
-from generator.compiler.ir import Axis, Const, Expr, Op, Position, Scalar, Size, axes_of, lift, walk
+from generator.compiler.indices import Size, axes_of
+from generator.compiler.ir import Axis, Const, Expr, Op, Position, Scalar, lift, walk
 
 STEEPEST = 1024  # keys by which a bound may move from one query to the next
 

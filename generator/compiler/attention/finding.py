@@ -8,7 +8,8 @@ import sympy
 from generator.compiler.attention.inlining import Inliner, SplitNeededError
 from generator.compiler.attention.matching import Matcher
 from generator.compiler.attention.softmax import unrounded
-from generator.compiler.ir import FLOATS, Axis, Buffer, Load, Program, Reduce, Stage, product, substitute
+from generator.compiler.indices import product, substitute
+from generator.compiler.ir import FLOATS, Axis, Buffer, Load, Program, Reduce, Stage
 from generator.compiler.names import Names
 from generator.compiler.routines import Routine, program_rewrite
 

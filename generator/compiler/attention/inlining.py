@@ -6,23 +6,8 @@ from dataclasses import dataclass, field
 import sympy
 from torch.utils._sympy import functions as sizes
 
-from generator.compiler.ir import (
-    ZERO,
-    Axis,
-    Buffer,
-    Digit,
-    Expr,
-    Load,
-    Reduce,
-    Size,
-    Stage,
-    Window,
-    axes_of,
-    reindexed,
-    rewrite,
-    same,
-    walk,
-)
+from generator.compiler.indices import ZERO, Digit, Size, axes_of, same
+from generator.compiler.ir import Axis, Buffer, Expr, Load, Reduce, Stage, Window, reindexed, rewrite, walk
 from generator.compiler.positions import is_strided
 
 _REMAINDERS = (sizes.Mod, sizes.PythonMod, sympy.Mod)

@@ -9,6 +9,7 @@ from generator.compiler.attention.band import band_of
 from generator.compiler.attention.inlining import Inliner
 from generator.compiler.attention.routine import PRODUCT, Attention, address, stride
 from generator.compiler.attention.softmax import Softmax, softmax_of, unrounded
+from generator.compiler.indices import axes_of
 from generator.compiler.ir import (
     FLOATS,
     Axis,
@@ -21,7 +22,6 @@ from generator.compiler.ir import (
     Position,
     Scalar,
     Stage,
-    axes_of,
     rewrite,
     walk,
 )

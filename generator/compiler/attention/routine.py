@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import sympy
 
-from generator.compiler.ir import ZERO, Axis, Buffer, Expr, Load, Size, flatten, walk
+from generator.compiler.indices import ZERO, Size, flatten
+from generator.compiler.ir import Axis, Buffer, Expr, Load, walk
 from generator.compiler.routines import Routine
 
 PRODUCT = Buffer("product", (), "float32").at(())  # in a score, stands for a query's product with a key

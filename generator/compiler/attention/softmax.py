@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from generator.compiler.attention.folding import folded
 from generator.compiler.attention.inlining import Inliner
-from generator.compiler.ir import COMPARISONS, Axis, Const, Expr, Load, Op, lift, same, walk
+from generator.compiler.indices import same
+from generator.compiler.ir import COMPARISONS, Axis, Const, Expr, Load, Op, lift, walk
 
 _BOUNDS = (-math.inf, 0.0, math.inf)
 _SIGN_TESTS = {*COMPARISONS, "and", "or", "not", "abs", "neg"}

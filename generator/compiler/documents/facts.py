@@ -10,7 +10,8 @@ import tilelang.ascend.language as T
 from generator.compiler.emit import support
 from generator.compiler.emit.design import NamedKernel
 from generator.compiler.emit.kernel import Kernel
-from generator.compiler.ir import ITEM_BYTES, Op, Origin, Reduce, Size, walk
+from generator.compiler.indices import Size
+from generator.compiler.ir import ITEM_BYTES, Op, Origin, Reduce, walk
 from generator.compiler.nest import View
 from generator.compiler.schedule import LANES, MEMORY_BYTES
 from generator.compiler.variants import Variant

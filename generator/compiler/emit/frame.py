@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import sympy
 
 from generator.compiler.emit.source import Source, tuple_text
-from generator.compiler.ir import ZERO, Buffer, Expr, Scalar, Size, dense_strides, product, same, walk
+from generator.compiler.indices import ZERO, Size, dense_strides, product, same
+from generator.compiler.ir import Buffer, Expr, Scalar, walk
 from generator.compiler.names import Names, python, python_tuple
 from generator.compiler.nest import Nest
 from generator.compiler.routines import Routine

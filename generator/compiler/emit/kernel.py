@@ -8,7 +8,8 @@ from itertools import chain
 import sympy
 
 from generator.compiler.emit.source import Source, tuple_text
-from generator.compiler.ir import ONE, Buffer, Expr, Load, Scalar, Size, dense_strides, product, same, walk
+from generator.compiler.indices import ONE, Size, dense_strides, product, same
+from generator.compiler.ir import Buffer, Expr, Load, Scalar, walk
 from generator.compiler.layout import is_count
 from generator.compiler.names import python, python_tuple
 from generator.compiler.nest import Loop, View

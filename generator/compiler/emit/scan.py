@@ -9,7 +9,8 @@ from generator.compiler.emit.frame import Frame, Planning, planner
 from generator.compiler.emit.items import each_item, frame_for
 from generator.compiler.emit.row_scan import row_scan, suits
 from generator.compiler.emit.running import Running, running
-from generator.compiler.ir import Buffer, Size
+from generator.compiler.indices import Size
+from generator.compiler.ir import Buffer
 from generator.compiler.ordering import Scan, lines_of
 from generator.compiler.sizes import ChunkCount, has_count
 

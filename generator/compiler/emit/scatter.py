@@ -9,23 +9,8 @@ import sympy
 from generator.compiler.emit.frame import Planning, planner
 from generator.compiler.emit.kernel import Kernel
 from generator.compiler.emit.simt import Threads
-from generator.compiler.ir import (
-    Axis,
-    Buffer,
-    Expr,
-    Load,
-    Op,
-    Reduce,
-    Stage,
-    apply,
-    axes_of,
-    flatten,
-    integer,
-    lift,
-    product,
-    reindexed,
-    rewrite,
-)
+from generator.compiler.indices import axes_of, flatten, product
+from generator.compiler.ir import Axis, Buffer, Expr, Load, Op, Reduce, Stage, apply, integer, lift, reindexed, rewrite
 from generator.compiler.layout import Layout
 from generator.compiler.nest import Nest, build_nest
 from generator.compiler.positions import free_axes

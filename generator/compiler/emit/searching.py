@@ -4,7 +4,8 @@ import sympy
 
 from generator.compiler.emit.frame import Frame, Planning, planner
 from generator.compiler.emit.items import each_item, frame_for, write
-from generator.compiler.ir import FLOATS, product
+from generator.compiler.indices import product
+from generator.compiler.ir import FLOATS
 from generator.compiler.ordering import Expand, Require, Search, Unsort
 
 NOTES = {"Tiling": "An item is one element.", "Tails": "A thread past the last element does nothing."}

@@ -8,7 +8,8 @@ import sympy
 from generator.compiler.emit.design import Library
 from generator.compiler.emit.source import Source
 from generator.compiler.emit.writer import Writer
-from generator.compiler.ir import Buffer, dense_strides
+from generator.compiler.indices import dense_strides
+from generator.compiler.ir import Buffer
 from generator.compiler.names import python, python_tuple
 from generator.compiler.variants import Variant
 from generator.compiler.workspace import Block

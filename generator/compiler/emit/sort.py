@@ -6,7 +6,8 @@ from generator.compiler.emit import radix
 from generator.compiler.emit.entries import entries_frame, is_wide, key_of, pack, unpack
 from generator.compiler.emit.frame import Frame, Planning, planner
 from generator.compiler.emit.items import each_item, write
-from generator.compiler.ir import Buffer, Size
+from generator.compiler.indices import Size
+from generator.compiler.ir import Buffer
 from generator.compiler.names import python
 from generator.compiler.ordering import Sort, lines_of
 from generator.compiler.sizes import Doublings

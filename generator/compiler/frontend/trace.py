@@ -19,7 +19,8 @@ from generator.compiler.frontend import convolutions
 from generator.compiler.frontend.assertions import is_asserted
 from generator.compiler.frontend.call import Call
 from generator.compiler.frontend.updates import Alias, Updates
-from generator.compiler.ir import Origin, dense_strides, same
+from generator.compiler.indices import dense_strides, same
+from generator.compiler.ir import Origin
 from generator.compiler.names import one_line, python, python_tuple
 from generator.compiler.sizes import Count, has_count
 from generator.contract import FailureError

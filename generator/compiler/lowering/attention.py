@@ -6,7 +6,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloatTrueDiv, FloorDiv, OpaqueUnaryFn_sqrt
 
-from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Size, Value, apply, integer, select
+from generator.compiler.indices import Index, Size
+from generator.compiler.ir import FLOATS, Buffer, Expr, Value, apply, integer, select
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.products import matrix_product

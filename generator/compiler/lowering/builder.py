@@ -8,17 +8,14 @@ from typing import Any, TypeVar
 import sympy
 
 from generator.compiler.errors import unsupported
+from generator.compiler.indices import ONE, ZERO, Index, Size, product
 from generator.compiler.ir import (
-    ONE,
-    ZERO,
     Axis,
     Buffer,
     Expr,
-    Index,
     Op,
     Origin,
     Reduce,
-    Size,
     Stage,
     Value,
     Window,
@@ -28,7 +25,6 @@ from generator.compiler.ir import (
     identity,
     integer,
     lift,
-    product,
     rewrite,
 )
 from generator.compiler.names import Names

@@ -5,17 +5,8 @@ from typing import Any
 
 import torch
 
-from generator.compiler.ir import (
-    HALVES,
-    NARROW_INTEGERS,
-    Buffer,
-    Expr,
-    Index,
-    Op,
-    Value,
-    compute_dtype,
-    convert,
-)
+from generator.compiler.indices import Index
+from generator.compiler.ir import HALVES, NARROW_INTEGERS, Buffer, Expr, Op, Value, compute_dtype, convert
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.elementwise import element_of

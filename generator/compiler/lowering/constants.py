@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from generator.compiler.errors import unsupported
-from generator.compiler.ir import Buffer, Expr, Index, compute_dtype, flatten, integer, lift, select
+from generator.compiler.indices import Index, flatten
+from generator.compiler.ir import Buffer, Expr, compute_dtype, integer, lift, select
 from generator.compiler.lowering.builder import Builder
 
 MOST_VALUES = 64

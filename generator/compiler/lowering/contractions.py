@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from generator.compiler.ir import Buffer, Expr, Index, Value, compute_dtype, convert
+from generator.compiler.indices import Index
+from generator.compiler.ir import Buffer, Expr, Value, compute_dtype, convert
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.einsum import summed
 from generator.compiler.lowering.products import Element, matrix_product

@@ -7,7 +7,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloorDiv
 
-from generator.compiler.ir import ZERO, Buffer, Expr, Index, Size
+from generator.compiler.indices import ZERO, Index, Size
+from generator.compiler.ir import Buffer, Expr
 from generator.compiler.lowering.builder import Builder
 from generator.compiler.lowering.pooling import AXIS_NAMES
 from generator.compiler.lowering.slides import Phased, Place, Slide, Spread

@@ -5,7 +5,8 @@ from typing import Any
 
 import sympy
 
-from generator.compiler.ir import Buffer, Expr, Index
+from generator.compiler.indices import Index
+from generator.compiler.ir import Buffer, Expr
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.convolution_geometry import Convolution, Options
 from generator.compiler.lowering.convolving import convolve, weight_gradient

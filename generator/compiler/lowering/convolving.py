@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from torch.utils._sympy.functions import FloorDiv, PythonMod
 
-from generator.compiler.ir import FLOATS, ONE, ZERO, Buffer, Digit, Expr, Index, Reduce, integer, same
+from generator.compiler.indices import ONE, ZERO, Digit, Index, same
+from generator.compiler.ir import FLOATS, Buffer, Expr, Reduce, integer
 from generator.compiler.lowering.convolution_geometry import Convolution
 from generator.compiler.lowering.slides import Place, Slide
 

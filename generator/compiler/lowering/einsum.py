@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from generator.compiler.ir import FLOATS, ONE, ZERO, Buffer, Index, Size, compute_dtype, convert
+from generator.compiler.indices import ONE, ZERO, Index, Size
+from generator.compiler.ir import FLOATS, Buffer, compute_dtype, convert
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.products import Place, contraction
 

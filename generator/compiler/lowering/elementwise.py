@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 import torch
 
+from generator.compiler.indices import Index
 from generator.compiler.ir import (
     COMPARISONS,
     FLOATS,
@@ -15,7 +16,6 @@ from generator.compiler.ir import (
     NARROW_INTEGERS,
     Buffer,
     Expr,
-    Index,
     Op,
     Value,
     apply,

@@ -5,7 +5,8 @@ from typing import Any
 
 import sympy
 
-from generator.compiler.ir import FLOATS, Buffer, Expr, Index, apply, convert, flatten, lift, product, select
+from generator.compiler.indices import Index, flatten, product
+from generator.compiler.ir import FLOATS, Buffer, Expr, apply, convert, lift, select
 from generator.compiler.lowering.builder import RULES, Builder, rule
 from generator.compiler.lowering.reductions import finish, reduced_dims
 

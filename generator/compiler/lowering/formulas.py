@@ -4,7 +4,8 @@ import math
 from functools import partial
 from typing import Any
 
-from generator.compiler.ir import FLOATS, ZERO, Buffer, Expr, Index, Value, apply, lift, select
+from generator.compiler.indices import ZERO, Index
+from generator.compiler.ir import FLOATS, Buffer, Expr, Value, apply, lift, select
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.elementwise import Formula, pointwise

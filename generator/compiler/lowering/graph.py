@@ -10,7 +10,8 @@ from torch.fx import Node, map_arg
 from generator.compiler.errors import FOREIGN_TENSOR, our_fault, unsupported
 from generator.compiler.frontend.assertions import is_asserted
 from generator.compiler.frontend.trace import Trace, is_float64, operator_name
-from generator.compiler.ir import ITEM_BYTES, Buffer, Index, Program
+from generator.compiler.indices import Index
+from generator.compiler.ir import ITEM_BYTES, Buffer, Program
 from generator.compiler.lowering.builder import RULES, Builder
 from generator.compiler.lowering.constants import constant
 from generator.compiler.lowering.doubles import narrowed, widened

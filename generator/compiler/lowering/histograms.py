@@ -6,21 +6,8 @@ from typing import Any
 
 import sympy
 
-from generator.compiler.ir import (
-    FLOATS,
-    ONE,
-    ZERO,
-    Buffer,
-    Expr,
-    Op,
-    all_of,
-    apply,
-    convert,
-    integer,
-    select,
-    setting,
-    within,
-)
+from generator.compiler.indices import ONE, ZERO
+from generator.compiler.ir import FLOATS, Buffer, Expr, Op, all_of, apply, convert, integer, select, setting, within
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.scattering import counted, points_over, write
 from generator.compiler.lowering.selecting import running_ends

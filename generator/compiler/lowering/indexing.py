@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from generator.compiler.ir import Buffer, Expr, Index, Size, convert, select
+from generator.compiler.indices import Index, Size
+from generator.compiler.ir import Buffer, Expr, convert, select
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.selecting import without_masks
 

@@ -12,7 +12,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloatTrueDiv, IntTrueDiv, Max, Min
 
-from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Size, apply, convert, integer, select, setting
+from generator.compiler.indices import Index, Size
+from generator.compiler.ir import FLOATS, Buffer, Expr, apply, convert, integer, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.pooling import AXIS_NAMES, require_pixels

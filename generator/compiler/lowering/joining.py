@@ -7,23 +7,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloorDiv, Max, PythonMod
 
-from generator.compiler.ir import (
-    ONE,
-    ZERO,
-    Buffer,
-    Clamp,
-    Expr,
-    Index,
-    Size,
-    Value,
-    apply,
-    compute_dtype,
-    convert,
-    integer,
-    lift,
-    select,
-    setting,
-)
+from generator.compiler.indices import ONE, ZERO, Clamp, Index, Size
+from generator.compiler.ir import Buffer, Expr, Value, apply, compute_dtype, convert, integer, lift, select, setting
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.products import comes_from_product
 from generator.compiler.lowering.views import from_start, reshape, with_position

@@ -4,21 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from generator.compiler.ir import (
-    FLOATS,
-    ZERO,
-    Buffer,
-    Expr,
-    Index,
-    Value,
-    apply,
-    convert,
-    integer,
-    lift,
-    product,
-    select,
-    setting,
-)
+from generator.compiler.indices import ZERO, Index, product
+from generator.compiler.ir import FLOATS, Buffer, Expr, Value, apply, convert, integer, lift, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.reductions import peak_and_total, square

@@ -7,7 +7,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloorDiv
 
-from generator.compiler.ir import ONE, ZERO, Buffer, Digit, Expr, Index, Size, Value, lift, select, setting
+from generator.compiler.indices import ONE, ZERO, Digit, Index, Size
+from generator.compiler.ir import Buffer, Expr, Value, lift, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.reductions import mean_of, square

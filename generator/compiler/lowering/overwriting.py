@@ -10,7 +10,8 @@ from typing import Any
 from torch.fx import Node
 
 from generator.compiler.frontend.trace import operator_name
-from generator.compiler.ir import Buffer, Expr, Load, Size, Stage, integer, substitute
+from generator.compiler.indices import Size, substitute
+from generator.compiler.ir import Buffer, Expr, Load, Stage, integer
 from generator.compiler.lowering.builder import RULES, Builder
 from generator.compiler.lowering.scattering import points_over, scattered
 from generator.compiler.routines import Routine

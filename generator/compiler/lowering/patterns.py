@@ -6,7 +6,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloatTrueDiv, Max
 
-from generator.compiler.ir import FLOATS, Buffer, Expr, Index, apply, convert, integer, select
+from generator.compiler.indices import Index
+from generator.compiler.ir import FLOATS, Buffer, Expr, apply, convert, integer, select
 from generator.compiler.lowering.builder import Builder, rule
 
 

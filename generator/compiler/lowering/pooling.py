@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Value, apply, convert, integer, select, setting
+from generator.compiler.indices import Index
+from generator.compiler.ir import FLOATS, Buffer, Expr, Value, apply, convert, integer, select, setting
 from generator.compiler.lowering.builder import RULES, Builder, rule
 
 AXIS_NAMES = ("depth", "height", "width")

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast
 
-from generator.compiler.ir import FLOATS, Buffer, Expr, Index, Load, Op, Reduce, Stage, convert, product, walk
+from generator.compiler.indices import Index, product
+from generator.compiler.ir import FLOATS, Buffer, Expr, Load, Op, Reduce, Stage, convert, walk
 from generator.compiler.lowering.builder import Builder
 from generator.compiler.routines import Routine
 

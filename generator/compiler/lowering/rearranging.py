@@ -6,7 +6,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import FloorDiv, Max
 
-from generator.compiler.ir import ONE, Buffer, Digit, Expr, Index, Size, integer, product, same
+from generator.compiler.indices import ONE, Digit, Index, Size, product, same
+from generator.compiler.ir import Buffer, Expr, integer
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.pooling import per_axis
 from generator.compiler.lowering.views import reshape, with_position

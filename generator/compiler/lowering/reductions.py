@@ -8,7 +8,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import Max
 
-from generator.compiler.ir import ZERO, Buffer, Expr, Index, Size, Value, apply, convert, product, select, setting
+from generator.compiler.indices import ZERO, Index, Size, product
+from generator.compiler.ir import Buffer, Expr, Value, apply, convert, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import sympy
 
-from generator.compiler.ir import Buffer, Expr, Index, Size, apply, convert, integer, select, setting, within
+from generator.compiler.indices import Index, Size
+from generator.compiler.ir import Buffer, Expr, apply, convert, integer, select, setting, within
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.interpolation import Taps, blended, cubic_weights

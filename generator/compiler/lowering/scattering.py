@@ -6,13 +6,11 @@ from typing import Any
 
 import sympy
 
+from generator.compiler.indices import ZERO, Index, Size
 from generator.compiler.ir import (
-    ZERO,
     Axis,
     Buffer,
     Expr,
-    Index,
-    Size,
     Value,
     all_of,
     apply,

@@ -6,21 +6,16 @@ from typing import Any
 
 import sympy
 
+from generator.compiler.indices import ONE, ZERO, Index, Size, flatten, product
 from generator.compiler.ir import (
-    ONE,
-    ZERO,
     Buffer,
     Expr,
-    Index,
-    Size,
     all_of,
     apply,
     compute_dtype,
     convert,
-    flatten,
     integer,
     lift,
-    product,
     select,
     setting,
     within,

@@ -6,7 +6,8 @@ from typing import Any
 
 import sympy
 
-from generator.compiler.ir import Buffer, Expr, Index, Size, apply, dense_strides, integer, product, select
+from generator.compiler.indices import Index, Size, dense_strides, product
+from generator.compiler.ir import Buffer, Expr, apply, integer, select
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.rearranging import repeat_each
 from generator.compiler.lowering.sorting import sorted_along

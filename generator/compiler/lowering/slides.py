@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from torch.utils._sympy.functions import FloorDiv
 
-from generator.compiler.ir import Expr, Size, all_of, apply, integer, select, setting, within
+from generator.compiler.indices import Size
+from generator.compiler.ir import Expr, all_of, apply, integer, select, setting, within
 
 Place = Size | Expr  # an index, or a computed position that may lie outside the tensor
 

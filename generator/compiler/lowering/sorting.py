@@ -6,7 +6,8 @@ from typing import Any
 
 import sympy
 
-from generator.compiler.ir import ONE, ZERO, Buffer, Expr, Index, Size, apply, convert, integer, product, select
+from generator.compiler.indices import ONE, ZERO, Index, Size, product
+from generator.compiler.ir import Buffer, Expr, apply, convert, integer, select
 from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.elementwise import common_dtype
 from generator.compiler.lowering.views import reshape

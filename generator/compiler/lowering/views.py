@@ -6,7 +6,8 @@ from typing import Any
 import sympy
 from torch.utils._sympy.functions import Max, Min
 
-from generator.compiler.ir import ZERO, Buffer, Digit, Index, Size, dense_strides, flatten, product, same
+from generator.compiler.indices import ZERO, Digit, Index, Size, dense_strides, flatten, product, same
+from generator.compiler.ir import Buffer
 from generator.compiler.lowering.builder import Builder, rule
 
 

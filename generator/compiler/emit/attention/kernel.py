@@ -12,7 +12,8 @@ from generator.compiler.emit.attention.tiles import TILE_K, TILE_N, Tiles, tiles
 from generator.compiler.emit.frame import Frame, Planning, planner
 from generator.compiler.emit.simd import IN_SOURCE_ORDER
 from generator.compiler.emit.staging import allocate, fix_versions, keep_order
-from generator.compiler.ir import ONE, Axis, Const, Expr, Op, rewrite, setting
+from generator.compiler.indices import ONE
+from generator.compiler.ir import Axis, Const, Expr, Op, rewrite, setting
 from generator.compiler.schedule import CUBE_CORES, CUBE_EXTENT_LIMIT, STAGES
 from generator.contract import Schedule
 

@@ -7,7 +7,8 @@ import sympy
 from generator.compiler.attention.routine import address, stride
 from generator.compiler.emit.attention.tiles import Tiles
 from generator.compiler.emit.frame import Frame
-from generator.compiler.ir import ONE, ZERO, Axis, Load, Size, axes_of
+from generator.compiler.indices import ONE, ZERO, Size, axes_of
+from generator.compiler.ir import Axis, Load
 
 
 class Operands:
