@@ -240,4 +240,14 @@ def observe_if_valid(task: Task, case: Case) -> Observation | None:
         seen = observe(task, case)
     except FailureError:
         return None
-    return None if seen.outputs is None else seen
+    return seen if seen.outputs is not None and _suits_hook(case) else None
+
+
+def _suits_hook(case: Case) -> bool:
+    """A task's `get_input` may tie sizes that its model does not, as when it cuts the values out of the keys."""
+    with suppress(Exception), torch.device("meta"):  # a hook that needs data says nothing about the sizes
+        try:
+            case.legal([recipe.meta() for recipe in case.inputs])
+        except FailureError:
+            return False
+    return True

@@ -12,7 +12,7 @@ from generator.judge.data import EXPECTED, INPUTS
 from generator.judge.jobs.describing import trial_of
 from generator.judge.jobs.drawing import _Drawer
 from generator.tasks import load_task
-from generator.tasks.observation import observe
+from generator.tasks.observation import observe, observe_if_valid
 from generator.tasks.reference import Reference
 from generator.workflow import stage_task
 
@@ -86,6 +86,13 @@ def test_cases_keep_their_ids_and_their_special_values(folder, files):
     x, _, flags = Reference(task, task.case("7").resized([2, 20, 3, 2, 2]), 0).draw(1)
     assert x.flatten()[[0, 1, -2, -1]].tolist() == [-math.inf, -math.inf, math.inf, math.inf]
     assert x.flatten()[2:-2].abs().max() <= 1 and flags.all()
+
+
+def test_a_size_that_the_input_hook_rejects_is_not_proposed(folder):
+    hook = "def get_input(x, bias, extras, **others):\n    return [x[:40], bias, extras]"
+    task = loaded(folder({"golden.py": GOLDEN + hook}))
+    case = task.case("3")
+    assert [bool(observe_if_valid(task, case.resized([rows, 50, 50]))) for rows in (39, 41)] == [True, False]
 
 
 def test_the_hooks_make_inputs_legal_and_give_the_truth(folder):
