@@ -81,6 +81,8 @@ def _verdict(feedback: Feedback) -> Iterator[str]:
     yield f"Attempt {feedback.attempt}{same}. {wording.verdict(result)}"
     if feedback.refused_sizes:
         yield f"The candidate refused {wording.plural(feedback.refused_sizes, 'unseen size')}."
+    elif feedback.status == "passed" and not feedback.only_case and not feedback.unseen_sizes.total:
+        yield "No unseen size could be derived from the cases, so this pass says nothing of other sizes."
     if feedback.inputs_note:
         yield feedback.inputs_note
     if feedback.timing:

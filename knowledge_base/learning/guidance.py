@@ -60,7 +60,8 @@ GUIDANCE: dict[FailureKind, Guidance] = {
         "kernel",
         "The compiler does not cover an operator",
         "The compiler refused an operator, or one use of it. It never falls back to PyTorch.",
-        "Rewrite the line that the run names with covered operators, or split the model there and generate the rest.",
+        "Write the kernel yourself and have it judged, with `opwright verify` or MCP's `open_task`. Or rewrite the "
+        "line that the run names with covered operators, or split the model there and generate the rest.",
     ),
     "timeout": Guidance(
         "limits",

@@ -44,7 +44,7 @@ def _case(case: BriefCase) -> Iterator[str]:
     if weights := [f"{name}: {spec}" for name, spec in case.weights.items()]:
         more = f", and {len(weights) - MAX_WEIGHTS} more" if len(weights) > MAX_WEIGHTS else ""
         yield f"  weights: {', '.join(weights[:MAX_WEIGHTS])}{more}"
-    yield f"  outputs: {'their shapes depend on the data' if case.outputs is None else ', '.join(case.outputs)}"
+    yield f"  outputs: {'not known until the model runs on data' if case.outputs is None else ', '.join(case.outputs)}"
 
 
 def _design(brief: Brief) -> Iterator[str]:
