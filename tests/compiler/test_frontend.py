@@ -66,3 +66,8 @@ def test_an_endless_forward_is_refused_at_once(interpret):
     source = "class Model(nn.Module):\n    def forward(self, x):\n        while True: x = x.t().sin()"
     with pytest.raises(FailureError, match=r"more than 1,000 operators.*aten\.sin"):
         interpret(source, [torch.randn(2, 2)])
+
+
+def test_an_operator_with_a_side_effect_is_refused_by_name(interpret):
+    with pytest.raises(FailureError, match=r"model\.py:\d+: .* aten\.linalg_cholesky"):
+        interpret("x: torch.linalg.cholesky(x)", [torch.eye(3)])

@@ -63,11 +63,12 @@ class Trace:
         self.hints: dict[sympy.Symbol, float] = {}
         self.tensors: dict[str, str] = {}  # by placeholder
         self.sizes: dict[str, Any] = {}  # by leaf: a tensor's shape, or an int's value
+        self._source = source
+        self._refuse_effects()
         self.constants = self._constants()
         self.updates = Updates(program, aliases)
         self.outputs = self.updates.outputs
         self.changed: list[str] = []  # the leaves that `updates` are for
-        self._source = source
         self._symbols: dict[sympy.Symbol, sympy.Symbol] = {}
         self._size_names = (self.names.fresh(f"n{number}") for number in count())
         self.conditions = self._bind(leaves)
@@ -153,6 +154,13 @@ class Trace:
                 place = one_line(f"{Path(file).relative_to(self._source)}:{line}")
                 return Origin(name, place, one_line(linecache.getline(file, int(line))), _as_written(node))
         return Origin(name)
+
+    def _refuse_effects(self) -> None:
+        """Such as the check for a singular matrix that `torch.linalg` makes."""
+        for node in self.program.graph.find_nodes(op="call_function", target=torch.ops.higher_order.with_effects):
+            origin = self.origin(node)
+            name = origin.written or node.args[1].overloadpacket.__name__  # type: ignore[union-attr]
+            raise unsupported(f"The compiler does not cover aten.{name}.", origin.place)
 
     def _constants(self) -> dict[str, torch.Tensor]:
         held: dict[Any, Any] = {**self.program.state_dict, **self.program.constants}
