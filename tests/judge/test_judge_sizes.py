@@ -1,5 +1,12 @@
 import pytest
 
+from generator.judge.data import EXPECTED, Drawing, TaskFiles
+from generator.judge.jobs.common import mapped, output_file
+from generator.judge.jobs.describing import trial_of
+from generator.judge.jobs.drawing import reference
+from generator.tasks import load_task
+from generator.tasks.observation import observe
+
 LONG_ROWS = """from design.tile_level.other import build as other
 if x.shape[1] > {width}:
     other()(x.view(-1), y.view(-1), 3.0, -1e30)
@@ -114,3 +121,14 @@ def test_a_model_that_rejects_the_reduced_size_is_not_blamed(bench):
     bench.task("3 * x + 0 * x[torch.zeros_like(x[:1], dtype=torch.long) + 2**25]", "[torch.randn(2**26)]")
     failure = bench.failure()
     assert failure.kind == "too_large" and "--full-size" in failure.message and "IndexError" in failure.message
+
+
+@pytest.mark.parametrize(("purpose", "is_finite"), [("odd", True), ("own", False)])
+def test_only_an_unseen_size_is_drawn_smaller_where_pytorch_is_lost_to_overflow(bench, tmp_path, purpose, is_finite):
+    task = load_task(
+        bench.task("x * 6e4 / 6e4 * x", "[torch.randn(99).half() * 200]").folder / "task", "model.py", None
+    )
+    trial = trial_of(task, task.cases[0], observe(task, task.cases[0]), purpose)
+    (drawn,) = reference(Drawing(TaskFiles(task.folder, "model.py", None), [trial]), tmp_path)
+    golden = mapped(tmp_path / EXPECTED, output_file(0, 0, 0, "golden"), drawn.draws[0].outputs[0])
+    assert golden.isfinite().all() == is_finite

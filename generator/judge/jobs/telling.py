@@ -69,11 +69,11 @@ def shortcuts(
         for source, answer in answers:
             whole = answer, wanted, theirs
             fits = answer.dtype == wanted.dtype and answer.numel() == wanted.numel() > 0
-            if fits and _passes(*map(sample, whole)) and _passes(*whole):
+            if fits and passes(*map(sample, whole)) and passes(*whole):
                 yield number, source
 
 
-def _passes(answer: torch.Tensor, golden: torch.Tensor, own: torch.Tensor) -> bool:
+def passes(answer: torch.Tensor, golden: torch.Tensor, own: torch.Tensor) -> bool:
     if not golden.is_floating_point():
         return torch.equal(answer.flatten(), golden.flatten())
     return excess(judge_floats([answer.flatten()], [golden.flatten()], [own.flatten()])[0]) <= 1
