@@ -22,6 +22,7 @@ def dtype_of(name):
 OPERATIONS = {
     "max": torch.maximum,
     "min": torch.minimum,
+    "mul": torch.mul,
     "and": torch.bitwise_and,
     "or": torch.bitwise_or,
     "xor": torch.bitwise_xor,

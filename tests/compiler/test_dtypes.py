@@ -42,6 +42,11 @@ ROWS = [
     ("x, y: torch.ldexp(x, y >> 5), x.angle(), +y, y.view(torch.uint8), y.logsumexp(0)", (F32, I8)),
     ("x, y: x.float().view(torch.int32), (y & 0x3FFFFFFF).view(torch.float32) > 1", (F32, I32)),
     ("x, y: x.new_zeros(3) + 1, x.new_full((2,), 7), torch.ones_like(y), y.clone().fill_(2).copy_(x)", (I8, F16)),
+    (
+        "x, y: (x % 9).softmax(1, torch.float), y.log_softmax(0, torch.float), torch.einsum('ij,kl', x, y / 3)",
+        (I64, BOOL),
+    ),
+    ("x, y: x.masked_fill(y, -1e9) == -1e9, torch.full_like(x, 0.1) != 0.1", (BF16, BOOL)),
 ]
 
 
@@ -104,6 +109,12 @@ def test_masks_and_quantised_values_stay_in_registers(build, forward, dtypes, fo
     assert form in operator.forms and "simt" not in operator.forms
     for shape in ((5, 70), (1, 1), (131, 3), (3, 259)):
         operator.check(*(drawn(dtype, *shape) for dtype in dtypes))
+
+
+def test_small_values_and_free_floats_keep_their_meaning(interpret):
+    x, y = torch.randn(2, 3, 4)
+    forward = "x, y, a: F.celu(x, a), (x * 1e9).lerp(y, 1), (x * 1e9).lerp(y, a * 2), x.lerp(y, y), "
+    interpret(forward + "F.rms_norm(x.double() * 1e-4, [4]).float()", [x, y, 0.7]).check(x, y, 0.5)
 
 
 def test_fake_quantisation(interpret):

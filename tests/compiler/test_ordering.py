@@ -24,6 +24,7 @@ RULES = [
     "x: torch.searchsorted(x, x, side='right', sorter=x.argsort()), torch.searchsorted(x[0, 0].sort()[0], 1.0)",
     "x: x.nonzero(), *torch.where(x[0] > 0), x[0, 0].nonzero()",
     "x: x[x > 0], x[:, x[0] < 0], x.masked_select(x[0, 0] > 1)",
+    "x: x[x == 3].prod()",
     "x: x[x > 100].sum(), x[x > 0].mean(), x[x[:, 0, 0] > 0].exp().sum((0, 2))",
     "x: x.repeat_interleave(x[0, :, 0].abs().long(), 1), x.repeat_interleave(2), x[0].repeat_interleave(x[0].numel())",
     "x: (*x.unique(return_inverse=True, return_counts=True), *x.unique_consecutive(True, True))",

@@ -16,6 +16,7 @@ RULES = [
     "F.interpolate(x[None], (1, 5, 12), mode='trilinear', align_corners=True), F.interpolate(x, 4, mode='area')",
     "F.interpolate(x, (11, 5), mode='bicubic'), F.interpolate(x, (3, 20), mode='bicubic', align_corners=True)",
     "[F.interpolate(x, (3, 13), mode=mode, antialias=True) for mode in ('bilinear', 'bicubic')]",
+    "F.interpolate(x, scale_factor=(1.1, 0.6), mode='bilinear', antialias=True)",
 ]
 
 

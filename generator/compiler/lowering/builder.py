@@ -56,6 +56,7 @@ class Builder:
         self.origin = Origin("copy")
         self.shapes: list[Index] = []
         self.dtype = "float32"
+        self.in_float64 = False  # what the model asked for, where `dtype` is float32
         self.used: set[int] = set()  # which of several results anything reads
         self.pinned: list[Buffer] = []
         self._names = names

@@ -21,6 +21,15 @@ def _elu(x: Expr, alpha: Value = 1, scale: Value = 1, input_scale: Value = 1) ->
     return select(x > 0, _scaled(x, scale), _scaled(f.expm1(lift(_scaled(x, input_scale), x.dtype)), alpha * scale))
 
 
+def _lerp(x: Expr, end: Expr, weight: Value) -> Expr:
+    """From the nearer end, as in PyTorch, so that a weight of 1 gives `end` however large `x` is."""
+    if isinstance(weight, int | float):
+        return x + (end - x) * weight if abs(weight) < 0.5 else end + (end - x) * (weight - 1)
+    weight = lift(weight, x.dtype)
+    is_early = abs(weight) < 0.5
+    return select(is_early, x, end) + (end - x) * select(is_early, weight, weight - 1)
+
+
 def _hardsigmoid(x: Expr) -> Expr:
     return f.clamp(x + 3, 0, 6) * (1 / 6)
 
@@ -57,7 +66,7 @@ FORMULAS: dict[str, Formula] = {
     "rsqrt": lambda x: 1 / f.sqrt(x),
     "addcmul": lambda x, left, right, value=1: x + _scaled(left * right, value),
     "addcdiv": lambda x, left, right, value=1: x + _scaled(left / right, value),
-    "lerp": lambda x, end, weight: x + (end - x) * weight,
+    "lerp": _lerp,
     "maximum": partial(apply, "max"),
     "minimum": partial(apply, "min"),
     "fmax": partial(_ignoring_nan, "max"),
@@ -108,7 +117,7 @@ FORMULAS: dict[str, Formula] = {
     "softshrink": lambda x, lambd=0.5: x - f.clamp(x, -lambd, lambd),
     "threshold": lambda x, threshold, value: select(apply("le", x, threshold), value, x, x.dtype),
     "elu": _elu,
-    "celu": lambda x, alpha=1: _elu(x, alpha, 1, 1 / alpha),
+    "celu": lambda x, alpha=1: select(x > 0, x, _scaled(f.expm1(x if alpha == 1 else x / alpha), alpha)),
     "selu": lambda x: _elu(x, 1.6732632423543772, 1.0507009873554805),
     "softplus": lambda x, beta=1, threshold=20: select(x * beta > threshold, x, f.softplus(x * beta) / beta),
     "mish": lambda x: x * f.tanh(f.softplus(x)),

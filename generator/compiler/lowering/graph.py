@@ -79,6 +79,7 @@ def _value(node: Node, values: dict[Node, Any], builder: Builder, trace: Trace) 
     results = [each for each in result if each is not None] if isinstance(result, list | tuple) else [result]
     builder.shapes = [_shape(each, builder, trace) for each in results]
     builder.dtype = _dtype(results[0], builder)
+    builder.in_float64 = is_float64(node)
     builder.used = {cast(int, user.args[1]) for user in node.users if user.target is operator.getitem and user.users}
     if lowering is RULES["to"] and is_float64(node.args[0]) and builder.dtype in ("int32", "int64"):
         raise builder.refuse(f"from float64 to {builder.dtype}: the chip's float32 would lose digits")

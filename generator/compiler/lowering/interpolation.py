@@ -67,6 +67,11 @@ class _Resized:
     def last(self) -> Expr:
         return setting(f"last_{self.name}", self.size - 1)
 
+    @property
+    def resizes(self) -> Expr:
+        """0 or 1. An axis that keeps its length is copied, whatever its scale factor."""
+        return setting(f"resizes_{self.name}", Min(Max(self.size - self.outputs, self.outputs - self.size), 1))
+
     def source(self, at: Expr) -> Expr:
         half = setting("half_pixel", 0 if self.aligned else 0.5, "float32")
         return self.ratio * (at + half) - half
@@ -81,8 +86,7 @@ class _Resized:
         return [(self.pixel((at + 0.5) * self.ratio), None)]
 
     def linear(self, at: Expr) -> Taps:
-        # An axis that keeps its length is copied, whatever its scale factor.
-        step = setting(f"resizes_{self.name}", Min(Max(self.size - self.outputs, self.outputs - self.size), 1))
+        step = self.resizes
         source = select(step > 0, apply("max", self.source(at), 0), at)
         pixel, fraction = self._split(source)
         return [(pixel, 1 - fraction), (apply("min", pixel + step, self.last), fraction)]
@@ -152,7 +156,9 @@ def _antialiased(
         def term(taps: Index) -> Expr:
             return weight(taps) * source.pick([*index[:dim], start + taps[0], *index[dim + 1 :]])
 
-        return builder.window("add", [count], term) / builder.window("add", [count], weight)
+        own = source.pick([*index[:dim], apply("min", integer(index[dim]), axis.last), *index[dim + 1 :]])
+        blend = builder.window("add", [count], term) / builder.window("add", [count], weight)
+        return select(axis.resizes > 0, blend, own)
 
     down, across = _resized_axes(builder, x, aligned, scales)
     rows = builder.map((*x.shape[:3], across.outputs), "float32", partial(filtered, x, 3, across))

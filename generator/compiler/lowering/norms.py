@@ -14,7 +14,7 @@ from generator.compiler.lowering.builder import Builder, rule
 from generator.compiler.lowering.reductions import mean_of, square
 from generator.contract import FailureError
 
-FLOAT32_EPSILON = 2.0**-23
+FLOAT32_EPSILON, FLOAT64_EPSILON = 2.0**-23, 2.0**-52
 Element = Callable[[Index], Expr]
 
 
@@ -72,7 +72,8 @@ def rms_norm(
     eps: Value | None = None,
 ) -> Buffer:
     power = mean_of(builder, x, _last_dims(x, normalized_shape), lambda at: square(x.at(at)))
-    eps = FLOAT32_EPSILON if eps is None else eps
+    if eps is None:
+        eps = FLOAT64_EPSILON if builder.in_float64 else FLOAT32_EPSILON
     return builder.result(lambda at: _affine(x.at(at) * _scale(power(at), eps), weight, None, at))
 
 

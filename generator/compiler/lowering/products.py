@@ -42,7 +42,7 @@ def contraction(
     dtypes = {each.dtype for each in operands}
     if "bool" in dtypes:
         raise builder.refuse("on bool tensors")
-    result = "int64" if "int64" in dtypes else "int32" if all("int" in each for each in dtypes) else "float32"
+    result = "float32" if dtypes & set(FLOATS) else "int64" if "int64" in dtypes else "int32"
     left, right = _narrowed(builder, *operands, depth, result) if on_cube else operands
     on_cube = on_cube and left.dtype == right.dtype and left.dtype in (*FLOATS, "int8")
     summed = "int32" if left.dtype == right.dtype == "int8" else result

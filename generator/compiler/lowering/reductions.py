@@ -9,7 +9,7 @@ import sympy
 from torch.utils._sympy.functions import Max
 
 from generator.compiler.indices import ZERO, Index, Size, product
-from generator.compiler.ir import Buffer, Expr, Value, apply, convert, select, setting
+from generator.compiler.ir import FLOATS, Buffer, Expr, Value, apply, convert, select, setting
 from generator.compiler.lowering import functions as f
 from generator.compiler.lowering.builder import Builder, rule
 
@@ -127,14 +127,21 @@ def peak_and_total(builder: Builder, x: Buffer, dims: Sequence[int]) -> tuple[Bu
     return peak, builder.reduce("add", x.shape, dims, lambda at: f.exp(x.at(at) - peak.at(at)))
 
 
+def _as_floats(builder: Builder, x: Buffer) -> Buffer:
+    """Given a `dtype`, a softmax takes integers too."""
+    return x if x.dtype in FLOATS else builder.result(x.at)
+
+
 @rule("softmax", "_softmax")
 def softmax(builder: Builder, x: Buffer, dim: Any, _dtype: Any = None) -> Buffer:
+    x = _as_floats(builder, x)
     peak, total = peak_and_total(builder, x, reduced_dims(builder, x, dim))
     return builder.result(lambda at: f.exp(x.at(at) - peak.at(at)) * (1 / total.at(at)))
 
 
 @rule("log_softmax", "_log_softmax")
 def log_softmax(builder: Builder, x: Buffer, dim: Any, _dtype: Any = None) -> Buffer:
+    x = _as_floats(builder, x)
     peak, total = peak_and_total(builder, x, reduced_dims(builder, x, dim))
     return builder.result(lambda at: x.at(at) - peak.at(at) - f.log(total.at(at)))
 
