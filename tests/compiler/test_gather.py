@@ -42,6 +42,16 @@ def test_embedding_and_index_select_fuse_with_arithmetic(build):
     )
 
 
+def test_embedding_bags_may_be_empty_padded_or_weighted(interpret):
+    case = [torch.randn(5, 3), torch.tensor([1, 4, 4, 0, 2, 4, 3, 1]), torch.tensor([0, 1, 3, 3, 6, 8])]
+    forward = (
+        "w, i, o: F.embedding_bag(i.view(2, -1), w), F.embedding_bag(i, w, o[:-1], mode='max', padding_idx=-1), "
+        "F.embedding_bag(i, w, o, padding_idx=4, include_last_offset=True), "
+        "F.embedding_bag(i, w, o, mode='sum', per_sample_weights=w[i, 0])"
+    )
+    interpret(forward, case).check(*case)
+
+
 def test_the_documents_state_this_operators_kernels(gather):
     pages = {name: (gather.folder / "docs" / f"{name}.md").read_text() for name in ("DESIGN", "PLAN", "WALKTHROUGH")}
     for kernel in gather.design.kernels:

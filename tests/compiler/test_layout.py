@@ -22,6 +22,7 @@ RULES = [
     "x.slice_scatter(y[:, 1:4:2], 1, 1, 4, 2), x.select_scatter(y[0], 0, -1)",
     "x.diagonal_scatter(y.diagonal(1, 1, 2), 1, 1, 2)",
     "x[(y[0] > 0).long(), :, -(y[1, 0] > 0).long()], x[:, (y[0] > 0).long(), (y[1] > 0).long()]",
+    "x.take_along_dim((y > 0).long()), x.narrow_copy(1, -3, 2), torch.triu_indices(4, 5, 1), torch.tril_indices(5, 3)",
 ]
 
 

@@ -37,6 +37,12 @@ def test_integer_products_wrap_as_in_pytorch(interpret, dtype):
     interpret("a, b: a @ b", case).check(*case)
 
 
+def test_int8_weights_are_scaled_after_the_product(interpret):
+    case = [torch.randn(3, 32), quantised(8, 32), torch.rand(8)]
+    operator = interpret("x, w, s: torch._weight_int8pack_mm(x, w, s)", case)
+    torch.testing.assert_close(operator(*case), operator.models()[0](*case), rtol=1e-4, atol=1e-3)
+
+
 def test_widened_operands_are_not_copied(interpret):
     case = [each.half() for each in drawn((3, 4), (2, 5, 4))]
     op = interpret("a, b: a.float()[1:] @ b[1].float().T", case)

@@ -40,6 +40,8 @@ def test_reductions(interpret, result):
         "F.group_norm(x, 3, w, b), F.group_norm(x, 1), F.group_norm(x[:, :, 0, 0], 2, w)",
         "F.batch_norm(x, b, w.abs(), w, b), F.batch_norm(x, None, None, w, b, training=True)",
         "F.instance_norm(x, weight=w, bias=b), F.instance_norm(x, b, w.abs(), use_input_stats=False)",
+        "*torch.native_layer_norm(x[:, :, 0, 0], w.shape, w, b, 1e-5), F.rrelu(x), x.dist(w[:, None, None], 3)",
+        "torch.cdist(x, x[0, :, 1:] * 2), torch.cdist(x[0], x[1], 1), torch.cdist(x[:, :1], x, math.inf)",
     ],
 )
 def test_norms(interpret, result):

@@ -160,6 +160,11 @@ class Builder:
         return replace(node, origin=self.origin) if isinstance(node, Op) else node
 
 
+def broadcast(shapes: Sequence[Index]) -> Index:
+    dims = range(-max(map(len, shapes)), 0)
+    return tuple(next((s[dim] for s in shapes if -dim <= len(s) and s[dim] != 1), ONE) for dim in dims)
+
+
 def _axes(prefix: str, extents: Sequence[Size]) -> tuple[Axis, ...]:
     return tuple(Axis(sympy.Dummy(f"{prefix}{dim}", integer=True), extent) for dim, extent in enumerate(extents))
 

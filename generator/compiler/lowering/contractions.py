@@ -19,6 +19,12 @@ def linear(builder: Builder, x: Buffer, weight: Buffer, bias: Buffer | None = No
     return _added(builder, bias, matrix_product(builder, builder.shape, x, weight, transposed=True))
 
 
+@rule("_weight_int8pack_mm")
+def quantised_linear(builder: Builder, x: Buffer, weight: Buffer, scales: Buffer) -> Buffer:
+    product = matrix_product(builder, builder.shape, x, weight, transposed=True)
+    return builder.result(lambda at: product(at) * scales.at(at))
+
+
 @rule("addmm", "baddbmm", "addmv")
 def add_product(builder: Builder, x: Buffer, left: Buffer, right: Buffer, beta: Any = 1, alpha: Value = 1) -> Buffer:
     return _added(builder, x, matrix_product(builder, builder.shape, left, right), beta, alpha)

@@ -164,6 +164,13 @@ def prelu(builder: Builder, x: Buffer, weight: Buffer) -> Buffer:
     return builder.result(lambda at: select(x.at(at) > 0, x.at(at), x.at(at) * weight.at(at[1:2] or (ZERO,))))
 
 
+@rule("rrelu")
+def rrelu(builder: Builder, x: Buffer, lower: Any = 1 / 8, upper: Any = 1 / 3, training: bool = False) -> Buffer:
+    if training:
+        raise builder.refuse("in training mode")
+    return pointwise(FORMULAS["leaky_relu"], builder, x, (lower + upper) * 0.5)
+
+
 @rule("glu")
 def glu(builder: Builder, x: Buffer, dim: Any = -1) -> Buffer:
     dim = builder.dim(dim, len(x.shape))

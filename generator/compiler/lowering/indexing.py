@@ -6,7 +6,7 @@ from typing import Any
 from generator.compiler.indices import Index, Size
 from generator.compiler.ir import Buffer, Expr, convert, select
 from generator.compiler.lowering.builder import Builder, rule
-from generator.compiler.lowering.selecting import without_masks
+from generator.compiler.lowering.selecting import flattened, without_masks
 
 
 def _lookup(builder: Builder, x: Buffer, dim: int, before: Index, position: Expr, after: Index) -> Expr:
@@ -53,7 +53,9 @@ def subscript(builder: Builder, x: Buffer, indices: Sequence[Buffer | None]) -> 
 
 
 @rule("take_along_dim")
-def take_along_dim(builder: Builder, x: Buffer, index: Buffer, dim: Any) -> Buffer:
+def take_along_dim(builder: Builder, x: Buffer, index: Buffer, dim: Any = None) -> Buffer:
+    if dim is None:
+        return gather(builder, flattened(builder, x), 0, flattened(builder, index))
     dim = builder.dim(dim, len(x.shape))
     return builder.result(
         lambda at: _lookup(builder, x, dim, at[:dim], _wrapped(index.at(at), x.shape[dim]), at[dim + 1 :])

@@ -63,6 +63,17 @@ def layer_norm(
     return builder.result(lambda at: _affine((x.at(at) - mean(at)) * scale(at), weight, bias, at))
 
 
+@rule("native_layer_norm")
+def layer_norm_with_statistics(
+    builder: Builder, x: Buffer, normalized_shape: Sequence[Size], weight: Any, bias: Any, eps: Value
+) -> list[Buffer | FailureError]:
+    mean, scale = _statistics(builder, x, _last_dims(x, normalized_shape), eps)
+    result = builder.result(lambda at: _affine((x.at(at) - mean(at)) * scale(at), weight, bias, at))
+    if x.dtype != "float32":
+        return [result, *[builder.refuse(f"for the statistics of {x.dtype}, whose dtype depends on the device")] * 2]
+    return [result, *(builder.map(builder.shapes[1], "float32", each) for each in (mean, scale))]
+
+
 @rule("rms_norm")
 def rms_norm(
     builder: Builder,

@@ -11,7 +11,7 @@ from torch.utils._sympy.functions import Max
 from generator.compiler.indices import ZERO, Index, Size, product
 from generator.compiler.ir import FLOATS, Buffer, Expr, Value, apply, convert, select, setting
 from generator.compiler.lowering import functions as f
-from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.builder import Builder, broadcast, rule
 
 
 def reduced_dims(builder: Builder, x: Buffer, dim: Any) -> list[int]:
@@ -111,6 +111,21 @@ def vector_norm(
     if order in (0, 1, math.inf, -math.inf):
         return finish(builder, x, dims, total.at)
     return finish(builder, x, dims, lambda at: _power_of_magnitude(total.at(at), 1 / order))
+
+
+@rule("_cdist_forward")
+def distances(builder: Builder, left: Buffer, right: Buffer, p: Any, _compute_mode: Any = None) -> Buffer:
+    """Between all pairs of rows. For many rows and p = 2, PyTorch has already made a matrix product of it."""
+    shape = (*builder.shape, left.shape[-1])
+    gaps = builder.map(shape, "float32", lambda at: left.at(at[:-2] + at[-1:]) - right.at(at[:-3] + at[-2:]))
+    return vector_norm(builder, gaps, p, -1)
+
+
+@rule("dist")
+def distance(builder: Builder, x: Buffer, other: Buffer, p: Any = 2) -> Buffer:
+    shape = broadcast([x.shape, other.shape])
+    gaps = builder.map(shape, "float32", lambda at: convert(x.at(at), "float32") - convert(other.at(at), "float32"))
+    return vector_norm(builder, gaps, p)
 
 
 def _power_of_magnitude(x: Expr, exponent: float) -> Expr:

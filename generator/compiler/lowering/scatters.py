@@ -20,7 +20,7 @@ from generator.compiler.ir import (
     setting,
     within,
 )
-from generator.compiler.lowering.builder import Builder, rule
+from generator.compiler.lowering.builder import Builder, broadcast, rule
 from generator.compiler.lowering.scattering import (
     Points,
     checked,
@@ -111,7 +111,7 @@ def index_put(
         if len(given) > 1:
             raise builder.refuse("with a mask beside another index")
         return _masked_put(builder, x, *given.popitem(), values, accumulate)
-    shared = _broadcast([index.shape for index in given.values()])
+    shared = broadcast([index.shape for index in given.values()])
     others = [dim for dim in range(len(x.shape)) if dim not in given]
     # The indices' axes take their dimensions' place if those are adjacent, and otherwise come first.
     first = min(given) if max(given) - min(given) < len(given) else 0
@@ -127,11 +127,6 @@ def index_put(
     builder.conditions += [each for index in given.values() for each in _broadcasts(index.shape, shared)]
     points = checked(points_over(extents, place), x.shape)
     return scattered(builder, x, points, element(values, points.index), "add" if accumulate else None)
-
-
-def _broadcast(shapes: Sequence[Index]) -> Index:
-    dims = range(-max(map(len, shapes)), 0)
-    return tuple(next((s[dim] for s in shapes if -dim <= len(s) and s[dim] != 1), ONE) for dim in dims)
 
 
 def _broadcasts(shape: Index, extents: Index) -> list[sympy.Basic]:

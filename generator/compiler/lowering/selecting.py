@@ -85,6 +85,22 @@ def nonzero_columns(builder: Builder, x: Buffer) -> list[Buffer]:
     return _columns(builder, x if x.shape else flattened(builder, x), builder.shape[0])
 
 
+def _triangle_indices(
+    comparison: str, builder: Builder, row: Any, col: Any, offset: Any = 0, **_options: Any
+) -> Buffer:
+    """The coordinates of a triangular mask. Here the sizes alone give their number."""
+    if builder.shape[1] == 0:
+        return builder.result(lambda _: 0)
+    shape = sympy.sympify(row), sympy.sympify(col)
+    mask = builder.map(shape, "bool", lambda at: apply(comparison, integer(at[1]), at[0] + offset))
+    rows, cols = _columns(builder, mask, builder.shape[1])
+    return builder.result(lambda at: select(integer(at[0]) < 1, rows.at(at), cols.at(at), "int64"))
+
+
+rule("tril_indices")(partial(_triangle_indices, "le"))
+rule("triu_indices")(partial(_triangle_indices, "ge"))
+
+
 def without_masks(builder: Builder, indices: Sequence[Buffer | None]) -> Iterator[Buffer | None]:
     """The subscripts of the result being lowered, with each mask as the coordinates at which it holds."""
     given = [place for place, each in enumerate(indices) if each]

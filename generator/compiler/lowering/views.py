@@ -110,7 +110,7 @@ def slice_(builder: Builder, x: Buffer, dim: Any = 0, start: Any = None, end: An
     return _window(builder, x, builder.shape, dim, Max(first, 0), step)
 
 
-@rule("narrow")
+@rule("narrow", "narrow_copy")
 def narrow(builder: Builder, x: Buffer, dim: Any, start: Any, length: Any) -> Buffer:
     return slice_(builder, x, dim, start)
 
