@@ -61,6 +61,10 @@ def common_dtype(*values: Any) -> str:
     return str(torch.result_type(*map(stand_in, values))).removeprefix("torch.")
 
 
+def _is_exact(number: Any, dtype: str) -> bool:
+    return isinstance(number, int | float) and torch.tensor(number, dtype=getattr(torch, dtype)).item() == number
+
+
 def _rounded_element(x: Buffer, index: Index) -> Expr:
     return Op(f"round_to_{x.dtype}", (x.at(index),), "float32")
 
@@ -69,11 +73,11 @@ def _compare(name: str, builder: Builder, x: Buffer, other: Any) -> Buffer:
     common = common_dtype(x, other)
     dtype = "int32" if common == "bool" else compute_dtype(common)
     if common in HALVES and not isinstance(other, Buffer):
-        # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
-        other = Op(f"round_to_{common}", (lift(other, dtype),), dtype)
-        if name in ("eq", "ne") and builder.is_computed(x):
+        if name in ("eq", "ne") and builder.is_computed(x) and not _is_exact(other, common):
             # x may have been filled with that very number, and is not rounded until it is stored.
             x = builder.map(x.shape, common, partial(_rounded_element, x))
+        # PyTorch compares in the tensor's dtype, in which 0.1 is another number.
+        other = Op(f"round_to_{common}", (lift(other, dtype),), dtype)
     return builder.result(lambda index: apply(name, element_of(x, index, dtype), element_of(other, index, dtype)))
 
 
