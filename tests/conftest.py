@@ -1,11 +1,13 @@
 """Fixtures that every test may use. No test touches the developer's own data folder."""
 
+import gc
 import os
 import shutil
 import tempfile
 
 import pytest
 
+from tests import tuning
 from tests.postgres import Postgres
 from webapp.home import set_up
 
@@ -14,14 +16,21 @@ for setting in list(os.environ):  # nor the developer's database, server or lang
     if setting.startswith(("OPWRIGHT_DATABASE_URL", "OPWRIGHT_WEB_URL", "OPWRIGHT_LLM_")):
         del os.environ[setting]
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the hundreds of commands would compile the project again
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or torch's idle threads spin on the other test worker's core
 
 
 def pytest_configure(config):
+    tuning.keep_freed_memory()
+    tuning.never_wait_for_the_disk()
     if os.environ.get("OPWRIGHT_TEST_POSTGRES"):
         server = Postgres().__enter__()
         config.add_cleanup(server.__exit__)
         os.environ["OPWRIGHT_DATABASE_URL"] = server.new_database()
     set_up(database=False)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What is imported by now lasts to the end, so the collector need not go through it again.
 
 
 def pytest_unconfigure():
