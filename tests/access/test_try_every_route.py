@@ -84,12 +84,15 @@ def things_for(make_run):
 
 
 def stored_files():
-    found = ((folder, name) for folder, _, names in os.walk(settings.OPWRIGHT_HOME) for name in names)
-    return {
-        (folder, name, os.stat(f"{folder}/{name}").st_mtime_ns)  # noqa: PTH116
-        for folder, name in found
-        if not name.startswith("limits.")
-    }
+    """This runs thousands of times, and os.walk takes twice as long."""
+    found, folders = set(), [settings.OPWRIGHT_HOME]
+    while folders:
+        for entry in os.scandir(folders.pop()):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+            elif not entry.name.startswith("limits."):
+                found.add((entry.path, entry.stat().st_mtime_ns))
+    return found
 
 
 @contextmanager
