@@ -7,8 +7,10 @@ import tempfile
 
 import pytest
 
+from generator.sandbox import LandlockSandbox
 from tests import tuning
 from tests.postgres import Postgres
+from tests.sharing import common_folder
 from webapp.home import set_up
 
 SESSION_HOME = os.environ["OPWRIGHT_HOME"] = tempfile.mkdtemp(prefix="opwright-tests-")
@@ -41,6 +43,19 @@ def pytest_unconfigure():
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def shared_sandbox():
+    """Each new sandbox takes seconds to import torch and TileLang."""
+    with LandlockSandbox() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="session")
+def build_cache(tmp_path_factory):
+    """Kernels that any test worker has lowered and built. It is keyed by content, and locks its own entries."""
+    return common_folder(tmp_path_factory) / "build cache"
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from generator import workflow
 from generator.contract import Profile, SimilarTask
 from tests.archive.folders import LOOKUP, hand_in, model
-from tests.workflow.conftest import Notebook, new_run, shared_sandbox  # noqa: F401
+from tests.workflow.conftest import Notebook, new_run  # noqa: F401
 from webapp.archive.accepting import archive_run
 from webapp.archive.knowledge import KnowledgeWithArchive
 from webapp.archive.models import ArchivedTask

@@ -5,7 +5,6 @@ import pytest
 from generator import judge, workflow
 from generator.contract import Request
 from tests.archive.folders import found, read, unzipped
-from tests.workflow.conftest import shared_sandbox  # noqa: F401
 from webapp.archive import shipped
 from webapp.archive.models import ArchivedTask
 from webapp.archive.regenerate import contents_of, fingerprint
@@ -13,16 +12,11 @@ from webapp.archive.regenerate import contents_of, fingerprint
 TASKS = {task.name: task for task in shipped.catalog().values()}
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
 @pytest.mark.parametrize("name", TASKS)
-def test_the_shipped_files_still_pass_the_judge(name, shared_sandbox, cache, tmp_path):  # noqa: F811
+def test_the_shipped_files_still_pass_the_judge(name, shared_sandbox, build_cache, tmp_path):
     folder, request = shipped.SOURCE / name, Request(name, "model.py")
     inspection = judge.inspect(shared_sandbox, folder, request, tmp_path / "inspect")
-    session = judge.Judge(shared_sandbox, folder, request, folder, tmp_path / "judge", cache)
+    session = judge.Judge(shared_sandbox, folder, request, folder, tmp_path / "judge", build_cache)
     assert [verdict.status for verdict in session.judge(inspection.cases)] == ["passed"] * TASKS[
         name
     ].result.cases.total

@@ -4,7 +4,6 @@ import pytest
 
 from generator.contract import Request
 from generator.judge import Judge, inspect
-from generator.sandbox import LandlockSandbox
 
 MODEL = """import torch
 class Model(torch.nn.Module):
@@ -122,20 +121,12 @@ class Bench:
         return verdict.failure
 
 
-@pytest.fixture(scope="package")
-def judging(tmp_path_factory):
-    with LandlockSandbox() as sandbox:
-        yield sandbox, tmp_path_factory.mktemp("cache")
-
-
 @pytest.fixture(scope="module")
-def new_bench(judging, tmp_path_factory):
+def new_bench(shared_sandbox, build_cache, tmp_path_factory):
     """For scenarios that one verdict covers and many tests read."""
-    sandbox, cache = judging
-    return lambda: Bench(sandbox, tmp_path_factory.mktemp("bench"), cache)
+    return lambda: Bench(shared_sandbox, tmp_path_factory.mktemp("bench"), build_cache)
 
 
 @pytest.fixture
-def bench(judging, tmp_path):
-    sandbox, cache = judging
-    return Bench(sandbox, tmp_path, cache)
+def bench(shared_sandbox, build_cache, tmp_path):
+    return Bench(shared_sandbox, tmp_path, build_cache)

@@ -10,24 +10,13 @@ from tests.llm.work import MODEL, Library
 
 
 @pytest.fixture(scope="package")
-def sandbox():
-    with workflow.LandlockSandbox() as sandbox:
-        yield sandbox
-
-
-@pytest.fixture(scope="package")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
-@pytest.fixture(scope="package")
-def briefed(sandbox, cache, tmp_path_factory):
+def briefed(shared_sandbox, build_cache, tmp_path_factory):
     """The folder of a run that stopped in its design phase for want of an endpoint, and was queued again."""
     folder = tmp_path_factory.mktemp("briefed")
     (folder / "input").mkdir()
     (folder / "input/model.py").write_text(MODEL)
     workflow.start(folder, Request("triple", "model.py", author="llm"))
-    result = workflow.run_all(workflow.Context("1", folder, sandbox, Library(), cache=cache))
+    result = workflow.run_all(workflow.Context("1", folder, shared_sandbox, Library(), cache=build_cache))
     assert (result.status, result.failure.kind) == ("errored", "endpoint"), result.failure
     workflow.rewind(folder)
     return folder
@@ -39,12 +28,12 @@ def folder(briefed, tmp_path):
 
 
 @pytest.fixture
-def run(folder, sandbox, cache):
+def run(folder, shared_sandbox, build_cache):
     """Takes `folder` to its end against a scripted server."""
 
     def go(server, provider="openai", knowledge=None, **settings):
-        endpoint = server.endpoint(provider, **settings)
-        context = workflow.Context("1", folder, sandbox, knowledge or Library(), cache=cache, endpoint=endpoint)
+        endpoint, knowledge = server.endpoint(provider, **settings), knowledge or Library()
+        context = workflow.Context("1", folder, shared_sandbox, knowledge, cache=build_cache, endpoint=endpoint)
         return workflow.run_all(context)
 
     return go

@@ -10,14 +10,14 @@ from generator.judge import Judge, inspect
 
 
 @pytest.mark.parametrize("topic", workflow.GUIDE_TOPICS)
-def test_the_example_passes_on_its_case_and_on_unseen_sizes(topic, sandbox, cache, tmp_path):
+def test_the_example_passes_on_its_case_and_on_unseen_sizes(topic, shared_sandbox, build_cache, tmp_path):
     files = dict(re.findall(r"^```python (\S+)\n(.*?)^```", workflow.authoring_guide(topic), re.DOTALL | re.MULTILINE))
     task, candidate, request = tmp_path / "task", tmp_path / "candidate", Request("example", "model.py")
     for folder, name in ((task, "model.py"), (candidate, "model_new_tilelang.py")):
         folder.mkdir()
         (folder / name).write_text(files[name])
-    cases = inspect(sandbox, task, request, tmp_path / "scratch").cases
-    judge = Judge(sandbox, task, request, candidate, tmp_path / "scratch", cache)
+    cases = inspect(shared_sandbox, task, request, tmp_path / "scratch").cases
+    judge = Judge(shared_sandbox, task, request, candidate, tmp_path / "scratch", build_cache)
 
     assert [verdict.failure for verdict in judge.judge(cases)] == [None]
     unseen = judge.judge_unseen(cases)

@@ -57,13 +57,13 @@ def test_the_brief_has_the_task_what_is_known_and_the_compilers_kernel(briefed):
     assert "T.Kernel" in brief.compiler_kernel["design/tile_level/triple.py"] and not brief.compiler_refusal
 
 
-def test_an_outside_author_gets_a_brief_with_weights_and_the_compilers_refusal(sandbox, tmp_path):
+def test_an_outside_author_gets_a_brief_with_weights_and_the_compilers_refusal(shared_sandbox, tmp_path):
     (tmp_path / "input").mkdir()
     (tmp_path / "input/model.py").write_text(LAYER)
     (tmp_path / "input/helpers.py").write_text("DEPTH = 6\n")
     workflow.start(tmp_path, Request("layer", "model.py", author="outside", waits=True))
 
-    assert workflow.run_all(workflow.Context("1", tmp_path, sandbox)).status == "waiting"
+    assert workflow.run_all(workflow.Context("1", tmp_path, shared_sandbox)).status == "waiting"
     brief = workflow.read_brief(tmp_path)
     text = workflow.render_brief(brief)
     assert "weights: layer.weight: float32[4, 6], layer.bias: float32[4]" in text

@@ -1,11 +1,11 @@
 """Spares a test's server the migrations, the index and the example's run, by copying a folder that has them."""
 
 import json
-import os
 import shutil
 
 from filelock import FileLock
 
+from tests.sharing import common_folder
 from tests.web.server import Opwright, Server
 
 
@@ -13,8 +13,7 @@ def after_first_start(opwright, tmp_path_factory):
     """Leaves the data folder as its first `serve` would, and returns the token and the password for Server."""
     if opwright.database:  # which is not in the folder
         return _start(opwright)
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "first start"
+    folder = common_folder(tmp_path_factory) / "first start"
     first, credentials = Opwright(folder, database=""), folder / "credentials.json"
     with FileLock(folder / "lock"):
         if not credentials.exists():

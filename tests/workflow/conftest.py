@@ -47,15 +47,9 @@ class Notebook:
 
 
 @pytest.fixture(scope="package")
-def shared_sandbox():
-    with workflow.LandlockSandbox() as sandbox:
-        yield sandbox
-
-
-@pytest.fixture(scope="package")
-def new_run(shared_sandbox, tmp_path_factory):
+def new_run(shared_sandbox, build_cache, tmp_path_factory):
     """Stages a task, given as a path or as source with files beside it, and returns the queued run's context."""
-    cache, numbers = tmp_path_factory.mktemp("cache"), itertools.count(1)
+    numbers = itertools.count(1)
 
     def stage(task=SCALE, beside={}, cases=None, **options):  # noqa: B006
         root = tmp_path_factory.mktemp("run")
@@ -66,7 +60,7 @@ def new_run(shared_sandbox, tmp_path_factory):
         request = workflow.stage_task(task, cases and root / cases, root / "run")
         workflow.start(root / "run", replace(request, **options))
         notebook = Notebook()
-        return workflow.Context(str(next(numbers)), root / "run", shared_sandbox, notebook, notebook, cache)
+        return workflow.Context(str(next(numbers)), root / "run", shared_sandbox, notebook, notebook, build_cache)
 
     return stage
 
