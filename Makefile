@@ -9,7 +9,7 @@ setup: .venv/installed
 	.venv/bin/python -m generator.emulator.prebuilt
 
 test: .venv/installed-dev setup
-	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check

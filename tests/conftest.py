@@ -20,6 +20,9 @@ for setting in list(os.environ):  # nor the developer's database, server or lang
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the hundreds of commands would compile the project again
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or torch's idle threads spin on the other test worker's core
 
+# The container tests come late, when CI has built their images. Short files follow, so that the workers end together.
+LAST_FOLDERS = ["containers", "emulator", "sandbox", "gates", "tasks"]
+
 
 def pytest_configure(config):
     tuning.keep_freed_memory()
@@ -29,6 +32,12 @@ def pytest_configure(config):
         config.add_cleanup(server.__exit__)
         os.environ["OPWRIGHT_DATABASE_URL"] = server.new_database()
     set_up(database=False)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {folder: place for place, folder in enumerate(LAST_FOLDERS)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, -1))
 
 
 def pytest_collection_finish():
