@@ -25,7 +25,10 @@ SCRIPT_JOB = Path(__file__).parents[1] / "sandbox" / "script_job.py"
 def engine():
     if problem := images.problem():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
-    images.build()
+    if os.environ.get("OPWRIGHT_TEST_IMAGES_BEGUN"):
+        images.wait()
+    else:
+        images.build()
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         address = Path(folder, "podman.sock")
         patch.setenv("DOCKER_HOST", f"unix://{address}")

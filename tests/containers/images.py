@@ -69,6 +69,12 @@ def build():
         podman("image", "prune", "--force")
 
 
+def wait():
+    """For a build that another process began, and whose failure that process reports."""
+    with (STORE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+
+
 def _import_base(root):
     release = platform.freedesktop_os_release()["VERSION_CODENAME"]
     sources = output("apt-get", "update", "--print-uris")
