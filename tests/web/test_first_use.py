@@ -35,7 +35,8 @@ def test_an_unusable_data_folder_is_named(opwright):
 
 
 def test_help_lists_the_commands_and_writes_nothing(opwright):
-    assert all(f"\n  {name} " in opwright("--help").stdout for name in ("serve", "generate", "emulate", "knowledge"))
+    listing = opwright("--help").stdout
+    assert all(f"\n  {name} " in listing for name in ("serve", "generate", "emulate", "knowledge"))
     assert "--no-knowledge" in opwright("generate", "--help").stdout
     assert not opwright.home.exists()
 
