@@ -19,6 +19,7 @@ KERNEL_FLAGS = [
     "-O1", "-g1", "-ffp-contract=off", "-shared", "-Wl,-z,defs", "-fmax-errors=1", "-include", "ascend950/device.h",
     # Has the compiler call the runtime before each load and store through a pointer.
     "-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0",
+    "-Wno-psabi",  # without AVX-512, a note on wide registers would follow an error, with another line
     "-fstack-clash-protection",  # or a large local array would leap over the guard page
 ]  # fmt: skip
 # SIMT code computes in the kernel itself. Calls must stay apart and on the stack, since they stand for lines.
