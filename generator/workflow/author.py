@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from generator.contract import Design, DesignPath, Failure, FailureError, Request
+from generator.contract import Design, DesignPath, Failure, FailureError, Profile, Request
 from generator.gates.topics import topics_for
 from generator.sandbox import Job, read_bytes, remove_tree
 from generator.workflow import attempts, candidates, project
@@ -52,11 +52,18 @@ def compile_candidate(step: Step) -> Draft:
     try:
         design = step.run(Job("generator.workflow.jobs:write_design", commission, scratch, [task], seconds), Design)
     except FailureError as error:
-        raise FailureError(project.as_submitted(error.failure, step.state.request)) from error
+        failure = _given_up(seconds, profile) if error.failure.kind == "timeout" else error.failure
+        raise FailureError(project.as_submitted(failure, step.state.request)) from error
     _check_names(design.files)
     files = {name: read_bytes(scratch, name) for name in design.files}
     attempts.keep_drop_in(step.folder, candidates.digest(files), design.drop_in)
     return Draft(files, design=replace(design, drop_in=None))
+
+
+def _given_up(seconds: int, profile: Profile) -> Failure:
+    """The model has run every case in time by now, so the time went to compiling, and another author may do better."""
+    message = f"The compiler gave up after {seconds} s on this graph of {', '.join(profile.operators)}."
+    return Failure("A", "unsupported", f"{message} Fewer cases, or fewer unrolled steps, compile sooner.")
 
 
 def _check_names(names: list[str]) -> None:

@@ -71,3 +71,16 @@ def test_an_endless_forward_is_refused_at_once(interpret):
 def test_an_operator_with_a_side_effect_is_refused_by_name(interpret):
     with pytest.raises(FailureError, match=r"model\.py:\d+: .* aten\.linalg_cholesky"):
         interpret("x: torch.linalg.cholesky(x)", [torch.eye(3)])
+
+
+def test_a_recurrent_layer_is_refused_by_name(interpret):
+    source = """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = nn.GRU(3, 3)
+            def forward(self, x):
+                return self.layer(x)[0]
+    """
+    with pytest.raises(FailureError, match=r"nn\.GRU"):
+        interpret(source, [torch.randn(2, 3)])

@@ -7,6 +7,7 @@ import pytest
 
 from generator import workflow
 from generator.sandbox import GIB, system
+from generator.workflow import author
 
 GOOD_CASE = '{"inputs": [{"name": "x", "type": "tensor", "dtype": "float32", "shape": [4]}]}\n'
 
@@ -48,6 +49,14 @@ def test_a_bad_model_fails_in_phase_0(new_run, source, limits, kind, cause, code
     assert result.failure.message in (context.folder / "task" / "trace.md").read_text()
     assert [evidence.failure_kind for evidence in context.knowledge.evidence] == [kind]
     assert not (context.folder / "scratch").exists()
+
+
+def test_a_compiler_that_runs_out_of_time_refuses_and_offers_another_author(new_run, monkeypatch):
+    monkeypatch.setattr(author, "BASE_SECONDS", 0)
+    monkeypatch.setattr(author, "SECONDS_PER_CASE", 0.001)
+    result = workflow.run_all(new_run())
+    assert (result.failure.kind, result.other_authors) == ("unsupported", ["outside"])
+    assert "gave up" in result.failure.message and "relu" in result.failure.message
 
 
 def test_a_bad_case_line_is_named(new_run):

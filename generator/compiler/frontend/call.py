@@ -88,10 +88,13 @@ class Call:
             with without_devices():
                 result = self.model(*bound.args, **bound.kwargs)
             if changed := [path for path, value in state.items() if attribute(self.model, path) is not value]:
-                raise unsupported(
-                    f"The compiler does not cover a forward that changes self.{changed[0]} by assignment."
-                )
+                raise unsupported(f"The compiler does not cover {self._assignment(changed[0])}.")
         return result
+
+    def _assignment(self, path: str) -> str:
+        owner = attribute(self.model, path.rpartition(".")[0]) if "." in path else self.model
+        is_recurrent = isinstance(owner, nn.RNNBase)  # it keeps a list of its weights up to date
+        return f"nn.{type(owner).__name__}" if is_recurrent else f"a forward that changes self.{path} by assignment"
 
     def outputs(self) -> list[Any] | None:
         """The model's results, flattened, or None if it rejects this call."""
