@@ -92,3 +92,10 @@ def test_an_infinite_weight_of_a_norm_gives_nan_where_pytorch_does(interpret):
     x, w, b = torch.randn(2, 4, 9) + 1, torch.tensor([1.0, torch.inf, -torch.inf, 2.0]), torch.randn(4)
     body = "F.group_norm(x, 2, w, b), F.group_norm(x, 1, w), F.batch_norm(x, b, b.exp(), w, b)"
     interpret(f"x, w, b: {body}", [x, w, b]).check(x, w, b)
+
+
+def test_a_threads_long_sum_does_not_drift(build):
+    operator = build("x, at: x[at].sum()", [torch.rand(3), torch.zeros(9, dtype=torch.long)])
+    assert "simt" in operator.forms and "row" not in operator.forms
+    for value, count in ((0.1, 50_000), (torch.inf, 3), (torch.nan, 3), (3e38, 2)):
+        operator.check(torch.full([3], value), torch.zeros(count, dtype=torch.long))

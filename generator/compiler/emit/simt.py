@@ -98,10 +98,27 @@ class Threads(Values):
         for reduction, name in totals.items():
             self.cite(reduction.origin)
             self.kernel.let(name, self.number(reduction.start), reduction.dtype)
+        lost = {each: self.kernel.names.fresh(f"{name}_lost") for each, name in totals.items() if _drifts(each)}
+        for name in lost.values():
+            self.kernel.let(name, "T.float32(0)", "float32")
         with self._loops(self.kernel.plan.nest.reduced):
             for each, name in totals.items():
-                self.code.line(f"{name} = {_operation(each.name, [name, self.value(each.body)], each.dtype)}")
+                term = self.value(each.body)
+                if each in lost:
+                    self._add_keeping_error(name, term, lost[each])
+                else:
+                    self.code.line(f"{name} = {_operation(each.name, [name, term], each.dtype)}")
+        for each, name in lost.items():
+            self.code.line(f"{totals[each]} = {totals[each]} + T.Select(T.isfinite({name}), {name}, T.float32(0))")
         self.known.update(totals.items())
+
+    def _add_keeping_error(self, total: str, term: str, lost: str) -> None:
+        """`lost` gathers what each addition rounds away."""
+        before, gained = (self.kernel.names.fresh(f"{total}_{word}") for word in ("before", "gained"))
+        self.kernel.let(before, total, "float32")
+        self.code.line(f"{total} = {total} + {term}")
+        self.kernel.let(gained, f"{total} - {before}", "float32")
+        self.code.line(f"{lost} = {lost} + ({term} - {gained})")
 
     def store(self) -> None:
         nest = self.kernel.plan.nest
@@ -149,6 +166,11 @@ class Threads(Values):
                 self.hoist([window.body])
             self.code.line(f"{total} = {_operation(window.name, [total, self.value(window.body)], window.dtype)}")
         return total
+
+
+def _drifts(reduction: Reduce) -> bool:
+    """A thread adds all terms in turn, so the error of a float sum would grow with their number."""
+    return reduction.name == "add" and reduction.dtype == "float32" and not reduction.sliding
 
 
 def _invariants(window: Window) -> list[Expr]:
