@@ -4,7 +4,7 @@ The model only ever sees its own dtypes, so casts, `finfo` and dtype branches me
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import torch
@@ -109,11 +109,13 @@ def _histogram(x: torch.Tensor, bins: int = 100, min: float = 0, max: float = 0)
 
 
 def _own(operator: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
-    """A 16-bit product is accumulated in float32 and rounded once, as PyTorch does, but 25 times faster."""
-    if operator.overloadpacket.__name__ in MATRIX_PRODUCTS | CONVOLUTIONS and "out" not in kwargs:
-        dtypes = {tensor.dtype for tensor in tensors_in((args, kwargs))}
-        if dtypes in ({torch.float16}, {torch.bfloat16}):
-            args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
-            dtype = dtypes.pop()
-            return tree_map_only(torch.Tensor, lambda result: result.to(dtype), operator(*args, **kwargs))
-    return operator(*args, **kwargs)
+    """16-bit floats go through float32 where only devices have the operator, and in products, 25 times faster so."""
+    dtypes = {tensor.dtype for tensor in tensors_in((args, kwargs))}
+    if dtypes not in ({torch.float16}, {torch.bfloat16}) or operator._schema.is_mutable:
+        return operator(*args, **kwargs)
+    if operator.overloadpacket.__name__ not in MATRIX_PRODUCTS | CONVOLUTIONS:
+        with suppress(NotImplementedError):
+            return operator(*args, **kwargs)
+    args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
+    (dtype,) = dtypes
+    return tree_map_only(torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, operator(*args, **kwargs))

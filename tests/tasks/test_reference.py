@@ -79,3 +79,8 @@ def test_a_long_list_counts_as_large_though_each_tensor_is_not(function):
 def test_an_empty_output_does_not_stop_the_search_for_chunks(function):
     _, (x,), expected = run(function("x", "x + 1, x[:, :0]", "torch.randn(1500, 1501)"))
     assert torch.equal(expected.own[0], x + 1) and expected.golden[1].shape == (1500, 0)
+
+
+def test_an_operator_that_the_cpu_lacks_in_16_bits_goes_through_float32(function):
+    _, (x,), expected = run(function("x", "F.avg_pool3d(x, 2)", "torch.randn(1, 4, 4, 4).half()"))
+    assert torch.equal(expected.own[0], torch.nn.functional.avg_pool3d(x.float(), 2).half())
