@@ -19,7 +19,8 @@ REDUCED_ELEMENTS = 2**23
 REDUCED_OPERATIONS = 2**33
 # An axis that is summed away gives the cores no tiles, so it is shortened first, down to this.
 SUMMED_LENGTH = 512
-FAVOURS = (4, 16, 64, 256, 1024, 2**40)
+# How much longer one axis is kept than the others. With the last it is given up first, so that they all stay long.
+FAVOURS = (4, 16, 64, 256, 1024, 2**40, 2**-40)
 
 LONG = 40_009
 ODD_ELEMENTS = 2**16
@@ -34,7 +35,7 @@ def reductions(axes: Axes) -> list[Lengths]:
     return [lengths for lengths in dict.fromkeys(proposals) if lengths != axes.lengths]
 
 
-def _shrunk(axes: Axes, favoured: int, favour: int) -> Lengths:
+def _shrunk(axes: Axes, favoured: int, favour: float) -> Lengths:
     lengths = axes.lengths
     summed = [index for index in range(len(lengths)) if _is_summed(axes, index) and (index != favoured or favour == 1)]
     weights = [_expendability(axes, index) for index in range(len(lengths))]

@@ -85,6 +85,11 @@ def test_reductions_are_small_keep_their_tails_and_offer_a_long_row(function):
     assert any(rows >= 128 and width > 16_384 for rows, width in proposals)
 
 
+def test_one_reduction_gives_up_a_single_axis_and_keeps_all_others(function):
+    axes = axes_of(function("x", "x.mean((1, 2, 3))", "torch.rand(4096, 31, 33, 35)"))
+    assert (31, 33, 35, 128) in sizes.reductions(axes)
+
+
 def test_a_reduced_product_shrinks_its_weights_and_keeps_its_output_large(function):
     axes = axes_of(function("x", "self.fc(x)", "torch.rand(128, 32768)", "self.fc = nn.Linear(*sizes)", "32768, 32768"))
     assert described(axes, sizes.reductions(axes)[0]) == "x: float32[128, 512]; Model(512, 16384)"
