@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -62,11 +69,12 @@ def build_add_rms_norm_bf16_row():
             out_ub = T.alloc_shared((TILE,), "bfloat16")
             out_2_ub = T.alloc_shared((TILE,), "bfloat16")
             T.annotate_buffer_versions({x_ub: STAGES, residual_ub: STAGES, weight_ub: 1, out_ub: STAGES, out_2_ub: STAGES})
-            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            width = var(cols, "int32")
+            with T.Task():
+                pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                width = var(cols, "int32")
             x_tile = over_tile(x_ub, tile_rows, pitch)
             residual_tile = over_tile(residual_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
@@ -76,11 +84,14 @@ def build_add_rms_norm_bf16_row():
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
                 T.assume_no_conflict(out_2)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
-                T.copy(x[row_start : row_start + height, 0:width], x_tile[0:height, 0:width])
-                T.copy(residual[row_start : row_start + height, 0:width], residual_tile[0:height, 0:width])
+                keep_order(x_ub, residual_ub, weight_ub, out_ub, out_2_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
+                with T.Task():
+                    T.copy(x[row_start : row_start + height, 0:width], x_tile[0:height, 0:width])
+                    T.copy(residual[row_start : row_start + height, 0:width], residual_tile[0:height, 0:width])
                 # Compute the tile: the sum, then the result.
                 with T.Stage(0), T.SimdVF():
                     full = T.simd.pset(32)
@@ -150,12 +161,13 @@ def build_add_rms_norm_bf16_row_streamed():
             out_2_ub = T.alloc_shared((TILE,), "bfloat16")
             mean_add_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
             T.annotate_buffer_versions({x_ub: STAGES, residual_ub: STAGES, weight_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES, mean_add_ub: 1})
-            pitch = var(share(cols, TILE, LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            chunks = var(col_tiles, "int32")
+            with T.Task():
+                pitch = var(share(cols, TILE, LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                chunks = var(col_tiles, "int32")
             x_tile = over_tile(x_ub, tile_rows, pitch)
             residual_tile = over_tile(residual_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
@@ -164,19 +176,24 @@ def build_add_rms_norm_bf16_row_streamed():
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
                 T.assume_no_conflict(out_2)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(x_ub, residual_ub, weight_ub, out_ub, out_2_ub, mean_add_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 # Clear the running totals.
                 with T.Stage(0), T.SimdVF():
                     full = T.simd.pset(32)
                     for row in T.serial(height):
                         T.simd.vsts(mean_add_ub[row * LANES], T.simd.vdup(T.float32(0.0), "float32", full), full)
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
-                    T.copy(x[row_start : row_start + height, col_start : col_start + width], x_tile[0:height, 0:width])
-                    T.copy(residual[row_start : row_start + height, col_start : col_start + width], residual_tile[0:height, 0:width])
+                    keep_order(x_ub, residual_ub, weight_ub, out_ub, out_2_ub, mean_add_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
+                    with T.Task():
+                        T.copy(x[row_start : row_start + height, col_start : col_start + width], x_tile[0:height, 0:width])
+                        T.copy(residual[row_start : row_start + height, col_start : col_start + width], residual_tile[0:height, 0:width])
                     # Add this chunk to the sum.
                     with T.Stage(0), T.SimdVF():
                         full = T.simd.pset(32)
@@ -195,11 +212,14 @@ def build_add_rms_norm_bf16_row_streamed():
                                 mean_add_lanes = T.simd.vadd(mean_add_lanes, pow_mul, tail, mode="MODE_MERGING")
                             T.simd.vsts(mean_add_ub[row * LANES], T.simd.vadd(T.simd.vld(mean_add_ub[row * LANES]), mean_add_lanes, full), full)
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
-                    T.copy(x[row_start : row_start + height, col_start : col_start + width], x_tile[0:height, 0:width])
-                    T.copy(residual[row_start : row_start + height, col_start : col_start + width], residual_tile[0:height, 0:width])
-                    T.copy(weight[col_start : col_start + width], weight_ub[0:width])
+                    keep_order(x_ub, residual_ub, weight_ub, out_ub, out_2_ub, mean_add_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
+                    with T.Task():
+                        T.copy(x[row_start : row_start + height, col_start : col_start + width], x_tile[0:height, 0:width])
+                        T.copy(residual[row_start : row_start + height, col_start : col_start + width], residual_tile[0:height, 0:width])
+                        T.copy(weight[col_start : col_start + width], weight_ub[0:width])
                     # Compute the result from the totals.
                     with T.Stage(0), T.SimdVF():
                         full = T.simd.pset(32)

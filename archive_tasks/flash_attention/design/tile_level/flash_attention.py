@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -126,6 +133,7 @@ def build_flash_attention_f16_attention():
                     end_lane = var(T.max(T.min(end_of_row_0 + T.int64(half_start) * end_per_row - key_start, 131072), -131072), "int32")
                     # model.py:10: return F.scaled_dot_product_attention(query, key, value, is_causal=True)
                     for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):
+                        keep_order(query_l1, key_l1, value_l1, scores_l0c, update_l0c, scores_ub, weights_ub, fractals_ub, update_ub, weighted_ub, out_ub, peak_ub, decay_ub, total_ub)
                         with T.Stage(0):
                             T.copy(query[batch_index, batch1_index, row_start : row_start + TILE_M, chunk * TILE_K : (chunk + 1) * TILE_K], query_l1)
                             T.copy(key[batch_index, batch1_index, key_start : key_start + TILE_N, chunk * TILE_K : (chunk + 1) * TILE_K], key_l1)
@@ -169,6 +177,7 @@ def build_flash_attention_f16_attention():
                     T.copy(weights_ub, fractals_ub[0:HALF_M, :])
                     T.dual_copy(fractals_ub[0:HALF_M, :], weights_l1)
                     for part in T.Pipelined(T.ceildiv(tile_width, TILE_K), num_stages=STAGES):
+                        keep_order(query_l1, key_l1, value_l1, scores_l0c, update_l0c, scores_ub, weights_ub, fractals_ub, update_ub, weighted_ub, out_ub, peak_ub, decay_ub, total_ub)
                         part_start = var(col_start + part * TILE_K, "int32")
                         part_width = var(T.min(width - part_start, TILE_K), "int32")
                         T.copy(value[batch_index, batch1_index, key_start : key_start + TILE_N, part_start : part_start + TILE_K], value_l1, transpose=True)
@@ -185,6 +194,7 @@ def build_flash_attention_f16_attention():
                                     T.simd.vsts(weighted_ub[row, part * TILE_K + reg * LANES], T.simd.vadd(earlier, update, full), full)
                 for part in T.serial(T.ceildiv(tile_width, TILE_K)):
                     T.assume_no_conflict(out)
+                    keep_order(query_l1, key_l1, value_l1, scores_l0c, update_l0c, scores_ub, weights_ub, fractals_ub, update_ub, weighted_ub, out_ub, peak_ub, decay_ub, total_ub)
                     part_start = var(col_start + part * TILE_K, "int32")
                     part_width = var(T.min(width - part_start, TILE_K), "int32")
                     # Divide by the total.
@@ -256,19 +266,22 @@ def build_scaled_dot_product_f16_row():
             scaled_dot_product_attention_ub = T.alloc_shared((TILE,), "float32")
             out_ub = T.alloc_shared((TILE,), "float16")
             T.annotate_buffer_versions({scaled_dot_product_attention_ub: STAGES, out_ub: STAGES})
-            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            width = var(cols, "int32")
+            with T.Task():
+                pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                width = var(cols, "int32")
             scaled_dot_product_attention_tile = over_tile(scaled_dot_product_attention_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(scaled_dot_product_attention_ub, out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 T.copy(scaled_dot_product_attention[row_start : row_start + height, 0:width], scaled_dot_product_attention_tile[0:height, 0:width])
                 # Compute the tile: the maximum, then the sum, then the result.
                 with T.Stage(0), T.SimdVF():
@@ -338,18 +351,21 @@ def build_scaled_dot_product_f16_cube():
             product_ub = T.alloc_shared((TILE_M // 2, TILE_N), "float32")
             out_ub = T.alloc_shared((TILE_M // 2, TILE_N), "float16")
             T.annotate_buffer_versions({scaled_dot_product_attention_l1: STAGES, value_l1: STAGES, product_ub: 1, out_ub: 1})
-            row_tiles = var(T.ceildiv(rows, TILE_M))
-            col_tiles = var(T.ceildiv(cols, TILE_N))
-            tiles = var(col_tiles * row_tiles * batch)
+            with T.Task():
+                row_tiles = var(T.ceildiv(rows, TILE_M))
+                col_tiles = var(T.ceildiv(cols, TILE_N))
+                tiles = var(col_tiles * row_tiles * batch)
             for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                batch_index = var(T.truncdiv(tile, row_tiles * col_tiles), "int32")
-                row_start = var(T.truncmod(T.truncdiv(tile, col_tiles), row_tiles) * TILE_M, "int32")
-                col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    batch_index = var(T.truncdiv(tile, row_tiles * col_tiles), "int32")
+                    row_start = var(T.truncmod(T.truncdiv(tile, col_tiles), row_tiles) * TILE_M, "int32")
+                    col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
                 # model.py:10: return F.scaled_dot_product_attention(query, key, value, is_causal=True)
                 for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):
+                    keep_order(scaled_dot_product_attention_l1, value_l1, product_l0c, product_ub, out_ub)
                     depth_start = chunk * TILE_K
                     # Whatever a tile lacks at the matrix's edge is filled with zeros.
                     T.copy(scaled_dot_product_attention[batch_index, row_start : row_start + TILE_M, depth_start : depth_start + TILE_K], scaled_dot_product_attention_l1)
@@ -357,9 +373,10 @@ def build_scaled_dot_product_f16_cube():
                     T.gemm(scaled_dot_product_attention_l1, value_l1, product_l0c, transpose_B=True, clear_accum=chunk == 0)
                 with T.Stage(0):
                     T.dual_copy(product_l0c, product_ub)
-                half_start = var(row_start + vector * (TILE_M // 2), "int32")
-                height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
-                width = var(T.min(cols - col_start, TILE_N), "int32")
+                with T.Task():
+                    half_start = var(row_start + vector * (TILE_M // 2), "int32")
+                    height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
+                    width = var(T.min(cols - col_start, TILE_N), "int32")
                 # Finish this core's half of the tile.
                 with T.Stage(0), T.SimdVF():
                     full = T.simd.pset(32)
@@ -388,15 +405,18 @@ def build_flash_attention_f16():
         with T.Kernel(CORES) as core:
             out_ub = T.alloc_shared((TILE,), "float16")
             T.annotate_buffer_versions({out_ub: STAGES})
-            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tiles = var(col_tiles)
+            with T.Task():
+                pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tiles = var(col_tiles)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                col_start = var(tile * pitch)
-                width = var(T.min(cols - col_start, pitch), "int32")
+                keep_order(out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    col_start = var(tile * pitch)
+                    width = var(T.min(cols - col_start, pitch), "int32")
                 # Compute the tile: the result.
                 with T.Stage(0), T.SimdVF():
                     full = T.simd.pset(32)

@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -62,17 +69,20 @@ def build_linear_f32_cube():
             product_l0c = T.alloc_l0c((TILE_M, TILE_N), "float32")
             product_ub = T.alloc_shared((TILE_M // 2, TILE_N), "float32")
             T.annotate_buffer_versions({x_l1: STAGES, weight_l1: STAGES, product_ub: 1})
-            row_tiles = var(T.ceildiv(rows, TILE_M))
-            col_tiles = var(T.ceildiv(cols, TILE_N))
-            tiles = var(col_tiles * row_tiles)
+            with T.Task():
+                row_tiles = var(T.ceildiv(rows, TILE_M))
+                col_tiles = var(T.ceildiv(cols, TILE_N))
+                tiles = var(col_tiles * row_tiles)
             for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(T.truncdiv(tile, col_tiles) * TILE_M, "int32")
-                col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(T.truncdiv(tile, col_tiles) * TILE_M, "int32")
+                    col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
                 # model.py:9: projected = nn.functional.linear(x, weight).float()
                 for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):
+                    keep_order(x_l1, weight_l1, product_l0c, product_ub)
                     depth_start = chunk * TILE_K
                     # Whatever a tile lacks at the matrix's edge is filled with zeros.
                     T.copy(x[row_start : row_start + TILE_M, depth_start : depth_start + TILE_K], x_l1)
@@ -80,9 +90,10 @@ def build_linear_f32_cube():
                     T.gemm(x_l1, weight_l1, product_l0c, transpose_B=True, clear_accum=chunk == 0)
                 with T.Stage(0):
                     T.dual_copy(product_l0c, product_ub)
-                half_start = var(row_start + vector * (TILE_M // 2), "int32")
-                height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
-                width = var(T.min(cols - col_start, TILE_N), "int32")
+                with T.Task():
+                    half_start = var(row_start + vector * (TILE_M // 2), "int32")
+                    height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
+                    width = var(T.min(cols - col_start, TILE_N), "int32")
                 T.copy(product_ub[0 : T.int64(height), 0 : T.int64(width)], out[half_start : half_start + height, col_start : col_start + width])
 
     return linear_f32_cube
@@ -111,20 +122,23 @@ def build_amax_int8_row():
             out_ub = T.alloc_shared((TILE,), "int8")
             out_2_ub = T.alloc_shared((MAX_ROWS,), "float32")
             T.annotate_buffer_versions({to_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES})
-            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            width = var(cols, "int32")
+            with T.Task():
+                pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                width = var(cols, "int32")
             to_tile = over_tile(to_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
                 T.assume_no_conflict(out_2)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(to_ub, out_ub, out_2_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 T.copy(to[row_start : row_start + height, 0:width], to_tile[0:height, 0:width])
                 # Compute the tile: the maximum, then the result.
                 with T.Stage(0), T.SimdVF():
@@ -159,27 +173,32 @@ def build_amax_int8_row_streamed():
             out_2_ub = T.alloc_shared((MAX_ROWS,), "float32")
             amax_max_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
             T.annotate_buffer_versions({to_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES, amax_max_ub: 1})
-            pitch = var(share(cols, TILE, LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            chunks = var(col_tiles, "int32")
+            with T.Task():
+                pitch = var(share(cols, TILE, LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                chunks = var(col_tiles, "int32")
             to_tile = over_tile(to_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
                 T.assume_no_conflict(out_2)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(to_ub, out_ub, out_2_ub, amax_max_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 # Clear the running totals.
                 with T.Stage(0), T.SimdVF():
                     pass
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
+                    keep_order(to_ub, out_ub, out_2_ub, amax_max_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
                     T.copy(to[row_start : row_start + height, col_start : col_start + width], to_tile[0:height, 0:width])
                     # Add this chunk to the maximum.
                     with T.Stage(0), T.SimdVF():
@@ -189,8 +208,10 @@ def build_amax_int8_row_streamed():
                     pass
                 T.copy(out_2_ub[0 : T.int64(height)], out_2[row_start : row_start + height])
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
+                    keep_order(to_ub, out_ub, out_2_ub, amax_max_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
                     T.copy(to[row_start : row_start + height, col_start : col_start + width], to_tile[0:height, 0:width])
                     # Compute the result from the totals.
                     with T.Stage(0), T.SimdVF():
@@ -216,15 +237,18 @@ def build_linear_f16():
         with T.Kernel(CORES) as core:
             out_ub = T.alloc_shared((TILE,), "float16")
             T.annotate_buffer_versions({out_ub: STAGES})
-            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tiles = var(col_tiles)
+            with T.Task():
+                pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tiles = var(col_tiles)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                col_start = var(tile * pitch)
-                width = var(T.min(cols - col_start, pitch), "int32")
+                keep_order(out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    col_start = var(tile * pitch)
+                    width = var(T.min(cols - col_start, pitch), "int32")
                 # Compute the tile: the result.
                 with T.Stage(0), T.SimdVF():
                     pass
@@ -256,20 +280,23 @@ def build_amax_int8_row_2():
             out_ub = T.alloc_shared((TILE,), "int8")
             out_2_ub = T.alloc_shared((MAX_ROWS,), "float32")
             T.annotate_buffer_versions({linear_ub: STAGES, out_ub: STAGES, out_2_ub: STAGES})
-            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            width = var(cols, "int32")
+            with T.Task():
+                pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                width = var(cols, "int32")
             linear_tile = over_tile(linear_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
                 T.assume_no_conflict(out_2)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(linear_ub, out_ub, out_2_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 T.copy(linear[row_start : row_start + height, 0:width], linear_tile[0:height, 0:width])
                 # Compute the tile: the maximum, then the result.
                 with T.Stage(0), T.SimdVF():

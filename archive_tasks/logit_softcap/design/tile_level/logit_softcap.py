@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -42,15 +49,18 @@ def build_logit_softcap_f32():
             logits_ub = T.alloc_shared((TILE,), "float32")
             out_ub = T.alloc_shared((TILE,), "float32")
             T.annotate_buffer_versions({logits_ub: STAGES, out_ub: STAGES})
-            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tiles = var(col_tiles)
+            with T.Task():
+                pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tiles = var(col_tiles)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                col_start = var(tile * pitch)
-                width = var(T.min(cols - col_start, pitch), "int32")
+                keep_order(logits_ub, out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    col_start = var(tile * pitch)
+                    width = var(T.min(cols - col_start, pitch), "int32")
                 T.copy(logits[col_start : col_start + width], logits_ub[0:width])
                 # Compute the tile: the result.
                 with T.Stage(0), T.SimdVF():

@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -58,23 +65,27 @@ def build_masked_softmax_f16_row():
             mask_ub = T.alloc_shared((TILE,), "float16")
             out_ub = T.alloc_shared((TILE,), "float16")
             T.annotate_buffer_versions({scores_ub: STAGES, mask_ub: STAGES, out_ub: STAGES})
-            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
-            tile_rows = var(share(rows, spread(batch * rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(batch * row_tiles)
-            width = var(cols, "int32")
+            with T.Task():
+                pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+                tile_rows = var(share(rows, spread(batch * rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(batch * row_tiles)
+                width = var(cols, "int32")
             scores_tile = over_tile(scores_ub, tile_rows, pitch)
             mask_tile = over_tile(mask_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                batch_index = var(T.truncdiv(tile, row_tiles))
-                row_start = var(T.truncmod(tile, row_tiles) * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
-                T.copy(scores[batch_index, row_start : row_start + height, 0:width], scores_tile[0:height, 0:width])
-                T.copy(mask[row_start : row_start + height, 0:width], mask_tile[0:height, 0:width])
+                keep_order(scores_ub, mask_ub, out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    batch_index = var(T.truncdiv(tile, row_tiles))
+                    row_start = var(T.truncmod(tile, row_tiles) * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
+                with T.Task():
+                    T.copy(scores[batch_index, row_start : row_start + height, 0:width], scores_tile[0:height, 0:width])
+                    T.copy(mask[row_start : row_start + height, 0:width], mask_tile[0:height, 0:width])
                 # Compute the tile: the maximum, then the sum, then the result.
                 with T.Stage(0), T.SimdVF():
                     pass
@@ -109,46 +120,58 @@ def build_masked_softmax_f16_row_streamed():
             softmax_max_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
             softmax_add_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
             T.annotate_buffer_versions({scores_ub: STAGES, mask_ub: STAGES, out_ub: STAGES, softmax_max_ub: 1, softmax_add_ub: 1})
-            pitch = var(share(cols, TILE, LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tile_rows = var(share(rows, spread(batch * rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(batch * row_tiles)
-            chunks = var(col_tiles, "int32")
+            with T.Task():
+                pitch = var(share(cols, TILE, LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tile_rows = var(share(rows, spread(batch * rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(batch * row_tiles)
+                chunks = var(col_tiles, "int32")
             scores_tile = over_tile(scores_ub, tile_rows, pitch)
             mask_tile = over_tile(mask_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                batch_index = var(T.truncdiv(tile, row_tiles))
-                row_start = var(T.truncmod(tile, row_tiles) * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(scores_ub, mask_ub, out_ub, softmax_max_ub, softmax_add_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    batch_index = var(T.truncdiv(tile, row_tiles))
+                    row_start = var(T.truncmod(tile, row_tiles) * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 # Clear the running totals.
                 with T.Stage(0), T.SimdVF():
                     pass
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
-                    T.copy(scores[batch_index, row_start : row_start + height, col_start : col_start + width], scores_tile[0:height, 0:width])
-                    T.copy(mask[row_start : row_start + height, col_start : col_start + width], mask_tile[0:height, 0:width])
+                    keep_order(scores_ub, mask_ub, out_ub, softmax_max_ub, softmax_add_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
+                    with T.Task():
+                        T.copy(scores[batch_index, row_start : row_start + height, col_start : col_start + width], scores_tile[0:height, 0:width])
+                        T.copy(mask[row_start : row_start + height, col_start : col_start + width], mask_tile[0:height, 0:width])
                     # Add this chunk to the maximum.
                     with T.Stage(0), T.SimdVF():
                         pass
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
-                    T.copy(scores[batch_index, row_start : row_start + height, col_start : col_start + width], scores_tile[0:height, 0:width])
-                    T.copy(mask[row_start : row_start + height, col_start : col_start + width], mask_tile[0:height, 0:width])
+                    keep_order(scores_ub, mask_ub, out_ub, softmax_max_ub, softmax_add_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
+                    with T.Task():
+                        T.copy(scores[batch_index, row_start : row_start + height, col_start : col_start + width], scores_tile[0:height, 0:width])
+                        T.copy(mask[row_start : row_start + height, col_start : col_start + width], mask_tile[0:height, 0:width])
                     # Add this chunk to the sum.
                     with T.Stage(0), T.SimdVF():
                         pass
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
-                    T.copy(scores[batch_index, row_start : row_start + height, col_start : col_start + width], scores_tile[0:height, 0:width])
-                    T.copy(mask[row_start : row_start + height, col_start : col_start + width], mask_tile[0:height, 0:width])
+                    keep_order(scores_ub, mask_ub, out_ub, softmax_max_ub, softmax_add_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
+                    with T.Task():
+                        T.copy(scores[batch_index, row_start : row_start + height, col_start : col_start + width], scores_tile[0:height, 0:width])
+                        T.copy(mask[row_start : row_start + height, col_start : col_start + width], mask_tile[0:height, 0:width])
                     # Compute the result from the totals.
                     with T.Stage(0), T.SimdVF():
                         pass

@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -65,17 +72,20 @@ def build_matmul_leaky_relu_f32_cube():
             product_ub = T.alloc_shared((TILE_M // 2, TILE_N), "float32")
             bias_ub = T.alloc_shared((TILE_N,), "float32")
             T.annotate_buffer_versions({x_l1: STAGES, weight_l1: STAGES, product_ub: 1, bias_ub: 1})
-            row_tiles = var(T.ceildiv(rows, TILE_M))
-            col_tiles = var(T.ceildiv(cols, TILE_N))
-            tiles = var(col_tiles * row_tiles)
+            with T.Task():
+                row_tiles = var(T.ceildiv(rows, TILE_M))
+                col_tiles = var(T.ceildiv(cols, TILE_N))
+                tiles = var(col_tiles * row_tiles)
             for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(T.truncdiv(tile, col_tiles) * TILE_M, "int32")
-                col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(T.truncdiv(tile, col_tiles) * TILE_M, "int32")
+                    col_start = var(T.truncmod(tile, col_tiles) * TILE_N, "int32")
                 # model.py:9: return nn.functional.leaky_relu((x @ weight).float() + bias, slope)
                 for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):
+                    keep_order(x_l1, weight_l1, product_l0c, product_ub, bias_ub)
                     depth_start = chunk * TILE_K
                     # Whatever a tile lacks at the matrix's edge is filled with zeros.
                     T.copy(x[row_start : row_start + TILE_M, depth_start : depth_start + TILE_K], x_l1)
@@ -83,9 +93,10 @@ def build_matmul_leaky_relu_f32_cube():
                     T.gemm(x_l1, weight_l1, product_l0c, transpose_B=True, clear_accum=chunk == 0)
                 with T.Stage(0):
                     T.dual_copy(product_l0c, product_ub)
-                half_start = var(row_start + vector * (TILE_M // 2), "int32")
-                height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
-                width = var(T.min(cols - col_start, TILE_N), "int32")
+                with T.Task():
+                    half_start = var(row_start + vector * (TILE_M // 2), "int32")
+                    height = var(T.max(T.min(rows - half_start, TILE_M // 2), 0), "int32")
+                    width = var(T.min(cols - col_start, TILE_N), "int32")
                 T.copy(bias[col_start : col_start + width], bias_ub[0:width])
                 # Finish this core's half of the tile.
                 with T.Stage(0), T.SimdVF():
@@ -117,20 +128,23 @@ def build_matmul_leaky_relu_f32():
             bias_ub = T.alloc_shared((MAX_COLS,), "float32")
             out_ub = T.alloc_shared((TILE,), "float32")
             T.annotate_buffer_versions({bias_ub: STAGES, out_ub: STAGES})
-            pitch = var(share(cols, MAX_COLS, LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tile_rows = var(share(rows, spread(rows * col_tiles, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles * col_tiles)
+            with T.Task():
+                pitch = var(share(cols, MAX_COLS, LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tile_rows = var(share(rows, spread(rows * col_tiles, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles * col_tiles)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(T.truncdiv(tile, col_tiles) * tile_rows)
-                col_start = var(T.truncmod(tile, col_tiles) * pitch)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
-                width = var(T.min(cols - col_start, pitch), "int32")
+                keep_order(bias_ub, out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(T.truncdiv(tile, col_tiles) * tile_rows)
+                    col_start = var(T.truncmod(tile, col_tiles) * pitch)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
+                    width = var(T.min(cols - col_start, pitch), "int32")
                 T.copy(bias[col_start : col_start + width], bias_ub[0:width])
                 # Compute the tile: the result.
                 with T.Stage(0), T.SimdVF():

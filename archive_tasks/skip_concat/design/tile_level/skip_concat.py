@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -56,21 +63,24 @@ def build_cat_f16():
             source_ub = T.alloc_shared((TILE,), "float16")
             out_ub = T.alloc_shared((TILE,), "float16")
             T.annotate_buffer_versions({source_ub: STAGES, out_ub: STAGES})
-            pitch = var(share(cols, MAX_COLS, LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tile_rows = var(share(rows, spread(rows * col_tiles, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles * col_tiles)
+            with T.Task():
+                pitch = var(share(cols, MAX_COLS, LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tile_rows = var(share(rows, spread(rows * col_tiles, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles * col_tiles)
             source_tile = over_tile(source_ub, tile_rows, pitch)
             out_tile = over_tile(out_ub, tile_rows, pitch)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(T.truncdiv(tile, col_tiles) * tile_rows)
-                col_start = var(T.truncmod(tile, col_tiles) * pitch)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
-                width = var(T.min(cols - col_start, pitch), "int32")
+                keep_order(source_ub, out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(T.truncdiv(tile, col_tiles) * tile_rows)
+                    col_start = var(T.truncmod(tile, col_tiles) * pitch)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
+                    width = var(T.min(cols - col_start, pitch), "int32")
                 T.copy(source[row_start : row_start + height, col_start : col_start + width], source_tile[0:height, 0:width])
                 # Compute the tile: the result.
                 with T.Stage(0), T.SimdVF():

@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -193,6 +200,7 @@ def build_attention_f16():
                     end_lane = var(T.max(T.min(end_of_row_0 + T.int64(half_start) * end_per_row - key_start, 131072), -131072), "int32")
                     # model.py:9: scores = torch.einsum("thd,tkd->thk", query, key[chosen]) * query.shape[-1] ** -0.5
                     for chunk in T.Pipelined(T.ceildiv(depth, TILE_K), num_stages=STAGES):
+                        keep_order(query_l1, key_l1, value_l1, scores_l0c, update_l0c, scores_ub, weights_ub, fractals_ub, update_ub, weighted_ub, out_ub, peak_ub, decay_ub, total_ub)
                         with T.Stage(0):
                             T.copy(query[batch_index, row_start : row_start + TILE_M, chunk * TILE_K : (chunk + 1) * TILE_K], query_l1)
                             T.copy(key[batch_index, key_start : key_start + TILE_N, chunk * TILE_K : (chunk + 1) * TILE_K], key_l1)
@@ -236,6 +244,7 @@ def build_attention_f16():
                     T.copy(weights_ub, fractals_ub[0:HALF_M, :])
                     T.dual_copy(fractals_ub[0:HALF_M, :], weights_l1)
                     for part in T.Pipelined(T.ceildiv(tile_width, TILE_K), num_stages=STAGES):
+                        keep_order(query_l1, key_l1, value_l1, scores_l0c, update_l0c, scores_ub, weights_ub, fractals_ub, update_ub, weighted_ub, out_ub, peak_ub, decay_ub, total_ub)
                         part_start = var(col_start + part * TILE_K, "int32")
                         part_width = var(T.min(width - part_start, TILE_K), "int32")
                         T.copy(value[batch_index, key_start : key_start + TILE_N, part_start : part_start + TILE_K], value_l1, transpose=True)
@@ -252,6 +261,7 @@ def build_attention_f16():
                                     T.simd.vsts(weighted_ub[row, part * TILE_K + reg * LANES], T.simd.vadd(earlier, update, full), full)
                 for part in T.serial(T.ceildiv(tile_width, TILE_K)):
                     T.assume_no_conflict(out)
+                    keep_order(query_l1, key_l1, value_l1, scores_l0c, update_l0c, scores_ub, weights_ub, fractals_ub, update_ub, weighted_ub, out_ub, peak_ub, decay_ub, total_ub)
                     part_start = var(col_start + part * TILE_K, "int32")
                     part_width = var(T.min(width - part_start, TILE_K), "int32")
                     # Divide by the total.
@@ -284,15 +294,18 @@ def build_sparse_attention_f16():
         with T.Kernel(CORES) as core:
             out_ub = T.alloc_shared((TILE,), "float16")
             T.annotate_buffer_versions({out_ub: STAGES})
-            pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tiles = var(col_tiles)
+            with T.Task():
+                pitch = var(spread(cols, TILE, CORES, 4 * LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tiles = var(col_tiles)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                col_start = var(tile * pitch)
-                width = var(T.min(cols - col_start, pitch), "int32")
+                keep_order(out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    col_start = var(tile * pitch)
+                    width = var(T.min(cols - col_start, pitch), "int32")
                 # Compute the tile: the result.
                 with T.Stage(0), T.SimdVF():
                     full = T.simd.pset(32)

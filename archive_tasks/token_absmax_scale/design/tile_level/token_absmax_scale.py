@@ -7,9 +7,16 @@ import tilelang
 import tilelang.ascend.language as T
 
 
+def keep_order(*buffers: Any) -> None:
+    """Says that all accesses to each buffer overlap. TileLang would take seconds to fail to prove the opposite."""
+    for buffer in buffers:
+        T.evaluate(T.assume_conflict(buffer))
+
+
 def var(value: Any, dtype: str = "int64") -> Any:
     """A named scalar. TileLang would paste a plain expression into every use, and its bounds checks multiply that."""
-    return T.alloc_var(dtype, init=value)
+    keep_order(scalar := T.alloc_var(dtype, init=value))
+    return scalar
 
 
 def ceil_div(total: Any, size: Any) -> Any:
@@ -55,18 +62,21 @@ def build_token_absmax_scale_f32_row():
             x_ub = T.alloc_shared((TILE,), "float16")
             out_ub = T.alloc_shared((MAX_ROWS,), "float32")
             T.annotate_buffer_versions({x_ub: STAGES, out_ub: STAGES})
-            pitch = var(ceil_div(cols, LANES) * LANES, "int32")
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            width = var(cols, "int32")
+            with T.Task():
+                pitch = var(ceil_div(cols, LANES) * LANES, "int32")
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                width = var(cols, "int32")
             x_tile = over_tile(x_ub, tile_rows, pitch)
             for step in T.Pipelined(T.int32(T.ceildiv(tiles - core, CORES)), num_stages=STAGES):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(x_ub, out_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 T.copy(x[row_start : row_start + height, 0:width], x_tile[0:height, 0:width])
                 # Compute the tile: the maximum, then the result.
                 with T.Stage(0), T.SimdVF():
@@ -112,27 +122,32 @@ def build_token_absmax_scale_f32_row_streamed():
             out_ub = T.alloc_shared((MAX_ROWS,), "float32")
             amax_max_ub = T.alloc_shared((MAX_ROWS * LANES,), "float32")
             T.annotate_buffer_versions({x_ub: STAGES, out_ub: STAGES, amax_max_ub: 1})
-            pitch = var(share(cols, TILE, LANES), "int32")
-            col_tiles = var(ceil_div(cols, pitch))
-            tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
-            row_tiles = var(ceil_div(rows, tile_rows))
-            tiles = var(row_tiles)
-            chunks = var(col_tiles, "int32")
+            with T.Task():
+                pitch = var(share(cols, TILE, LANES), "int32")
+                col_tiles = var(ceil_div(cols, pitch))
+                tile_rows = var(share(rows, spread(rows, T.min(T.truncdiv(TILE, pitch), MAX_ROWS), CORES)), "int32")
+                row_tiles = var(ceil_div(rows, tile_rows))
+                tiles = var(row_tiles)
+                chunks = var(col_tiles, "int32")
             x_tile = over_tile(x_ub, tile_rows, pitch)
             for step in T.serial(T.int32(T.ceildiv(tiles - core, CORES))):
                 # No two tiles overlap, so one store need not wait for another.
                 T.assume_no_conflict(out)
-                tile = var(T.int64(step) * CORES + core)
-                row_start = var(tile * tile_rows)
-                height = var(T.min(rows - row_start, tile_rows), "int32")
+                keep_order(x_ub, out_ub, amax_max_ub)
+                with T.Task():
+                    tile = var(T.int64(step) * CORES + core)
+                    row_start = var(tile * tile_rows)
+                    height = var(T.min(rows - row_start, tile_rows), "int32")
                 # Clear the running totals.
                 with T.Stage(0), T.SimdVF():
                     full = T.simd.pset(32)
                     for row in T.serial(height):
                         T.simd.vsts(amax_max_ub[row * LANES], T.simd.vdup(T.float32(float("-inf")), "float32", full), full)
                 for chunk in T.Pipelined(chunks, num_stages=STAGES):
-                    col_start = var(T.int64(chunk) * pitch)
-                    width = var(T.min(cols - col_start, pitch), "int32")
+                    keep_order(x_ub, out_ub, amax_max_ub)
+                    with T.Task():
+                        col_start = var(T.int64(chunk) * pitch)
+                        width = var(T.min(cols - col_start, pitch), "int32")
                     T.copy(x[row_start : row_start + height, col_start : col_start + width], x_tile[0:height, 0:width])
                     # Add this chunk to the maximum.
                     with T.Stage(0), T.SimdVF():
