@@ -65,6 +65,13 @@ class Call:
         return max(tensor.numel() for tensor in self.operands + self.results)
 
     @property
+    def tiled_operations(self) -> int:
+        if self.is_product:
+            *batch, rows, cols = 1, 1, *self.results[0].shape
+            return math.prod(batch) * in_whole_tiles(rows, cols, self.operands[-2].shape[-1])
+        return self.convolution.tiled_operations if self.convolution else 0
+
+    @property
     def overwritten(self) -> list[torch.Tensor]:
         return overwritten(self.operator, self.arguments)
 
@@ -135,9 +142,7 @@ class Observation:
     @property
     def tiled_operations(self) -> int:
         """About what the model's products cost on the Cube."""
-        products = [(call.results[0], call.operands[-2]) for call in self.calls if call.is_product]
-        tiled = (x.shape[:-2].numel() * in_whole_tiles(*(1, 1, *x.shape)[-2:], left.shape[-1]) for x, left in products)
-        return sum(tiled) + sum(each.tiled_operations for each in self.convolutions)
+        return sum(call.tiled_operations for call in self.calls)
 
     @property
     def convolutions(self) -> list[Convolution]:

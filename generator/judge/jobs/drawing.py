@@ -126,7 +126,7 @@ class _Drawer:
         one_signed = [number for number, tensor in enumerate(inputs) if _has_one_sign(tensor)]
         expected = self.draws.compute(self.reference, inputs)
         if not self.is_own and _is_lost_to_overflow(expected):
-            smaller = self._try(self._values(), lambda values: values / 1024, ANY_FINITE)
+            smaller = self._try(self._values(), lambda values: values / values.abs().max().clamp(min=1), ANY_FINITE)
             expected = smaller or self.draws.compute(self.reference, self._next_inputs())
         self.draws.keep(expected)
         peaks = [_peak([tensor]) for tensor in expected.golden]
