@@ -12,7 +12,7 @@ _PAGE = """# Operators
 The compiler has a rule for each of these {count} ATen operators. It also takes their in-place forms, and any
 operator that PyTorch decomposes into them, such as `F.normalize`.
 It refuses anything else, naming the operator and the line.
-[The compiler](compiler.md) describes dtypes, variants and limits.
+[The compiler](compiler.md) describes dtypes, variants and limits; [Benchmarks](benchmarks.md) has the coverage.
 
 | Kind | Operators |
 |---|---|
