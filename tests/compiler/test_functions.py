@@ -71,3 +71,8 @@ def test_is_accurate_relative_to_its_own_size(computed, unit, formula):
     # Only GELU's far negative tail, whose values are below this, is not accurate in relative terms.
     floor = 5e-7 if "gelu" in formula else 1e-37
     torch.testing.assert_close(computed[unit][formula], wanted, rtol=1e-5, atol=floor, equal_nan=True)
+
+
+def test_logit_clamps_in_pytorchs_order(interpret):
+    x = torch.tensor([0.1, 0.45, 0.6, 0.9, torch.nan])
+    interpret("x: x.logit(0.7), x.logit(0.2)", [x]).check(x)

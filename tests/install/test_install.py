@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from generator.emulator import prebuilt
 from tests.web.server import ROOT, SMALL_MODEL, Opwright, Server, wait_for
 
 PACKAGES = ("archive_tasks/", "generator/", "knowledge_base/", "runbooks/", "webapp/")
@@ -70,6 +71,8 @@ def test_the_wheel_holds_every_file_of_the_packages_and_nothing_else(repository,
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_generate_and_serve_work(origin, repository, wheel, tmp_path):
     opwright = install(wheel if origin == "wheel" else f"git+{repository.as_uri()}", tmp_path)
+    if origin == "git" and prebuilt.FOLDER.exists():  # The wheel shows that a run can build the emulator's runtime.
+        shutil.copytree(prebuilt.FOLDER, tmp_path / "environment/lib/opwright")
     (tmp_path / "model.py").write_text(SMALL_MODEL)
     done = opwright("generate", "model.py", "--json")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "passed"), done.stderr

@@ -40,7 +40,7 @@ def _times_log(log: Formula, x: Value, y: Value) -> Expr:
 
 
 def _logit(x: Expr, eps: Value | None = None) -> Expr:
-    x = x if eps is None else f.clamp(x, eps, 1 - eps)
+    x = x if eps is None else select(x < eps, eps, f.clamp(x, None, 1 - eps))
     return select(abs(x - 0.5) < 0.25, f.atanh(x * 2 - 1) * 2, f.log(x / (1 - x)))
 
 
