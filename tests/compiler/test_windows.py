@@ -35,6 +35,12 @@ def test_grid_sample(interpret, rank, mode):
     interpret(f"x, grid: [F.grid_sample(x, grid, {mode!r}, *each) for each in ({options})]", case).check(*case)
 
 
+def test_grid_sample_stays_whole_in_a_graph_that_is_decomposed(interpret):
+    case = [torch.randn(2, 3, 4, 5), torch.randn(2, 5, 4, 2)]
+    sampled = "F.grid_sample(x, grid, align_corners=False).add_(1), torch.grid_sampler_2d(x, grid, 0, 0, True)"
+    interpret(f"x, grid: {sampled}", case).check(*case)
+
+
 def test_grid_sample_keeps_its_precision_on_a_long_axis(interpret):
     case = [torch.randn(2, 2, 3, 40009), torch.rand(2, 5, 5, 2) * 2 - 1]
     interpret("x, grid: F.grid_sample(x, grid, align_corners=False)", case).check(*case)

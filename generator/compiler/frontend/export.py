@@ -48,7 +48,7 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     with (
         tracing.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
         torch.no_grad(),
-        _true_shape_of_nll_loss(),
+        _own_shape_rules(),
         symbolic_builtins(call.model, source),
         redirect_stderr(io.StringIO()),  # where export prints each graph that it gives up on
     ):
@@ -63,14 +63,21 @@ def trace(call: Call, source: Path, covered: Collection[str]) -> Trace:
     return traced
 
 
-def _true_shape_of_nll_loss() -> AbstractContextManager[Any]:
-    """On the meta device, PyTorch takes ATen's `reduction` for `size_average`, and so always gives a single value."""
+def _own_shape_rules() -> AbstractContextManager[Any]:
+    """In place of those by which PyTorch finds a result's shape on the meta device."""
     aten = torch.ops.aten
 
     def loss(x: Any, target: Any, weight: Any = None, reduction: int = 1, ignore_index: int = -100) -> Any:
+        """PyTorch's takes ATen's `reduction` for `size_average`, and so always gives a single value."""
         return aten.nll_loss_forward(x, target, weight, reduction, ignore_index)[0]
 
-    return mock.patch.dict(decomposition_table, {aten.nll_loss.default: loss})
+    def sampled(x: Any, grid: Any, *_options: Any) -> Any:
+        """PyTorch's spells out every tap, which takes many seconds on symbolic sizes."""
+        for condition in (x.shape[0] == grid.shape[0], grid.shape[3] == 2, x.shape[2] > 0, x.shape[3] > 0):
+            torch._check(condition)
+        return x.new_empty(*x.shape[:2], *grid.shape[1:3])
+
+    return mock.patch.dict(decomposition_table, {aten.nll_loss.default: loss, aten.grid_sampler_2d.default: sampled})
 
 
 def _most_general(call: Call, covered: Collection[str]) -> _Exported:
