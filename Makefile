@@ -8,9 +8,8 @@ run: setup
 setup: .venv/installed
 	.venv/bin/python -m generator.emulator.prebuilt
 
-# One worker more than there are cores, since many tests wait for a server or a browser.
 test: .venv/installed-dev setup
-	.venv/bin/python -m pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check
